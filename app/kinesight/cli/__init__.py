@@ -1,0 +1,1 @@
+"""The command line. Modules here import their heavy work inside the command."""

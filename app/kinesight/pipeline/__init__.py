@@ -1,0 +1,1 @@
+"""The runner, its packets and its sources."""

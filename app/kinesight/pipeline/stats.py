@@ -1,0 +1,72 @@
+"""What a running pipeline knows about itself, for summaries, the page and the watchdog."""
+
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+
+_RECENT = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    packets: int
+    rate_hz: float
+    """Over the recent packets; it falls to zero when they stop coming."""
+    idle_s: float
+    """Time since the last packet, or since the start."""
+    stage_ms: dict[str, float]
+    """Mean over recent calls. `latency` is from capture to result."""
+    drops: dict[str, int]
+    errors: dict[str, int]
+    drivers: dict[str, str]
+    waiting_for: str | None
+
+
+@dataclass
+class Stats:
+    """Safe to write and read from any thread. Memory is bounded."""
+
+    packets: int = 0
+    drivers: dict[str, str] = field(default_factory=dict)
+    """The driver in use for each job, such as `{"inference": "cpu"}`."""
+    waiting_for: str | None = None
+    """Set while no packets come on purpose: a device is away, or playback is paused."""
+
+    def __post_init__(self) -> None:
+        self._lock = threading.Lock()
+        self._drops: Counter[str] = Counter()
+        self._errors: Counter[str] = Counter()
+        self._seconds: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
+        self._finished = deque([time.monotonic()], maxlen=64)
+
+    def dropped(self, where: str, count: int = 1) -> None:
+        with self._lock:
+            self._drops[where] += count
+
+    def failed(self, where: str) -> None:
+        with self._lock:
+            self._errors[where] += 1
+
+    def timed(self, stage: str, seconds: float) -> None:
+        with self._lock:
+            self._seconds[stage].append(seconds)
+
+    def finished_packet(self) -> None:
+        with self._lock:
+            self.packets += 1
+            self._finished.append(time.monotonic())
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            now = time.monotonic()
+            return Snapshot(
+                packets=self.packets,
+                rate_hz=(len(self._finished) - 1) / max(now - self._finished[0], 1e-9),
+                idle_s=now - self._finished[-1],
+                stage_ms={name: 1e3 * sum(s) / len(s) for name, s in self._seconds.items()},
+                drops=dict(self._drops),
+                errors=dict(self._errors),
+                drivers=dict(self.drivers),
+                waiting_for=self.waiting_for,
+            )

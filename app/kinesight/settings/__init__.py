@@ -1,0 +1,37 @@
+"""One typed model behind the TOML file, the environment, the flags and the live controls."""
+
+from kinesight.settings.base import Live, Secret, Section, SettingsError
+from kinesight.settings.events import EventSettings
+from kinesight.settings.features import FeatureSettings
+from kinesight.settings.live import LiveSettings
+from kinesight.settings.mqtt import MqttSettings
+from kinesight.settings.networks import NetworkSettings
+from kinesight.settings.output import OutputSettings
+from kinesight.settings.pose import PoseSettings
+from kinesight.settings.recording import RecordingSettings
+from kinesight.settings.source import SourceSettings
+from kinesight.settings.tracking import TrackingSettings
+from kinesight.settings.view import ViewSettings
+from kinesight.settings.zones import ZoneSettings
+
+__all__ = ["SECTIONS", "Live", "Secret", "Section", "Settings", "SettingsError"]
+
+
+class Settings(
+    SourceSettings,
+    OutputSettings,
+    PoseSettings,
+    TrackingSettings,
+    FeatureSettings,
+    EventSettings,
+    NetworkSettings,
+    LiveSettings,
+    ViewSettings,
+    RecordingSettings,
+    ZoneSettings,
+    MqttSettings,
+):
+    """Every setting of a pipeline, in one flat namespace."""
+
+
+SECTIONS = tuple(base for base in Settings.__bases__ if issubclass(base, Section))

@@ -1,0 +1,65 @@
+"""What every section of the settings shares."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class SettingsError(ValueError):
+    """A key or value that cannot be used. Commands exit with status 2."""
+
+
+class Live:
+    """Marks a field, through `Annotated`, as one that may change while the pipeline runs."""
+
+
+class Secret:
+    """Marks a field, through `Annotated`, as one that must reach no log, page or recording."""
+
+
+class Section(BaseModel):
+    """A group of settings.
+
+    A field has one name everywhere: `max_poses` in TOML and Python, `--max-poses` as a flag and
+    `KINESIGHT_MAX_POSES` in the environment. Its description is its help and its reference entry.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        hide_input_in_errors=True,
+        protected_namespaces=(),
+    )
+    heading: ClassVar[str]
+
+    @classmethod
+    def of(cls, base: "Section | None" = None, /, **values: Any) -> Self:
+        """Build from `values` over the fields shared with `base`, or raise SettingsError."""
+        given = base.model_fields_set & cls.model_fields.keys() if base else ()
+        try:
+            return cls.model_validate({**{key: getattr(base, key) for key in given}, **values})
+        except ValidationError as error:
+            raise SettingsError("; ".join(map(cls._explain, error.errors()))) from None
+
+    @classmethod
+    def marked(cls, marker: type) -> list[str]:
+        """The names of the fields that carry `Live` or `Secret`."""
+        return [name for name, field in cls.model_fields.items() if marker in field.metadata]
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> str:
+        location = [str(part) for part in problem["loc"]]
+        key = ".".join(location)
+        message = str(problem["msg"]).removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden" and len(location) == 1:
+            close = difflib.get_close_matches(key.lower(), cls.model_fields, n=3)
+            choices = " or ".join(close) if close else ", ".join(sorted(cls.model_fields))
+            return f"unknown setting {key!r}: {'did you mean' if close else 'use one of'} {choices}"
+        if not location:
+            return message
+        hidden = location[0] in cls.marked(Secret)
+        return f"{key}: {message}" if hidden else f"{key} = {problem['input']!r}: {message}"

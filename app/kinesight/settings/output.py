@@ -1,0 +1,18 @@
+"""Settings of what is written."""
+
+from pydantic import Field
+
+from kinesight.settings.base import Section
+
+
+class OutputSettings(Section):
+    heading = "Output"
+
+    out: tuple[str, ...] = Field(
+        (),
+        description="Write here, by extension: .jsonl, .csv, .mot, .mp4, .jpg, .png, .ply or "
+        ".mcap; - prints JSONL. May repeat.",
+    )
+    privacy: bool = Field(
+        False, description="Let only skeletons out: no pixels, events or depth, by any route."
+    )

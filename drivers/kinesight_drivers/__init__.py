@@ -1,0 +1,1 @@
+"""Hardware, each piece behind a driver with a software twin."""

@@ -1,0 +1,77 @@
+"""A picture that converts itself only to the forms that are asked for."""
+
+from typing import TypeAlias, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels: TypeAlias = NDArray[np.uint8]
+
+MAX_SIDE_PX = 16_384
+
+
+class Frame:
+    """An upright 8-bit picture. Its arrays are shared between stages: copy before drawing."""
+
+    def __init__(self, width: int, height: int) -> None:
+        if not (0 < width <= MAX_SIDE_PX and 0 < height <= MAX_SIDE_PX):
+            raise ValueError(f"a {width}x{height} picture is outside 1 to {MAX_SIDE_PX} px a side")
+        self.width = width
+        self.height = height
+        self._rgb: Pixels | None = None
+        self._gray: Pixels | None = None
+
+    @property
+    def rgb(self) -> Pixels:
+        """`[height, width, 3]`."""
+        if self._rgb is None:
+            self._rgb = self._make_rgb()
+        return self._rgb
+
+    @property
+    def gray(self) -> Pixels:
+        """`[height, width]`, C-contiguous."""
+        if self._gray is None:
+            self._gray = self._make_gray()
+        return self._gray
+
+    def resized(self, width: int, height: int) -> Pixels:
+        """RGB stretched to another size, edges on edges: `x' + 0.5 = (x + 0.5) * scale`."""
+        return resize(self.rgb, width, height)
+
+    def _make_rgb(self) -> Pixels:
+        raise NotImplementedError
+
+    def _make_gray(self) -> Pixels:
+        return cast(Pixels, cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY))
+
+
+class ArrayFrame(Frame):
+    """A frame over a uint8 array, RGB `[h, w, 3]` or grey `[h, w]`."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] == 3)
+        if pixels.dtype != np.uint8 or not is_picture:
+            raise ValueError(
+                f"a picture is uint8 [h, w, 3] (RGB) or [h, w], "
+                f"not {pixels.dtype} {list(pixels.shape)}"
+            )
+        super().__init__(pixels.shape[1], pixels.shape[0])
+        if pixels.ndim == 2:
+            self._gray = np.ascontiguousarray(pixels)
+        else:
+            self._rgb = np.ascontiguousarray(pixels)
+
+    def _make_rgb(self) -> Pixels:
+        return cast(Pixels, cv2.cvtColor(self.gray, cv2.COLOR_GRAY2RGB))
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Bilinear resizing, after exact halvings that keep a large reduction from aliasing."""
+    while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
+        half = (pixels.shape[1] // 2, pixels.shape[0] // 2)
+        pixels = cast(Pixels, cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR))
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR))

@@ -1,0 +1,1 @@
+"""Pinned models and samples: manifest, download and cache."""

@@ -1,0 +1,47 @@
+"""Fixtures for every test: reference data, a private cache, and seeded property tests."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.reference import DATA, MIRROR
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Tests share one cache of rewritten models, and keep out of the user's own.
+os.environ["KINESIGHT_CACHE"] = str(Path(__file__).parents[1] / ".test_cache")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--frontend",
+        default="software",
+        choices=["software", "ev74"],
+        help="the driver that the front end's contract tests run on",
+    )
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real inputs with ground truth."""
+    if not DATA.is_dir():
+        pytest.skip("no reference data: set KINESIGHT_DATA")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    """The folder of models and samples. Ask for it in any test that loads a stock model."""
+    if not MIRROR.is_dir():
+        pytest.skip("no models: set KINESIGHT_MIRROR to a folder that holds them")
+    return MIRROR
