@@ -1,0 +1,5 @@
+"""People with lasting identities."""
+
+from kinesight.tracking.boxes import body_boxes
+
+__all__ = ["body_boxes"]
