@@ -1,8 +1,12 @@
 """Settings of live sources."""
 
-from pydantic import Field
+import re
+
+from pydantic import Field, field_validator
 
 from kinesight.settings.base import Section
+
+_MAX_SIDE_PX = 8192
 
 
 class LiveSettings(Section):
@@ -10,3 +14,36 @@ class LiveSettings(Section):
 
     realtime: bool = Field(False, description="Play a file at its own pace, as a camera would.")
     loop: bool = Field(False, description="Play a file as a camera, again and again.")
+    camera_size: str = Field(
+        "640x480", description="Ask a Pi or USB camera for this WIDTHxHEIGHT, or its nearest."
+    )
+    camera_fps: float = Field(
+        30, ge=1, le=1000, description="Ask a Pi or USB camera for this rate, or its nearest."
+    )
+    camera_rotation: int = Field(
+        0,
+        ge=0,
+        le=270,
+        multiple_of=90,
+        description="Turn a frame camera's picture clockwise by 0, 90, 180 or 270 degrees.",
+    )
+    camera_timeout: float = Field(
+        2, ge=0.1, le=20, description="Reopen a camera that has been silent for this many seconds."
+    )
+    wait_for_camera: bool = Field(
+        False,
+        description="Wait for a camera that is missing at the start, as the service always does.",
+    )
+
+    @field_validator("camera_size")
+    @classmethod
+    def _check_size(cls, text: str) -> str:
+        match = re.fullmatch(r"\s*(\d{1,5})\s*[xX\N{MULTIPLICATION SIGN}*,]\s*(\d{1,5})\s*", text)
+        if not match or not all(16 <= int(side) <= _MAX_SIDE_PX for side in match.groups()):
+            raise ValueError(f"write WIDTHxHEIGHT, such as 1280x720, each 16 to {_MAX_SIDE_PX}")
+        return f"{int(match[1])}x{int(match[2])}"
+
+    @property
+    def camera_size_px(self) -> tuple[int, int]:
+        width, height = self.camera_size.split("x")
+        return int(width), int(height)
