@@ -1,1 +1,7 @@
-"""Pinned models and samples: manifest, download and cache."""
+"""The files that Kinesight downloads, and the cache that holds them."""
+
+from kinesight_models.cache import cache_dir, derived
+from kinesight_models.download import fetch
+from kinesight_models.manifest import MANIFEST, Entry
+
+__all__ = ["MANIFEST", "Entry", "cache_dir", "derived", "fetch"]

@@ -1,1 +1,6 @@
-"""Model surgery."""
+"""Surgery on TensorFlow Lite files. Each function takes a model's bytes, and most return new ones."""
+
+from kinesight_tools.quantize import to_int8
+from kinesight_tools.surgery import resize, strip
+
+__all__ = ["resize", "strip", "to_int8"]

@@ -1,11 +1,68 @@
 """Settings of the pose network and its decoder."""
 
-from pydantic import Field
+import re
+from pathlib import Path
+from typing import Annotated, Literal
 
-from kinesight.settings.base import Section
+from pydantic import Field, field_validator
+
+from kinesight.settings.base import Live, Section
+
+MIN_INPUT_SIDE_PX = 33
+MAX_INPUT_SIDE_PX = 4097
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """The width and height in a network input size such as `641x481`."""
+    match = re.fullmatch(r"\s*(\d+)\s*[xX\N{MULTIPLICATION SIGN}*,]\s*(\d+)\s*", text)
+    if not match:
+        raise ValueError("a size is WIDTHxHEIGHT, such as 641x481")
+    width, height = int(match[1]), int(match[2])
+    if min(width, height) < MIN_INPUT_SIDE_PX or max(width, height) > MAX_INPUT_SIDE_PX:
+        raise ValueError(f"each side must be {MIN_INPUT_SIDE_PX} to {MAX_INPUT_SIDE_PX} px")
+    return width, height
 
 
 class PoseSettings(Section):
     heading = "Poses"
 
     poses: bool = Field(True, description="Look for people.")
+    model: Path | None = Field(
+        None,
+        description="A PoseNet or BodyPix .tflite file, for the CPU or the Edge TPU, with or "
+        "without Coral's decoder. By default, PoseNet MobileNet v1 0.75.",
+    )
+    size: str | None = Field(
+        None,
+        description="The network's budget of pixels, as WIDTHxHEIGHT; the input takes the frame's "
+        "shape. Larger finds smaller people, and is slower. By default the model's own, 641x481.",
+    )
+    max_poses: Annotated[int, Live] = Field(
+        50, ge=1, description="The most people to report in one frame."
+    )
+    score_threshold: Annotated[float, Live] = Field(
+        0.2, ge=0, le=1, description="The lowest score of a person that is reported."
+    )
+    nms_radius: Annotated[float, Live] = Field(
+        10.0,
+        ge=0,
+        description="Two keypoints of a kind this close, in pixels of the network's input, are "
+        "taken as the same one.",
+    )
+    refine_steps: Annotated[int, Live] = Field(
+        5, ge=0, le=100, description="How often the decoder corrects each keypoint's position."
+    )
+    refine: bool = Field(
+        False, description="Run MoveNet on each person, for more exact keypoints at some cost."
+    )
+    inference: Literal["auto", "cpu", "edgetpu"] = Field(
+        "auto", description="Where the networks run. auto takes an Edge TPU whenever one works."
+    )
+    threads: int | None = Field(
+        None, ge=1, le=256, description="The most cores that the networks use. By default, all."
+    )
+
+    @field_validator("size")
+    @classmethod
+    def _tidy_size(cls, size: str | None) -> str | None:
+        return None if size is None else "{}x{}".format(*parse_size(size))

@@ -1,0 +1,1 @@
+"""Running TensorFlow Lite networks on the CPU or on Edge TPUs."""

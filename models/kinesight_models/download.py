@@ -1,0 +1,106 @@
+"""Getting a file of the manifest: from the cache, a local mirror, or its home."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+from kinesight_models.cache import cache_dir, store
+from kinesight_models.manifest import MANIFEST, Entry
+
+logger = logging.getLogger(__name__)
+
+_ATTEMPTS = 3
+_TIMEOUT_S = 20
+
+
+def fetch(name: str) -> Path:
+    """The path of a verified copy of a file in `MANIFEST`, downloaded if need be."""
+    if name not in MANIFEST:
+        raise ValueError(f"no file is called {name!r}: use one of {', '.join(MANIFEST)}")
+    entry = MANIFEST[name]
+    cached = cache_dir() / name
+    if _is_intact(cached, entry):
+        return cached
+    if mirrored := _in_mirror(entry):
+        try:
+            store(cached, mirrored.read_bytes())
+        except OSError:
+            return mirrored
+        return cached
+
+    from filelock import FileLock
+
+    try:
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(cached.with_name(f".{name}.lock")).acquire()
+    except OSError as error:
+        raise OSError(
+            f"cannot download {name} into {cached.parent} ({error.strerror}): "
+            "set KINESIGHT_CACHE to a folder that can be written"
+        ) from error
+    with lock:
+        if not _is_intact(cached, entry):  # Another process may have held the lock for it.
+            store(cached, _download(entry))
+    return cached
+
+
+def _is_intact(path: Path, entry: Entry) -> bool:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest() == entry.sha256
+    except OSError:
+        return False
+
+
+def _in_mirror(entry: Entry) -> Path | None:
+    if named := os.environ.get("KINESIGHT_MIRROR"):
+        path = Path(named).expanduser() / entry.name
+    elif (checkout := Path(__file__).resolve().parents[2]).joinpath("pyproject.toml").is_file():
+        path = checkout.parent / "shared" / "mirror" / entry.name
+    else:
+        return None
+    if _is_intact(path, entry):
+        return path
+    if os.access(path, os.R_OK):
+        logger.warning("ignoring %s: its SHA-256 is not the expected one", path)
+    return None
+
+
+def _download(entry: Entry) -> bytes:
+    from http.client import HTTPException
+    from urllib.error import URLError
+
+    for _ in range(_ATTEMPTS):
+        try:
+            content = _transfer(entry)
+        except URLError as error:  # No route, or a refusal: asking again would not help.
+            cause = str(error.reason)
+            break
+        except (OSError, HTTPException) as error:
+            cause = f"the transfer broke off: {error}"
+        else:
+            if hashlib.sha256(content).hexdigest() == entry.sha256:
+                return content
+            cause = "what arrived has the wrong SHA-256"
+    raise OSError(f"cannot download {entry.name} ({cause}): put {entry.url} in {cache_dir()}")
+
+
+def _transfer(entry: Entry) -> bytes:
+    from urllib.request import urlopen
+
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    console = Console(stderr=True)
+    logger.info("downloading %s (%s)", entry.name, entry.licence)
+    columns = (*Progress.get_default_columns(), DownloadColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    content = bytearray()
+    with urlopen(entry.url, timeout=_TIMEOUT_S) as response, bar:
+        task = bar.add_task(entry.name, total=response.length)
+        while chunk := response.read(1 << 16):
+            content += chunk
+            bar.advance(task, len(chunk))
+        if response.length:
+            raise ConnectionError(f"{response.length} bytes are missing")
+    return bytes(content)
