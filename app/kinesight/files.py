@@ -8,6 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def readable_name(path: Path) -> str:
+    """The path as text that any output can encode, even if its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse an output that is one of the inputs or cannot be written. Touches nothing."""
     if path.is_dir():

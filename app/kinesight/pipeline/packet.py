@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from kinesight.pose import Poses
+    from kinesight.settings import Settings
     from kinesight_drivers.frames.frame import Frame, Pixels
 
 Floats = NDArray[np.float32]
@@ -90,6 +91,8 @@ class Packet:
     """The first packet of a source, or after a seek: stages should forget what came before."""
     captured_ns: int | None = None
     """`time.monotonic_ns()` at capture, from live sources, for measuring latency only."""
+    settings: Settings | None = field(default=None, repr=False)
+    """As they stood when the runner took this packet, since some can change during a run."""
 
     active: bool | None = None
     """Whether something moved, once a stage has judged that."""

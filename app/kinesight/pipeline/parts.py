@@ -21,6 +21,8 @@ class Source(ABC):
     """About how many packets there are, for progress."""
     duration_us: int | None = None
     """Set by sources that can seek."""
+    origin_us: int = 0
+    """What the packets' clock reads at the source's start."""
     rate_hz: float | None = None
     paths: Sequence[Path] = ()
     """The files read, which no output may overwrite."""

@@ -52,7 +52,9 @@ class Stats:
         with self._lock:
             self._seconds[stage].append(seconds)
 
-    def finished_packet(self) -> None:
+    def finished_packet(self, captured_ns: int | None = None) -> None:
+        if captured_ns is not None:
+            self.timed("latency", (time.monotonic_ns() - captured_ns) / 1e9)
         with self._lock:
             self.packets += 1
             self._finished.append(time.monotonic())

@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from pathlib import PurePath
+from typing import Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -40,6 +41,7 @@ class Section(BaseModel):
     def of(cls, base: "Section | None" = None, /, **values: Any) -> Self:
         """Build from `values` over the fields shared with `base`, or raise SettingsError."""
         given = base.model_fields_set & cls.model_fields.keys() if base else ()
+        values = {key: cls._listed(key, value) for key, value in values.items()}
         try:
             return cls.model_validate({**{key: getattr(base, key) for key in given}, **values})
         except ValidationError as error:
@@ -49,6 +51,20 @@ class Section(BaseModel):
     def marked(cls, marker: type) -> list[str]:
         """The names of the fields that carry `Live` or `Secret`."""
         return [name for name, field in cls.model_fields.items() if marker in field.metadata]
+
+    @classmethod
+    def takes_several(cls, key: str) -> bool:
+        """Whether a setting is a list of any length, so that its flag may repeat."""
+        field = cls.model_fields.get(key)
+        return field is not None and get_args(field.annotation)[-1:] == (...,)
+
+    @classmethod
+    def _listed(cls, key: str, value: Any) -> Any:
+        """A list may be given as its one item, and hold paths in place of their names."""
+        if not cls.takes_several(key):
+            return value
+        items = value if isinstance(value, list | tuple) else [value]
+        return [str(item) if isinstance(item, PurePath) else item for item in items]
 
     @classmethod
     def _explain(cls, problem: Mapping[str, Any]) -> str:

@@ -13,6 +13,11 @@ class OutputSettings(Section):
         description="Write here, by extension: .jsonl, .csv, .mot, .mp4, .jpg, .png, .ply or "
         ".mcap; - prints JSONL. May repeat.",
     )
+    append: bool = Field(
+        False,
+        description="Keep earlier outputs: add to text files and number the others. "
+        "The service always does.",
+    )
     privacy: bool = Field(
         False, description="Let only skeletons out: no pixels, events or depth, by any route."
     )

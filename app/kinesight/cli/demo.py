@@ -1,0 +1,30 @@
+"""`kinesight demo`"""
+
+from pathlib import Path
+
+import click
+
+from kinesight.cli.options import SectionedCommand, settings_options
+from kinesight.cli.run import run_to_end
+from kinesight.settings import Settings
+
+_FOLDER = Path("kinesight-demo")
+_PEOPLE_SAMPLE = "face-demographics-walking.gif"
+_EVENT_SAMPLE = "evt2.raw"
+
+
+@click.command("demo", cls=SectionedCommand)
+@click.option("--events", is_flag=True, help="Show an event camera's view of sparklers instead.")
+@settings_options(exclude=["sources"])
+def command(settings: Settings, events: bool) -> None:
+    """Run a sample, and write the drawn video and the results into ./kinesight-demo.
+
+    With --view, play it on a web page instead. The people are from Intel's sample videos
+    (CC BY 4.0), the sparklers from Prophesee.
+    """
+    from kinesight_models import fetch
+
+    sample = fetch(_EVENT_SAMPLE if events else _PEOPLE_SAMPLE)
+    name = "events" if events else "people"
+    files = [] if settings.view else [f"{_FOLDER / name}.mp4", f"{_FOLDER / name}.jsonl"]
+    run_to_end(Settings.of(settings, sources=[str(sample)], out=settings.out or files))

@@ -1,0 +1,99 @@
+"""Flags made from the settings model."""
+
+import functools
+import typing
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+from pydantic.fields import FieldInfo
+
+from kinesight.settings import SECTIONS, Section, Settings
+from kinesight.settings.load import load_settings
+
+Command = Callable[..., None]
+_METAVARS = {int: "N", float: "X", Path: "PATH", dict: "JSON"}
+
+
+class _Flag(click.Option):
+    heading: str
+
+
+class SectionedCommand(click.Command):
+    """A command whose help lists the flags under their sections' headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
+                groups.setdefault(getattr(parameter, "heading", "Options"), []).append(row)
+        for heading, rows in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+def settings_options(
+    *sections: type[Section], exclude: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command `--config` and the flags of `sections` (of all, if none is named).
+
+    The command receives them as `settings`. Its own `sources` argument joins the settings too,
+    when the section that holds it is among those named and it is not excluded.
+    """
+    fields = {
+        key: (section.heading, field)
+        for section in sections or SECTIONS
+        for key, field in section.model_fields.items()
+        if key not in exclude
+    }
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(config: Path | None, **arguments: Any) -> None:
+            origin = click.get_current_context().get_parameter_source
+            values = {key: arguments.pop(key) for key in fields.keys() & arguments.keys()}
+            typed = {k: v for k, v in values.items() if origin(k) is ParameterSource.COMMANDLINE}
+            function(settings=load_settings(config, **typed), **arguments)
+
+        flags = [_flag(key, *rest) for key, rest in fields.items() if key != "sources"]
+        command.__dict__["__click_params__"] = [
+            *reversed(flags),
+            *function.__dict__.get("__click_params__", ()),
+        ]
+        return click.option(
+            "--config",
+            type=click.Path(path_type=Path),
+            envvar="KINESIGHT_CONFIG",
+            help="Read settings from this TOML file; flags and the environment override it.",
+        )(command)
+
+    return decorate
+
+
+def _flag(key: str, heading: str, field: FieldInfo) -> click.Option:
+    name = key.replace("_", "-")
+    default = field.get_default(call_default_factory=True)
+    text = field.description or ""
+    if field.annotation in (bool, bool | None):
+        flag = _Flag([f"--{name}/--no-{name}"], help=text + ("  [default: on]" if default else ""))
+    else:
+        if isinstance(default, int | float | str) and default != "":
+            text += f"  [default: {default}]"
+        flag = _Flag(
+            [f"--{name}"],
+            help=text,
+            multiple=Settings.takes_several(key),
+            metavar=_metavar(field.annotation),
+        )
+    flag.heading = heading
+    return flag
+
+
+def _metavar(annotation: Any) -> str:
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Literal:
+        return "|".join(map(str, parts))
+    kind = origin or annotation
+    return _METAVARS.get(kind) or (_metavar(parts[0]) if parts else "TEXT")

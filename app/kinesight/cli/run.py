@@ -1,0 +1,95 @@
+"""`kinesight run`"""
+
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+import click
+
+from kinesight.cli.options import SectionedCommand, settings_options
+from kinesight.cli.progress import progress_bar
+from kinesight.settings import Settings
+
+if TYPE_CHECKING:
+    from kinesight import Pipeline
+
+_log = logging.getLogger(__name__)
+
+
+@click.command("run", cls=SectionedCommand)
+@click.argument("sources", nargs=-1, metavar="SOURCE...")
+@settings_options()
+def command(settings: Settings) -> None:
+    """Find people, corners and event tensors in each SOURCE.
+
+    A SOURCE is a video, an image, a folder of images, an event file (alone or beside one video),
+    .npz depth frames, an .mcap recording, or a camera: camera, picamera[:N], /dev/videoN,
+    rtsp://... or genx320[:N].
+    """
+    run_to_end(settings)
+
+
+def run_to_end(settings: Settings) -> None:
+    """Run with a progress bar and a closing summary. Ctrl-C finishes the files and exits."""
+    from kinesight import Pipeline
+
+    pipeline = Pipeline(settings=settings)
+    shares_terminal = "-" in settings.out and sys.stdout.isatty()
+    bar = progress_bar("frames", pipeline.count)
+    sightings = most = 0
+    first_result = None
+    with (
+        _stop_on_signal(pipeline) as received,
+        nullcontext(lambda: None) if shares_terminal else bar as advance,
+        pipeline,
+    ):
+        for packet in pipeline:
+            first_result = first_result or time.perf_counter()
+            sightings += len(packet.people)
+            most = max(most, len(packet.people))
+            advance()
+    if first_result is not None:
+        _summarise(pipeline, time.perf_counter() - first_result, sightings, most)
+    if received:
+        sys.exit(128 + received[0])
+
+
+def _summarise(pipeline: "Pipeline", seconds: float, sightings: int, most: int) -> None:
+    stats, settings = pipeline.stats.snapshot(), pipeline.settings
+    parts = ["1 frame"]
+    if stats.packets > 1:
+        parts = [f"{stats.packets} frames at {(stats.packets - 1) / seconds:.1f} fps"]
+    if "inference" in stats.drivers or sightings:
+        parts.append(f"{sightings} poses, at most {most} in a frame")
+    parts += [f"{job} on {driver}" for job, driver in stats.drivers.items()]
+    parts += [f"{count} dropped at {where}" for where, count in stats.drops.items()]
+    parts += [f"{count} failures in {where}" for where, count in stats.errors.items()]
+    _log.info("; ".join(parts))
+    if pipeline.written:
+        _log.info("wrote %s", ", ".join(pipeline.written))
+    elif not (settings.view or settings.mqtt or settings.record_dir):
+        _log.info("nothing was saved: add --out FILE, or --out - to print the results")
+
+
+@contextmanager
+def _stop_on_signal(pipeline: "Pipeline") -> Iterator[list[int]]:
+    received: list[int] = []
+
+    def stop(number: int, _frame: object) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+        # A handler runs inside whatever it interrupted, which may hold the locks that stop needs.
+        threading.Thread(target=pipeline.stop).start()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,92 @@
+"""A packet as a picture."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.pipeline.packet import Floats, Packet, Person
+from kinesight.pose import EDGES
+from kinesight_drivers.frames.frame import Pixels, resize
+
+Colour = tuple[int, int, int]
+
+_PALETTE: tuple[Colour, ...] = (
+    (0, 200, 255),
+    (255, 170, 0),
+    (80, 230, 120),
+    (255, 100, 170),
+    (180, 140, 255),
+    (255, 230, 70),
+    (255, 105, 85),
+    (110, 240, 225),
+)
+_TRAIL: Colour = (140, 255, 90)
+_VISIBLE_SCORE = 0.2
+_SUBPIXEL_BITS = 4
+# The decoder's tree hangs the arms from the nose; people expect shoulders and hips joined.
+_BONES = np.array([edge for edge in EDGES if edge not in ((0, 5), (0, 6))] + [(5, 6), (11, 12)])
+
+
+def draw(packet: Packet) -> Pixels:
+    """Trails, skeletons and labels over the frame, with the events beside it if there are both."""
+    events = packet.event_picture() if packet.event_picture else None
+    if packet.frame is not None:
+        canvas = packet.frame.rgb.copy()
+    elif events is not None:
+        canvas, events = resize(events, packet.width, packet.height).copy(), None
+    else:
+        canvas = np.zeros((packet.height, packet.width, 3), np.uint8)
+    scale = max(1.0, max(canvas.shape) / 900)
+
+    if packet.features is not None and len(packet.features.trails):
+        _lines(canvas, packet.features.trails, _TRAIL, scale)
+        _dots(canvas, packet.features.points, _TRAIL, 3 * scale)
+    for rank, person in enumerate(packet.people):
+        colour = _PALETTE[(rank if person.id is None else person.id - 1) % len(_PALETTE)]
+        _draw_person(canvas, person, colour, scale)
+    if "label" in packet.extras:
+        _tag(canvas, str(packet.extras["label"]), 0, 0, (255, 255, 255), scale)
+
+    if events is None:
+        return canvas
+    width = max(1, round(events.shape[1] * packet.height / events.shape[0]))
+    return np.hstack([canvas, resize(events, width, packet.height)])
+
+
+def _draw_person(canvas: Pixels, person: Person, colour: Colour, scale: float) -> None:
+    points, visible = person.keypoints[:, :2], person.keypoints[:, 2] >= _VISIBLE_SCORE
+    _lines(canvas, points[_BONES[visible[_BONES].all(axis=1)]], colour, 2 * scale)
+    _dots(canvas, points[visible], (255, 255, 255), 3 * scale)
+    text = " ".join(
+        str(part) for part in (person.id, person.extras.get("label")) if part is not None
+    )
+    if text:
+        x, y, width, height = (round(value) for value in person.box.tolist())
+        cv2.rectangle(canvas, (x, y), (x + width, y + height), colour, round(scale))
+        _tag(canvas, text, x, y, colour, scale)
+
+
+def _lines(canvas: Pixels, paths: Floats, colour: Colour, width_px: float) -> None:
+    fixed = cast(NDArray[np.int32], np.rint(paths * (1 << _SUBPIXEL_BITS)).astype(np.int32))
+    cv2.polylines(canvas, list(fixed), False, colour, round(width_px), cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _dots(canvas: Pixels, points: Floats, colour: Colour, width_px: float) -> None:
+    _lines(canvas, np.repeat(points[:, None], 2, axis=1), colour, width_px)
+
+
+def _tag(canvas: Pixels, text: str, x: int, y: int, colour: Colour, scale: float) -> None:
+    """Dark text on a coloured patch above a point, kept inside the picture."""
+    font, size, thickness, pad = (
+        cv2.FONT_HERSHEY_SIMPLEX,
+        0.45 * scale,
+        round(scale),
+        int(3 * scale),
+    )
+    (width, height), _ = cv2.getTextSize(text, font, size, thickness)
+    x = max(0, min(x, canvas.shape[1] - width - 2 * pad))
+    y = max(y, height + 2 * pad)
+    cv2.rectangle(canvas, (x, y - height - 2 * pad), (x + width + 2 * pad, y), colour, cv2.FILLED)
+    cv2.putText(canvas, text, (x + pad, y - pad), font, size, (0, 0, 0), thickness, cv2.LINE_AA)

@@ -1,0 +1,35 @@
+"""The drawn video."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from kinesight.outputs.drawing import draw
+from kinesight.pipeline.packet import Packet
+from kinesight.pipeline.parts import Output
+from kinesight_drivers.frames.frame import Pixels
+from kinesight_drivers.frames.writer import VideoWriter
+
+
+class VideoOutput(Output):
+    """Keeps each source's timing, and plays one source after another."""
+
+    def __init__(
+        self, path: Path, paint: Callable[[Packet], Pixels] = draw, *, live: bool = False
+    ) -> None:
+        self.name = str(path)
+        self._paint = paint
+        self._writer = VideoWriter(path, fragmented=live)
+        self._last_us: int | None = None
+        self._step_us = 1_000_000
+        self._clock_us = 0
+
+    def write(self, packet: Packet) -> None:
+        if self._last_us is not None:
+            if not packet.first and packet.t_us > self._last_us:
+                self._step_us = packet.t_us - self._last_us
+            self._clock_us += self._step_us
+        self._last_us = packet.t_us
+        self._writer.write(self._paint(packet), self._clock_us)
+
+    def close(self) -> None:
+        self._writer.close()

@@ -1,0 +1,40 @@
+"""`--flip`: everything that a packet holds, seen in a mirror."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+
+from kinesight.pipeline.packet import Disparity, Packet
+from kinesight_drivers.frames.frame import Frame, Pixels
+
+
+def mirror(packet: Packet) -> None:
+    if packet.frame is not None:
+        packet.frame = _MirroredFrame(packet.frame)
+    if packet.events is not None:
+        width = packet.events_size[0] if packet.events_size else packet.width
+        packet.events = packet.events.copy()
+        packet.events["x"] = width - 1 - packet.events["x"]
+    if packet.disparity is not None:
+        y, u, v, disparity, baseline, (focal, cx, cy) = packet.disparity
+        projection = np.array([focal, packet.width - 1 - cx, cy], np.float32)
+        packet.disparity = Disparity(
+            _flip(y), _flip(u), _flip(v), disparity[:, ::-1].copy(), baseline, projection
+        )
+
+
+class _MirroredFrame(Frame):
+    def __init__(self, original: Frame) -> None:
+        super().__init__(original.width, original.height)
+        self._original = original
+
+    def _make_rgb(self) -> Pixels:
+        return _flip(self._original.rgb)
+
+    def _make_gray(self) -> Pixels:
+        return _flip(self._original.gray)
+
+
+def _flip(pixels: Pixels) -> Pixels:
+    return cast(Pixels, cv2.flip(pixels, 1))

@@ -1,0 +1,108 @@
+"""From the names that users give to sources. Each kind is imported only when it is used."""
+
+import errno
+import logging
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from kinesight.events.suffixes import EVENT_SUFFIXES
+from kinesight.pipeline.footage import ImageSource, VideoSource
+from kinesight.pipeline.live import is_camera
+from kinesight.pipeline.parts import Source
+from kinesight.pipeline.stats import Stats
+from kinesight.settings import Settings, SettingsError
+from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from kinesight_drivers.urls import public_name
+
+# In the order in which a folder is searched. Text files there are notes more often than events.
+_KINDS = {
+    "image": IMAGE_SUFFIXES,
+    "depth": {".npz"},
+    "video": VIDEO_SUFFIXES,
+    "recording": {".mcap"},
+    "events": EVENT_SUFFIXES,
+}
+_STRAY_SUFFIXES = {".txt", ".csv", ".tsv"}
+_log = logging.getLogger(__name__)
+
+
+def open_sources(settings: Settings, stats: Stats) -> list[Source]:
+    """The sources that `settings.sources` names, to be run one after another."""
+    names = settings.sources
+    if not names:
+        raise SettingsError("name a source: a video, an image, a folder, an event file or a camera")
+    if any(map(is_camera, names)):
+        if not all(map(is_camera, names)):
+            raise SettingsError("cameras and files cannot be mixed in one run")
+        from kinesight.pipeline.live import open_cameras
+
+        return [open_cameras(names, settings, stats)]
+
+    paths = [path for name in names for path in _files(name)]
+    event_files = [path for path in paths if _kind(path) == "events"]
+    sources = list(_open_files([path for path in paths if _kind(path) != "events"], settings))
+    if event_files:
+        from kinesight.events.sources import EventSource, WithEvents
+
+        if not sources:
+            return [EventSource(path, settings) for path in event_files]
+        if len(sources) > 1 or len(event_files) > 1:
+            raise SettingsError("events go beside frames one to one: name one source of each")
+        return [WithEvents(sources[0], event_files[0], settings)]
+    return sources
+
+
+def _open_files(paths: Sequence[Path], settings: Settings) -> Iterator[Source]:
+    for kind, group in groupby(paths, _kind):
+        if kind == "image":
+            yield ImageSource(list(group), settings.fps)
+        elif kind == "depth":
+            from kinesight.frontend.source import DisparitySource
+
+            yield DisparitySource(list(group), settings)
+        elif kind == "recording":
+            from kinesight.pipeline.replay import RecordingSource
+
+            yield from (RecordingSource(path, settings) for path in group)
+        else:
+            yield from (VideoSource(path, settings.threads) for path in group)
+
+
+def _kind(path: Path) -> str | None:
+    """None for an ending that we do not know; named directly, FFmpeg may still read it."""
+    return next((kind for kind, ends in _KINDS.items() if path.suffix.lower() in ends), None)
+
+
+def _files(name: str) -> list[Path]:
+    if re.match(r"\w{2,}://", name):
+        raise SettingsError(f"{public_name(name)}: the only addresses read are rtsp://")
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+    return _folder_contents(path) if path.is_dir() else [path]
+
+
+def _folder_contents(folder: Path) -> list[Path]:
+    """The files of one kind, in the order in which people count: 2 before 10."""
+    usable = [
+        path
+        for path in folder.iterdir()
+        if _kind(path) and path.suffix.lower() not in _STRAY_SUFFIXES
+        if not path.name.startswith(".") and path.is_file()
+    ]
+    for kind in _KINDS:
+        if chosen := [path for path in usable if _kind(path) == kind]:
+            if others := len(usable) - len(chosen):
+                _log.info(
+                    "%s: reading the %s files, and not %d of other kinds", folder, kind, others
+                )
+            return sorted(chosen, key=_natural_order)
+    raise ValueError(f"{folder} holds no images, videos or recordings (subfolders need `batch`)")
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", path.name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name

@@ -1,0 +1,40 @@
+"""A frame from FFmpeg, turned upright and converted only when its pixels are needed."""
+
+from typing import cast
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from kinesight_drivers.frames.frame import Frame, Pixels
+
+_LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+_QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+
+
+class DecodedFrame(Frame):
+    def __init__(self, decoded: av.VideoFrame) -> None:
+        self._decoded = decoded
+        self._turns = round(decoded.rotation / 90) % 4
+        size = (decoded.width, decoded.height)
+        super().__init__(*(size[::-1] if self._turns % 2 else size))
+
+    def _make_rgb(self) -> Pixels:
+        # The frame's own reformatter would start threads, and is not safe to share between ours.
+        rgb = VideoReformatter().reformat(
+            self._decoded, format="rgb24", src_color_range=self._decoded.color_range, threads=1
+        )
+        return self._upright(cast(Pixels, rgb.to_ndarray()))
+
+    def _make_gray(self) -> Pixels:
+        if self._decoded.format.name not in _LUMA_FIRST:
+            return super()._make_gray()
+        luma = self._decoded.planes[0]
+        rows = np.frombuffer(luma, np.uint8).reshape(-1, luma.line_size)
+        return self._upright(rows[: luma.height, : luma.width])
+
+    def _upright(self, pixels: Pixels) -> Pixels:
+        if self._turns:
+            return cast(Pixels, cv2.rotate(pixels, _QUARTER_TURNS[self._turns]))
+        return np.ascontiguousarray(pixels)

@@ -1,0 +1,21 @@
+"""The file name endings of pictures and video, known without loading a decoder."""
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".pgm", ".ppm", ".avif"}
+)
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".ts", ".mts"}
+    | {
+        ".m2ts",
+        ".3gp",
+        ".wmv",
+        ".flv",
+        ".ogv",
+        ".h264",
+        ".h265",
+        ".hevc",
+        ".mjpeg",
+        ".mjpg",
+        ".y4m",
+    }
+)
