@@ -1,0 +1,148 @@
+"""Frames of a video by number, the same as a full decode gives, decoding only what they need."""
+
+import logging
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+from av.container import InputContainer
+from av.video.frame import PictureType
+
+from kinesight_drivers.frames.decoded import DecodedFrame
+from kinesight_drivers.frames.frame import Frame
+from kinesight_drivers.frames.keyframes import KeyframeTable, NotSeekableError, Packets
+from kinesight_drivers.frames.video import VideoFile, open_video
+
+_log = logging.getLogger(__name__)
+
+
+class _Run(NamedTuple):
+    """The frames reached by decoding on from one seek."""
+
+    entry: int
+    index_by_pts: dict[int, int]
+
+
+class SeekableVideo:
+    """A video on disk, read by frame number. Nothing stays open between calls.
+
+    A file whose packets cannot be matched to its frames is decoded from the start instead, so the
+    answer is the same and only the speed differs. A cut file is a ValueError.
+    """
+
+    def __init__(self, path: Path | str, threads: int | None = None) -> None:
+        self.path = Path(path)
+        self._threads = threads
+        self._table: KeyframeTable | None = None
+        try:
+            with open_video(self.path) as container:
+                table = KeyframeTable(container)
+                self._check_first_frame(table, container)
+            self._table, self._count = table, table.count
+        except (NotSeekableError, av.FFmpegError) as reason:
+            self._count = self._give_up_seeking(reason)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def seeks(self) -> bool:
+        """False if this file has to be decoded from its start."""
+        return self._table is not None
+
+    def frames(self, indices: Iterable[int]) -> Generator[tuple[int, int, Frame], None, None]:
+        """Yield index, time since the first frame, and picture: each index once, lowest first."""
+        pending = set(indices)
+        if outside := [index for index in pending if not 0 <= index < self._count]:
+            raise ValueError(f"{self.path} has {self._count} frames, so no frame {outside[0]}")
+        if self._table is not None:
+            try:
+                for found in self._seek(self._table, sorted(pending)):
+                    pending.remove(found[0])
+                    yield found
+            except (NotSeekableError, av.FFmpegError) as reason:
+                if (count := self._give_up_seeking(reason)) != self._count:
+                    raise ValueError(
+                        f"{self.path} is damaged: it lists {self._count} frames and holds {count}"
+                    ) from None
+        if pending:
+            with closing(VideoFile(self.path, self._threads).frames()) as every:
+                for found in every:
+                    if found[0] in pending:
+                        pending.remove(found[0])
+                        yield found
+                    if not pending:
+                        return
+            raise ValueError(f"{self.path} has lost frames since it was opened")
+
+    def _give_up_seeking(self, reason: Exception) -> int:
+        _log.debug("%s is decoded from its start: %s", self.path, reason)
+        count = sum(1 for _ in VideoFile(self.path, self._threads).frames())
+        self._table = None
+        return count
+
+    @staticmethod
+    def _check_first_frame(table: KeyframeTable, container: InputContainer) -> None:
+        container.streams.video[0].thread_count = 1
+        run = _Run(table.entry_for(container, 0), {table.origin_pts: 0})
+        (first,) = _decode(table, container, run)
+        if first.interlaced_frame:
+            raise NotSeekableError("each of its fields may be a packet")
+
+    def _seek(self, table: KeyframeTable, indices: list[int]) -> Iterator[tuple[int, int, Frame]]:
+        with open_video(self.path) as container:
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            stream.thread_count = self._threads or 0
+            tick_us = (stream.time_base or 0) * 1_000_000
+            for run in _plan(table, container, indices):
+                decoded = _decode(table, container, run)
+                for (pts, index), frame in zip(run.index_by_pts.items(), decoded, strict=True):
+                    yield index, round((pts - table.origin_pts) * tick_us), DecodedFrame(frame)
+
+
+def _plan(table: KeyframeTable, container: InputContainer, indices: list[int]) -> list[_Run]:
+    """Seek only where that skips frames."""
+    runs: list[_Run] = []
+    previous = -2
+    for index in indices:
+        entry = table.entry_for(container, index)
+        if table.groups[entry].first_index > previous + 1:
+            runs.append(_Run(entry, {}))
+        runs[-1].index_by_pts[table.pts_of(container, index)] = previous = index
+    return runs
+
+
+def _decode(table: KeyframeTable, container: InputContainer, run: _Run) -> Iterator[av.VideoFrame]:
+    """Yield exactly the run's frames, in order, or raise NotSeekableError."""
+    entry = table.read_group(container, run.entry)
+    # Some encoders flag packets after which the picture heals only gradually. The first group
+    # needs no such proof, since a full decode begins there too.
+    entered = run.entry == 0
+    awaited = sorted(run.index_by_pts, reverse=True)
+    for frame in _decode_until(container, table.packets_from(container, run.entry), set(awaited)):
+        entered |= frame.pts == entry.key_pts and frame.pict_type == PictureType.I
+        if entered and awaited and frame.pts == awaited[-1]:
+            awaited.pop()
+            yield frame
+    if awaited:
+        raise NotSeekableError("the decoder did not return a frame that its packets promise")
+
+
+def _decode_until(
+    container: InputContainer, packets: Packets, unsent_pts: set[int]
+) -> Iterator[av.VideoFrame]:
+    """Decode up to the last wanted packet, leaving out frames that nothing refers to."""
+    context = container.streams.video[0].codec_context
+    # In HEVC a "non-reference" frame may still be needed by a higher temporal layer.
+    can_skip = context.name == "h264"
+    for packet in packets:
+        if can_skip:
+            context.skip_frame = "DEFAULT" if packet.pts in unsent_pts else "NONREF"
+        yield from context.decode(packet)
+        unsent_pts.discard(packet.pts)
+        if not unsent_pts:
+            break
+    yield from context.decode(None)
