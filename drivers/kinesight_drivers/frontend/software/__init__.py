@@ -1,0 +1,1 @@
+"""The nodes in numba, for any processor."""

@@ -1,0 +1,74 @@
+"""BRIEF descriptors, with the device's pattern, and the distances between them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.frontend.software.pyramid import Bytes
+from kinesight_drivers.frontend.software.selection import Ints
+from kinesight_drivers.frontend.software.simd import above, count_ones, load, total
+from kinesight_drivers.jit import kernel
+
+PATCH_RADIUS_PX = 15
+
+
+def _pattern() -> NDArray[np.int64]:
+    """`[256, 2, 2]`: for each test, x and y of its two pixels, drawn by xorshift32."""
+    state, draws = 0x9E3779B9, []
+    for _ in range(256 * 4):
+        state ^= (state << 13) & 0xFFFFFFFF
+        state ^= state >> 17
+        state ^= (state << 5) & 0xFFFFFFFF
+        draws.append(state % 31 - PATCH_RADIUS_PX)
+    return np.array(draws, np.int64).reshape(256, 2, 2)
+
+
+_PATTERN = _pattern()
+
+
+@kernel
+def describe(image: Bytes, corners: Ints, descriptors: Ints) -> None:
+    """Fill a row of `descriptors [n, 8]` for each corner, whose patch lies in the image."""
+    width = image.shape[1]
+    pixels = image.reshape(-1)
+    offsets = np.empty(512, np.uint32)
+    for k in range(512):
+        x, y = _PATTERN[k & 255, k >> 8]
+        offsets[k] = (y + PATCH_RADIUS_PX) * width + x + PATCH_RADIUS_PX
+    samples = np.empty(512, np.uint8)
+    for i in range(len(corners)):
+        patch = pixels[
+            (corners[i, 1] - PATCH_RADIUS_PX) * width + corners[i, 0] - PATCH_RADIUS_PX :
+        ]
+        for k in range(512):
+            samples[k] = patch[offsets[k]]
+        for word in range(8):
+            first, second = load(samples, 32 * word, 32), load(samples, 256 + 32 * word, 32)
+            descriptors[i, word] = above(second, first)
+
+
+@kernel
+def nearest(
+    queries: NDArray[np.uint64], candidates: NDArray[np.uint64]
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """Compare all `[n, 4]` queries with all `[m, 4]` candidates by Hamming distance.
+
+    Returns each query's nearest candidate, that distance and the next smallest, and then each
+    candidate's nearest query. The first of equals wins, and a missing distance is 257.
+    """
+    best = np.zeros(len(queries), np.int32)
+    first, second = np.empty_like(best), np.empty_like(best)
+    suitor = np.zeros(len(candidates), np.int32)
+    closest = np.full(len(candidates), 257, np.int32)
+    for i in range(len(queries)):
+        query = load(queries, 4 * i, 4)
+        smallest = runner_up = 257
+        for j in range(len(candidates)):
+            bits = np.int64(total(count_ones(query ^ load(candidates, 4 * j, 4))))
+            if bits < runner_up:
+                if bits < smallest:
+                    best[i] = j
+                smallest, runner_up = min(bits, smallest), max(bits, smallest)
+            if bits < closest[j]:
+                closest[j], suitor[j] = bits, i
+        first[i], second[i] = smallest, runner_up
+    return best, first, second, suitor

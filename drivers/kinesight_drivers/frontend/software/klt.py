@@ -1,0 +1,272 @@
+"""Pyramidal Lucas-Kanade.
+
+An update needs the sum of gradient times the bilinearly sampled current window. Sampling is
+linear, so that sum is a blend of four sums at whole pixels. They are exact integers, and hold for
+every iteration that stays within the same pixel; such iterations read no image at all.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.frontend.options import TrackKLTOptions
+from kinesight_drivers.frontend.software.arrays import dense
+from kinesight_drivers.frontend.software.pyramid import BORDER_PX, Bytes, Pyramid
+from kinesight_drivers.frontend.software.simd import (
+    Lanes,
+    add_products,
+    convert,
+    distance,
+    load,
+    splat,
+    store,
+    total,
+)
+from kinesight_drivers.jit import kernel
+
+Floats = NDArray[np.float32]
+Shorts = NDArray[np.int16]
+Pair = tuple[float, float]
+
+_STOP_PX = 0.03
+_STRIP = 16
+"""Windows are read in strips of this many columns."""
+_SUMS = _STRIP // 2
+_INSIDE = np.repeat(np.array([1, 0], np.int16), BORDER_PX)
+"""Read at an offset, this is 1 for the columns of a strip that lie in the window."""
+_INSIDE_FLOAT = _INSIDE.astype(np.float32)
+
+
+class Tracks(NamedTuple):
+    points: Floats
+    """`[n, 2]`"""
+    status: NDArray[np.int32]
+    """`[n, 1]`"""
+    error: Floats
+    """`[n, 1]`, infinite unless the options ask for the residual."""
+
+
+def track(
+    previous: Pyramid,
+    current: Pyramid,
+    seeds: NDArray[np.int32],
+    options: TrackKLTOptions,
+    guess_px: Floats | None = None,
+) -> Tracks:
+    """Follow `seeds [n, 2]`, starting from the finite displacements `guess_px [n, 2]`."""
+    if previous.levels is not current.levels and not np.array_equal(
+        previous.levels, current.levels
+    ):
+        raise ValueError(
+            f"the two frames must have one size and depth, not {previous.width}x{previous.height} "
+            f"in {len(previous.levels)} levels and {current.width}x{current.height} "
+            f"in {len(current.levels)}"
+        )
+    count = len(seeds)
+    guess_px = np.zeros((count, 2), np.float32) if guess_px is None else guess_px
+    tracks = Tracks(
+        seeds.astype(np.float32, order="C"),
+        np.zeros((count, 1), np.int32),
+        np.full((count, 1), np.inf, np.float32),
+    )
+    _track(
+        previous.pixels,
+        current.pixels,
+        previous.levels,
+        dense(seeds),
+        dense(guess_px),
+        options.win_half,
+        options.max_iters,
+        options.min_eig_threshold,
+        options.require_convergence,
+        options.publish_error,
+        options.error_threshold,
+        *tracks,
+    )
+    return tracks
+
+
+@kernel
+def _track(
+    previous: Bytes,
+    current: Bytes,
+    levels: NDArray[np.int64],
+    seeds: NDArray[np.int32],
+    guess_px: Floats,
+    half: int,
+    max_iters: int,
+    min_eig: float,
+    require_convergence: bool,
+    publish_error: bool,
+    max_error: float,
+    points: Floats,
+    status: NDArray[np.int32],
+    error: Floats,
+) -> None:
+    side = 2 * half + 1
+    gradients = np.empty(2 * BORDER_PX * side, np.int16)
+    for i in range(len(seeds)):
+        x, y = seeds[i, 0], seeds[i, 1]
+        if not (0 <= x < levels[0, 2] and 0 <= y < levels[0, 3]):
+            continue
+        shrink = 0.5 ** len(levels)
+        dx, dy = guess_px[i, 0] * shrink, guess_px[i, 1] * shrink
+        for index in range(len(levels) - 1, -1, -1):
+            level = levels[index, 0], levels[index, 1], levels[index, 2], levels[index, 3]
+            left, top = (x >> index) - half, (y >> index) - half
+            window = level[0] + top * level[1] + left
+            matrix, target = _template(previous, window, level[1], side, gradients)
+            if matrix[0] * matrix[2] == matrix[1] * matrix[1]:
+                break  # Any other determinant of integers is over the contract's 1e-6.
+            start = left + 2 * dx, top + 2 * dy
+            end, converged = _refine(
+                current, level, side, gradients, matrix, target, start, max_iters
+            )
+            dx, dy = end[0] - left, end[1] - top
+        else:
+            points[i, 0], points[i, 1] = x + dx, y + dy
+            if not (0 <= points[i, 0] <= level[2] - 1 and 0 <= points[i, 1] <= level[3] - 1):
+                continue
+            if publish_error or max_error >= 0:
+                end = np.float64(points[i, 0]) - half, np.float64(points[i, 1]) - half
+                error[i, 0] = _residual(previous, window, current, level, side, end)
+            status[i, 0] = not (
+                (require_convergence and not converged)
+                or (min_eig > 0 and _texture(matrix, side) < min_eig)
+                or (max_error >= 0 and error[i, 0] > np.float32(max_error))
+            )
+
+
+@kernel(forceinline=True)
+def _strip(pixels: Bytes, at: int) -> Lanes:
+    return convert(load(pixels, at, _STRIP), np.int16)
+
+
+@kernel(forceinline=True)
+def _template(
+    pixels: Bytes, window: int, stride: int, side: int, gradients: Shorts
+) -> tuple[tuple[int, int, int], tuple[int, int]]:
+    """Store twice the window's central gradients; sum their products with themselves and it."""
+    xx = xy = yy = tx = ty = splat(np.int32(0), _SUMS)
+    slot = 0
+    for column in range(0, side, _STRIP):
+        inside = load(_INSIDE, BORDER_PX - side + column, _STRIP)
+        at = window + column
+        up, here = _strip(pixels, at - stride), _strip(pixels, at)
+        for _ in range(side):
+            down = _strip(pixels, at + stride)
+            gx = (_strip(pixels, at + 1) - _strip(pixels, at - 1)) * inside
+            gy = (down - up) * inside
+            store(gradients, slot, gx)
+            store(gradients, slot + _STRIP, gy)
+            xx, xy = add_products(xx, gx, gx), add_products(xy, gx, gy)
+            yy = add_products(yy, gy, gy)
+            tx, ty = add_products(tx, here, gx), add_products(ty, here, gy)
+            up, here, at, slot = here, down, at + stride, slot + 2 * _STRIP
+    return (total(xx), total(xy), total(yy)), (total(tx), total(ty))
+
+
+@kernel(forceinline=True)
+def _correlate(
+    pixels: Bytes, window: int, stride: int, side: int, gradients: Shorts
+) -> tuple[tuple[int, int, int, int], tuple[int, int, int, int]]:
+    """Sum each gradient times the window, and times it one pixel right, down, and both."""
+    xa = xb = xc = xd = ya = yb = yc = yd = splat(np.int32(0), _SUMS)
+    slot = 0
+    for column in range(0, side, _STRIP):
+        at = window + column
+        a, b = _strip(pixels, at), _strip(pixels, at + 1)
+        for _ in range(side):
+            at += stride
+            c, d = _strip(pixels, at), _strip(pixels, at + 1)
+            gx, gy = load(gradients, slot, _STRIP), load(gradients, slot + _STRIP, _STRIP)
+            xa, ya = add_products(xa, a, gx), add_products(ya, a, gy)
+            xb, yb = add_products(xb, b, gx), add_products(yb, b, gy)
+            xc, yc = add_products(xc, c, gx), add_products(yc, c, gy)
+            xd, yd = add_products(xd, d, gx), add_products(yd, d, gy)
+            a, b, slot = c, d, slot + 2 * _STRIP
+    along_x = total(xa), total(xb), total(xc), total(xd)
+    return along_x, (total(ya), total(yb), total(yc), total(yd))
+
+
+@kernel(forceinline=True)
+def _locate(level: tuple[int, int, int, int], side: int, corner: Pair) -> tuple[int, Pair]:
+    """The index of the pixel under a window's top left corner, and the fractions past it."""
+    origin, stride, width, height = level
+    x, y = np.floor(corner[0]), np.floor(corner[1])
+    column, row = int(min(max(x, -side), width - 1)), int(min(max(y, -side), height - 1))
+    return origin + row * stride + column, (corner[0] - x, corner[1] - y)
+
+
+@kernel(forceinline=True)
+def _blend(corners: tuple[int, int, int, int], fraction: Pair) -> float:
+    a, b, c, d = corners
+    return a + (b - a) * fraction[0] + ((c - a) + (a - b - c + d) * fraction[0]) * fraction[1]
+
+
+@kernel(forceinline=True)
+def _refine(
+    pixels: Bytes,
+    level: tuple[int, int, int, int],
+    side: int,
+    gradients: Shorts,
+    matrix: tuple[int, int, int],
+    target: tuple[int, int],
+    corner: Pair,
+    max_iters: int,
+) -> tuple[Pair, bool]:
+    """Move a window's corner until it matches the template; say whether it came to rest."""
+    xx, xy, yy = matrix
+    inverse = 2 / (xx * yy - xy * xy)
+    summed_at = -1
+    for _ in range(max_iters):
+        window, fraction = _locate(level, side, corner)
+        if window != summed_at:
+            along_x, along_y = _correlate(pixels, window, level[1], side, gradients)
+            summed_at = window
+        bx, by = target[0] - _blend(along_x, fraction), target[1] - _blend(along_y, fraction)
+        dx, dy = (yy * bx - xy * by) * inverse, (xx * by - xy * bx) * inverse
+        corner = corner[0] + dx, corner[1] + dy
+        if dx * dx + dy * dy < _STOP_PX**2:
+            return corner, True
+    return corner, False
+
+
+@kernel(forceinline=True)
+def _texture(matrix: tuple[int, int, int], side: int) -> float:
+    """The smaller eigenvalue over the window's area and 255 squared."""
+    xx, xy, yy = matrix
+    smallest = (xx + yy - math.sqrt((xx - yy) ** 2 + 4 * xy * xy)) / 2
+    return smallest / (4 * side * side * 255 * 255)
+
+
+@kernel(forceinline=True)
+def _sample(pixels: Bytes, at: int, fraction: float) -> Lanes:
+    left = convert(load(pixels, at, _STRIP), np.float32)
+    return left + (convert(load(pixels, at + 1, _STRIP), np.float32) - left) * fraction
+
+
+@kernel(forceinline=True)
+def _residual(
+    previous: Bytes,
+    template: int,
+    current: Bytes,
+    level: tuple[int, int, int, int],
+    side: int,
+    corner: Pair,
+) -> float:
+    """The mean absolute difference between the template and the window at `corner`."""
+    stride = level[1]
+    window, (across, down) = _locate(level, side, corner)
+    sums = splat(np.float32(0), _STRIP)
+    for column in range(0, side, _STRIP):
+        inside = load(_INSIDE_FLOAT, BORDER_PX - side + column, _STRIP)
+        upper = _sample(current, window + column, across)
+        for at in range(column, column + side * stride, stride):
+            lower = _sample(current, window + at + stride, across)
+            wanted = convert(load(previous, template + at, _STRIP), np.float32)
+            sums = sums + distance(wanted, upper + (lower - upper) * down) * inside
+            upper = lower
+    return float(total(sums)) / (side * side)

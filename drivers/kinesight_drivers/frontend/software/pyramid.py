@@ -1,0 +1,97 @@
+"""Image pyramids with replicated borders, in one buffer."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.frontend.software.arrays import dense
+from kinesight_drivers.frontend.software.simd import Lanes, convert, load, splat, store
+from kinesight_drivers.jit import kernel
+
+BORDER_PX = 32
+"""Holds the largest window whole, so a window further out reads the same as one at the edge."""
+
+Bytes = NDArray[np.uint8]
+
+
+class Pyramid:
+    """A copy of a grey `[height, width]` image, and `max_level` halvings of it."""
+
+    __slots__ = ("height", "levels", "pixels", "width")
+
+    def __init__(self, image: Bytes, max_level: int) -> None:
+        self.height, self.width = image.shape
+        self.levels, size = _layout(self.width, self.height, max_level)
+        self.pixels = np.empty(size, np.uint8)
+        _build(dense(image), self.levels, self.pixels)
+
+    @property
+    def image(self) -> Bytes:
+        return self.level(0)
+
+    def level(self, index: int) -> Bytes:
+        origin, stride, width, height = self.levels[index].tolist()
+        return self.pixels[origin : origin + height * stride].reshape(height, stride)[:, :width]
+
+
+@lru_cache(maxsize=32)
+def _layout(width: int, height: int, max_level: int) -> tuple[NDArray[np.int64], int]:
+    """For each level: the index of pixel (0, 0), the row stride, the width and the height."""
+    levels, size = [], 0
+    for _ in range(max_level + 1):
+        stride = -(-width // BORDER_PX) * BORDER_PX + 2 * BORDER_PX
+        levels.append((size + BORDER_PX * stride + BORDER_PX, stride, width, height))
+        size += (height + 2 * BORDER_PX) * stride
+        width, height = (width + 1) // 2, (height + 1) // 2
+    return np.array(levels, np.int64), size
+
+
+@kernel
+def _build(image: Bytes, levels: NDArray[np.int64], pixels: Bytes) -> None:
+    pairs = pixels.view(np.uint16)
+    for level in range(len(levels)):
+        origin, stride, width, height = levels[level]
+        for y in range(height):
+            row = origin + y * stride
+            if level == 0:
+                _copy(image, y * width, pixels, row, width)
+            else:
+                above, step = levels[level - 1, 0] // 2, levels[level - 1, 1] // 2
+                _halve(pairs, above + 2 * y * step, step, pixels, row, width)
+        for row in range(origin, origin + height * stride, stride):
+            store(pixels, row - BORDER_PX, splat(pixels[row], BORDER_PX))
+            store(pixels, row + width, splat(pixels[row + width - 1], BORDER_PX))
+        top, bottom = origin - BORDER_PX, origin - BORDER_PX + (height - 1) * stride
+        for x in range(0, stride, BORDER_PX):
+            first, last = load(pixels, top + x, BORDER_PX), load(pixels, bottom + x, BORDER_PX)
+            for y in range(1, BORDER_PX + 1):
+                store(pixels, top + x - y * stride, first)
+                store(pixels, bottom + x + y * stride, last)
+
+
+@kernel(forceinline=True)
+def _copy(image: Bytes, source: int, pixels: Bytes, target: int, width: int) -> None:
+    whole = width - width % 32
+    for x in range(0, whole, 32):
+        store(pixels, target + x, load(image, source + x, 32))
+    for x in range(whole, width):
+        store(pixels, target + x, load(image, source + x, 1))
+
+
+@kernel(forceinline=True)
+def _halve(
+    pairs: NDArray[np.uint16], source: int, step: int, pixels: Bytes, target: int, width: int
+) -> None:
+    """One row of the next level: a 1-2-1 blur both ways, at every second pixel."""
+    for x in range(0, width, 16):
+        at = source + x
+        blurred = _blur(pairs, at - step) + _blur(pairs, at) * 2 + _blur(pairs, at + step)
+        store(pixels, target + x, convert((blurred + 8) >> 4, np.uint8))
+
+
+@kernel(forceinline=True)
+def _blur(pairs: NDArray[np.uint16], at: int) -> Lanes:
+    """Each uint16 holds an even pixel in its low byte and the next pixel in its high byte."""
+    here = load(pairs, at, 16)
+    return (load(pairs, at - 1, 16) >> 8) + (here & 255) * 2 + (here >> 8)
