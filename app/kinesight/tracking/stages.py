@@ -24,3 +24,7 @@ def _people(packet: Packet) -> None:
     keypoints = np.dstack([poses.keypoints, poses.keypoint_scores]).astype(np.float32)
     found = zip(poses.scores, body_boxes(keypoints), keypoints, strict=True)
     packet.people = [Person(None, float(score), box, points) for score, box, points in found]
+
+
+def detection_settings(settings: Settings, still: bool) -> Settings:
+    return settings
