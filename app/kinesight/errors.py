@@ -19,7 +19,7 @@ def describe(error: BaseException) -> str:
 
 
 class Failures:
-    """Lets work go on past bad files. On leaving the block it raises the last; others are logged."""
+    """Lets work go on past bad files: raises the last on leaving, and logs the others."""
 
     def __init__(self) -> None:
         self._last: Exception | None = None

@@ -74,7 +74,8 @@ def _lines(canvas: Pixels, paths: Floats, colour: Colour, width_px: float) -> No
 
 
 def _dots(canvas: Pixels, points: Floats, colour: Colour, width_px: float) -> None:
-    _lines(canvas, np.repeat(points[:, None], 2, axis=1), colour, width_px)
+    # Very short lines with round ends, so that one call draws them all.
+    _lines(canvas, np.stack([points, points + 2 / (1 << _SUBPIXEL_BITS)], 1), colour, width_px)
 
 
 def _tag(canvas: Pixels, text: str, x: int, y: int, colour: Colour, scale: float) -> None:

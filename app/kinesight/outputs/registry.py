@@ -92,7 +92,7 @@ def _painter(settings: Settings) -> "Callable[[Packet], Pixels]":
 
     def paint(packet: Packet) -> "Pixels":
         picture = draw(packet)
-        draw_zones(picture, packet, settings)
+        draw_zones(picture, packet, packet.settings or settings)
         return picture
 
     return paint

@@ -1,8 +1,10 @@
 """The one runner behind the command line, the service and the library."""
 
+import atexit
 import os
+import weakref
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from kinesight.errors import Failures
@@ -27,7 +29,7 @@ class Pipeline:
 
     Keywords are settings, and override `settings`. Your `stages` run after the built-in ones, and
     your `outputs` beside those of `out`. A `detector` is used instead of a new one, and left open.
-    A pipeline runs once; use `with` to finish its files promptly if you may leave the loop early.
+    A pipeline runs once. Its files are finished when the loop ends, however it does.
     """
 
     def __init__(
@@ -63,8 +65,7 @@ class Pipeline:
         self._outputs = outputs
         self._network = PoseNetwork(settings, self.stats, detector, throughput=not self._live)
         self._warm = False
-        self._started = False
-        self._running: Generator[Packet, None, None] | None = None
+        self._running: weakref.ref[Generator[Packet, None, None]] | None = None
 
     @property
     def count(self) -> int | None:
@@ -79,11 +80,11 @@ class Pipeline:
         return [output.name for output in self._files]
 
     def __iter__(self) -> Iterator[Packet]:
-        if self._started:
+        if self._running is not None:
             raise RuntimeError("a pipeline runs once: make a new one")
-        self._started = True
-        self._running = self._run()
-        return self._running
+        running = self._run()
+        self._running = weakref.ref(running)  # so that leaving the loop early ends the run
+        return running
 
     def __enter__(self) -> Self:
         return self
@@ -104,8 +105,8 @@ class Pipeline:
 
     def close(self) -> None:
         """Finish the outputs and release the devices. Call it from the thread that iterates."""
-        if self._running is not None:
-            self._running.close()
+        if self._running is not None and (running := self._running()):
+            running.close()
         self._network.close()
 
     def update(self, **changes: Any) -> None:
@@ -126,14 +127,22 @@ class Pipeline:
 
     def _run(self) -> Generator[Packet, None, None]:
         with ExitStack() as stack:
+            # At exit proper, the threads that finish the files would already be frozen.
+            stack.callback(atexit.unregister, atexit.register(self._close_at_exit))
             stack.callback(self._network.close)
             if self._live:
                 self.warm_up()
             delivery = stack.enter_context(closing(self._delivery()))
             failures = stack.enter_context(Failures())
-            for self.source in self._sources:
+            for source in self._sources:
+                self.source = source
                 if not self.playback.stopped:
-                    yield from self._play(self.source, delivery, failures)
+                    yield from self._play(source, delivery, failures)
+
+    def _close_at_exit(self) -> None:
+        self.stop()
+        with suppress(ValueError):  # a daemon thread is iterating, and will heed the stop
+            self.close()
 
     def _delivery(self) -> Delivery:
         outputs = [*self._files, *service_outputs(self.settings, self.stats), *self._outputs]

@@ -1,0 +1,69 @@
+import os
+
+import pytest
+from PIL import Image
+
+from kinesight import Pipeline
+from tests.media import number_of, numbered, read_jsonl, write_video
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "mes photos d'été"
+    (folder / "sub.jpg").mkdir(parents=True)
+    for number, name in enumerate(["img1.JPG", "IMG2.png", "img10.jpeg"]):
+        Image.fromarray(numbered(number)).save(folder / name)
+    for stray in ["notes.txt", ".DS_Store", "._img1.JPG", "Thumbs.db", "old.mp4", "list.csv"]:
+        (folder / stray).write_text("stray")
+    return folder
+
+
+def test_a_folder_gives_its_pictures_in_counting_order(folder):
+    packets = list(Pipeline(folder, poses=False))
+    assert [number_of(packet.frame.rgb) for packet in packets] == [0, 1, 2]
+    assert packets[2].source == str(folder / "img10.jpeg")
+    assert all(packet.still for packet in packets)
+
+
+def test_fps_makes_a_sequence(folder):
+    packets = list(Pipeline(folder, poses=False, fps=8))
+    assert [(each.t_us, each.still) for each in packets] == [(n * 125_000, False) for n in range(3)]
+
+
+def test_bad_pictures_are_each_named_and_the_rest_are_kept(folder, tmp_path, caplog):
+    (folder / "img0.jpg").write_bytes(b"")
+    (folder / "img3.jpg").write_bytes(b"text")
+    with pytest.raises(ValueError, match=r"img3\.jpg is not a picture"):
+        Pipeline(folder, poses=False, out=tmp_path / "a.jsonl").run()
+    assert "img0.jpg is empty" in caplog.text
+    assert [line["frame"] for line in read_jsonl(tmp_path / "a.jsonl")] == [1, 2, 4]
+
+
+def test_sources_run_in_turn_and_each_starts_afresh(folder, tmp_path):
+    video = write_video(tmp_path / "a.mp4", [numbered(5), numbered(6)])
+    packets = list(Pipeline(video, folder / "IMG2.png", video, poses=False))
+    assert [number_of(packet.frame.rgb) for packet in packets] == [5, 6, 1, 5, 6]
+    assert [packet.first for packet in packets] == [True, False, True, True, False]
+
+
+def test_a_name_that_is_not_utf8_can_be_written(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.png")
+    Image.fromarray(numbered(0)).save(path)
+    Pipeline(path, poses=False, out=[tmp_path / "a.jsonl", tmp_path / "a.csv"]).run()
+    assert read_jsonl(tmp_path / "a.jsonl")[0]["source"].endswith("caf\ufffd.png")
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ([], "name a source"),
+        (["missing.mp4"], "No such file"),
+        (["."], "holds no images"),
+        (["camera", "."], "cannot be mixed"),
+        (["http://me:secret@localhost/a.mp4"], "^http://localhost/a.mp4: the only"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_at_once(tmp_path, monkeypatch, names, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises((OSError, ValueError), match=cause):
+        Pipeline(*names)
