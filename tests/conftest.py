@@ -29,6 +29,26 @@ def pytest_addoption(parser):
         choices=["software", "ev74"],
         help="the driver that the front end's contract tests run on",
     )
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail tests that skip, unless they need hardware"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _forbid_skip((yield), item)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _forbid_skip((yield), collector)
+
+
+def _forbid_skip(report, node):
+    excused = node.get_closest_marker("hardware") or not node.config.getoption("no_skips")
+    if report.skipped and not excused:
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
+def progress_bar(
+    description: str, total: int | None, *, hidden: bool = False
+) -> Iterator[Callable[..., None]]:
     """Yield `advance(n=1)`. Where nobody watches, nothing is drawn or imported."""
-    if not sys.stderr.isatty():
+    if hidden or not sys.stderr.isatty():
         yield lambda n=1: None
         return
     from rich import progress

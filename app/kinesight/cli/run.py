@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -40,12 +40,11 @@ def run_to_end(settings: Settings) -> None:
 
     pipeline = Pipeline(settings=settings)
     shares_terminal = "-" in settings.out and sys.stdout.isatty()
-    bar = progress_bar("frames", pipeline.count)
     sightings = most = 0
     first_result = None
     with (
         _stop_on_signal(pipeline) as received,
-        nullcontext(lambda: None) if shares_terminal else bar as advance,
+        progress_bar("frames", pipeline.count, hidden=shares_terminal) as advance,
         pipeline,
     ):
         for packet in pipeline:

@@ -31,7 +31,7 @@ class DecodedFrame(Frame):
         if self._decoded.format.name not in _LUMA_FIRST:
             return super()._make_gray()
         luma = self._decoded.planes[0]
-        rows = np.frombuffer(luma, np.uint8).reshape(-1, luma.line_size)
+        rows = np.frombuffer(cast(memoryview, luma), np.uint8).reshape(-1, luma.line_size)
         return self._upright(rows[: luma.height, : luma.width])
 
     def _upright(self, pixels: Pixels) -> Pixels:

@@ -34,7 +34,7 @@ def write_image(path: Path | str, rgb: Pixels) -> None:
 
 def _pixels(image: Image.Image) -> Pixels:
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips
-        return (np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8)
+        return np.asarray(np.asarray(image).clip(0, 0xFFFF) >> 8, np.uint8)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))

@@ -63,7 +63,7 @@ class VideoWriter:
         container = av.open(str(self._path.absolute()), "w", "mp4", {"movflags": self._flags})
         # No look-ahead and no B-frames: little memory, and quick enough for a Pi.
         options = {"preset": "superfast", "crf": "23", "bf": "0", "g": "60"}
-        stream = cast(VideoStream, container.add_stream("libx264", rate=30, options=options))
+        stream = container.add_stream("libx264", rate=30, options=options)
         stream.width, stream.height = width + width % 2, height + height % 2
         stream.pix_fmt = "yuv420p"
         stream.codec_context.colorspace = _BT601
