@@ -1,4 +1,4 @@
-"""Surgery on TensorFlow Lite files. Each function takes a model's bytes, and most return new ones."""
+"""Surgery on TensorFlow Lite files. Each function takes the bytes of a model."""
 
 from kinesight_tools.quantize import to_int8
 from kinesight_tools.surgery import resize, strip

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kinesight.pose.decoder import decode_poses
 from kinesight.pose.poses import Poses
+from kinesight.pose.voting import vote_poses
 from kinesight.settings.pose import PoseSettings, parse_size
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
 from kinesight_drivers.inference.cpu import CpuNetwork, usable_cores
@@ -43,12 +43,7 @@ class PoseDetector:
         width, height = (
             max(2, round(s * scale / 16)) * 16 + 1 for s in (frame.width, frame.height)
         )
-        poses = decode_poses(
-            *self._network.run(frame.resized(width, height)),
-            max_poses=settings.max_poses,
-            score_threshold=settings.score_threshold,
-            nms_radius=settings.nms_radius,
-        )
+        poses = vote_poses(self._network.run(frame.resized(width, height)), 16, settings)
         back = np.array([frame.width / width, frame.height / height], np.float32)
         poses.keypoints = (poses.keypoints + 0.5) * back - 0.5
         return poses

@@ -27,6 +27,14 @@ class Poses:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def best(self, count: int, min_score: float = 0.0) -> "Poses":
+        """The strongest `count` of those that reach `min_score`."""
+        order = np.argsort(-self.scores, kind="stable")[:count]
+        order = order[self.scores[order] >= min_score]
+        return Poses(
+            self.keypoints[order], self.keypoint_scores[order], self.scores[order], self.logits
+        )
+
     def heatmap(self) -> NDArray[np.uint8]:
         """A coarse `[h, w]` picture of the whole frame: 255 where some keypoint is certain."""
         if self.logits is None:

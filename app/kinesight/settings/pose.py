@@ -41,7 +41,7 @@ class PoseSettings(Section):
         50, ge=1, description="The most people to report in one frame."
     )
     score_threshold: Annotated[float, Live] = Field(
-        0.2, ge=0, le=1, description="The lowest score of a person that is reported."
+        0.3, ge=0, le=1, description="The lowest score of a person that is reported."
     )
     nms_radius: Annotated[float, Live] = Field(
         10.0,
@@ -50,7 +50,7 @@ class PoseSettings(Section):
         "taken as the same one.",
     )
     refine_steps: Annotated[int, Live] = Field(
-        5, ge=0, le=100, description="How often the decoder corrects each keypoint's position."
+        2, ge=0, le=100, description="How often the decoder corrects each keypoint's position."
     )
     refine: bool = Field(
         False, description="Run MoveNet on each person, for more exact keypoints at some cost."
