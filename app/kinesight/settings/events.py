@@ -1,6 +1,9 @@
 """Settings of event input and tensors."""
 
-from pydantic import Field
+import re
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
 
 from kinesight.settings.base import Section
 
@@ -8,4 +11,62 @@ from kinesight.settings.base import Section
 class EventSettings(Section):
     heading = "Events"
 
+    window_ms: float = Field(
+        10, ge=0.001, le=60_000, description="Length of a window of events, where no frames set it."
+    )
+    event_offset_ms: float = Field(
+        0, ge=-1e9, le=1e9, description="The time in the video at which the event file begins."
+    )
+    sensor_size: str | None = Field(
+        None,
+        pattern=r"^[1-9]\d{0,3}x[1-9]\d{0,3}$",
+        description="The event sensor's WIDTHxHEIGHT, for a file that does not state it.",
+    )
+    columns: str | None = Field(
+        None, description="The order of a table of events, such as t,x,y,p; _ skips a column."
+    )
+    time_unit: Literal["s", "ms", "us", "ns"] | None = Field(
+        None, description="The unit of the times in a table of events."
+    )
+    denoise_ms: float | None = Field(
+        None,
+        gt=0,
+        le=60_000,
+        description="Drop events that no neighbouring pixel preceded by this much or less.",
+    )
+    hot_pixel_hz: float | None = Field(
+        None, ge=1, le=100_000, description="Mute pixels that keep firing faster than this."
+    )
+    tensor: str | None = Field(
+        None,
+        description="Turn each window into a tensor: histo, diff, timesurface, "
+        "exponential_surface, event_cube, binary_frame, or one that a plugin registers.",
+    )
+    tensor_bins: int = Field(1, ge=1, le=1024, description="Time bins in a window's tensor.")
+    tensor_dtype: Literal[
+        "float32", "float16", "float64", "uint8", "int8", "uint16", "int16", "int32"
+    ] = Field("float32", description="The tensor's number type.")
+    downsampling: int = Field(
+        0, ge=0, le=12, description="Halve the tensor's size this many times."
+    )
+    micro_bins: int = Field(3, ge=1, le=256, description="Micro bins in each bin of event_cube.")
+    split_polarity: bool = Field(True, description="Keep the polarities of event_cube apart.")
+    max_incr_per_pixel: float | None = Field(
+        None, gt=0, description="Scale histo, diff and event_cube so that this many events reach 1."
+    )
+    normed: bool = Field(False, description="Give timesurface in bin lengths, not microseconds.")
+    tau_ms: float = Field(
+        30, ge=0.001, le=1e6, description="Decay time of the exponential surface."
+    )
+    plugins: tuple[str, ...] = Field(
+        (), description="Run this .py file or module, which registers tensors. May repeat."
+    )
     simulate_events: bool = Field(False, description="Derive events from the frames.")
+    simulate_threshold: float = Field(
+        0.2, ge=0.05, le=3, description="The change in log intensity that makes a simulated event."
+    )
+
+    @field_validator("sensor_size", mode="before")
+    @classmethod
+    def _plain_size(cls, value: Any) -> Any:
+        return re.sub(r"\s*[xX\u00d7,]\s*", "x", value.strip()) if isinstance(value, str) else value

@@ -1,0 +1,162 @@
+"""`kinesight events`: describe, convert, draw and tensorise recordings."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kinesight.cli.options import Command, SectionedCommand, settings_options
+from kinesight.cli.progress import progress_bar
+from kinesight.settings import Settings
+from kinesight.settings.events import EventSettings
+from kinesight.settings.source import SourceSettings
+
+_FILE = click.Path(path_type=Path)
+_READING = {"sensor_size", "columns", "time_unit"}
+_PIPELINE_ONLY = {"event_offset_ms", "simulate_events", "simulate_threshold"}
+
+_reading_options = settings_options(
+    EventSettings, exclude=EventSettings.model_fields.keys() - _READING
+)
+_window_options = settings_options(
+    SourceSettings,
+    EventSettings,
+    exclude=_PIPELINE_ONLY | SourceSettings.model_fields.keys() - {"start", "end"},
+)
+
+
+def _source_and_out(function: Command) -> Command:
+    """The output may be the second argument or, as in `kinesight run`, follow `--out`."""
+    function = click.option("--out", "-o", type=_FILE, help="The file to write.")(function)
+    function = click.argument("target", metavar="[OUT]", type=_FILE, required=False)(function)
+    return click.argument("source", type=_FILE)(function)
+
+
+def _one_output(target: Path | None, out: Path | None) -> Path:
+    if (chosen := target or out) is None or (target and out):
+        raise click.UsageError("name one file to write")
+    return chosen
+
+
+@contextmanager
+def _percent_bar(source: Path) -> Iterator[Callable[[float], None]]:
+    shown = 0
+    with progress_bar(source.name, 100) as advance:
+
+        def show(done: float) -> None:
+            nonlocal shown
+            advance(int(100 * done) - shown)
+            shown = int(100 * done)
+
+        yield show
+
+
+@click.group("events")
+def command() -> None:
+    """Describe, convert, draw or tensorise event recordings.
+
+    They may be Prophesee RAW or DAT, AEDAT4, HDF5, NPY, N-MNIST .bin, CSV or text.
+    """
+
+
+@command.command(cls=SectionedCommand)
+@_reading_options
+@click.argument("files", nargs=-1, required=True, type=_FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each file.")
+def info(files: tuple[Path, ...], as_json: bool, settings: Settings) -> None:
+    """Print each recording's format, size, counts and times."""
+    from kinesight.errors import Failures
+    from kinesight.events.summary import summarise
+    from kinesight.events.windows import open_reader
+
+    with Failures() as failures:
+        for path in files:
+            with failures.collect(), open_reader(path, settings, keep_triggers=True) as reader:
+                facts = summarise(reader)
+                click.echo(json.dumps(facts) if as_json else _for_people(facts))
+
+
+def _for_people(facts: dict[str, Any]) -> str:
+    guessed = "" if facts["size_stated"] else " or more (the file does not say)"
+    rows = {
+        "format": facts["format"],
+        "sensor": f"{facts['width']}x{facts['height']}{guessed}",
+        "events": f"{facts['events']} ({facts['on']} on, {facts['off']} off)",
+        "time": facts["events"]
+        and f"{facts['first_us']} to {facts['last_us']} us ({facts['duration_s']:.6f} s)",
+        "rate": facts["events_per_s"] and f"{facts['events_per_s']} events/s",
+        "outside": (
+            facts["events"]
+            and (facts["max_x"] >= facts["width"] or facts["max_y"] >= facts["height"])
+        )
+        and f"events reach x = {facts['max_x']}, y = {facts['max_y']}",
+        "unsorted": facts["steps_back"] and f"time steps back {facts['steps_back']} time(s)",
+        "triggers": facts["triggers"],
+        "frames": facts["frames"],
+        "cut": facts["cut"] and "the file ends early",
+    }
+    return "\n".join(
+        [facts["file"], *(f"  {key:9}{value}" for key, value in rows.items() if value)]
+    )
+
+
+@command.command(cls=SectionedCommand)
+@_reading_options
+@_source_and_out
+@click.option("--sort", is_flag=True, help="Put the events in order of time, in memory.")
+def convert(
+    source: Path, target: Path | None, out: Path | None, sort: bool, settings: Settings
+) -> None:
+    """Copy every event to a .dat, .npy, .h5 or .csv file, or refuse if it cannot hold them."""
+    from kinesight.events import convert_events
+
+    out = _one_output(target, out)
+    with _percent_bar(source) as show:
+        count = convert_events(source, out, settings, sort=sort, progress=show)
+    click.echo(f"{out}: {count} events", err=True)
+
+
+@command.command(cls=SectionedCommand)
+@_window_options
+@_source_and_out
+@click.option(
+    "--fps",
+    type=click.FloatRange(0.1, 1000),
+    help="Play this many windows a second, for slow motion.  [default: real time]",
+)
+def render(
+    source: Path, target: Path | None, out: Path | None, fps: float | None, settings: Settings
+) -> None:
+    """Draw every window into an .mp4, or one into a .png or .jpg."""
+    from kinesight.events import render_events
+
+    out = _one_output(target, out)
+    with _percent_bar(source) as show:
+        count = render_events(
+            source,
+            out,
+            settings,
+            start_s=settings.start,
+            end_s=settings.end,
+            fps=fps,
+            progress=show,
+        )
+    click.echo(f"{out}: {count} picture(s)", err=True)
+
+
+@command.command(cls=SectionedCommand)
+@_window_options
+@_source_and_out
+def tensors(source: Path, target: Path | None, out: Path | None, settings: Settings) -> None:
+    """Write every window's tensor (histo, unless --tensor says otherwise) to an .h5 file."""
+    from kinesight.events import write_tensors
+
+    out = _one_output(target, out)
+    with _percent_bar(source) as show:
+        shape = write_tensors(
+            source, out, settings, start_s=settings.start, end_s=settings.end, progress=show
+        )
+    click.echo(f"{out}: data {list(shape)}", err=True)

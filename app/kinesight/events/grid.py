@@ -1,0 +1,122 @@
+"""Checks that every tensor shares, and the way from events to a tensor's cells."""
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.events import tensor_kernels
+from kinesight.events.tensor_kernels import Cells, Signs, Ticks
+from kinesight_drivers.events.layout import Events, as_events, check_fields
+
+Tensor: TypeAlias = NDArray[Any]
+
+MAX_WINDOW_US = 1 << 40
+MAX_BINS = 1 << 22
+MAX_DOWNSAMPLING = 15
+BLOCK_EVENTS = 1 << 14
+
+
+class Grid(NamedTuple):
+    """A tensor as the kernels see it. With two channels, the channel is the polarity."""
+
+    bins: int
+    channels: int
+    height: int
+    width: int
+    total_us: int
+    shift: int
+
+    @classmethod
+    def of(
+        cls, name: str, out: Tensor, total_us: float, shift: int, channels: tuple[int, ...] = ()
+    ) -> "Grid":
+        if not isinstance(out, np.ndarray) or out.ndim != 4 or not out.size:
+            found = list(out.shape) if isinstance(out, np.ndarray) else type(out).__name__
+            raise ValueError(f"{name} fills a NumPy array of shape [n, c, h, w], not {found}")
+        if channels and out.shape[1] not in channels:
+            wanted = " or ".join(map(str, channels))
+            raise ValueError(f"{name} fills {wanted} channel(s), but the array has {out.shape[1]}")
+        if not out.flags.writeable:
+            raise ValueError(f"{name} cannot fill a read-only array")
+        if not (1 <= total_us <= MAX_WINDOW_US and total_us == int(total_us)):
+            raise ValueError(
+                f"the window must be a whole number of microseconds from 1 to 2**40, not {total_us}"
+            )
+        if not 0 <= operator.index(shift) <= MAX_DOWNSAMPLING:
+            raise ValueError(f"downsampling_factor must be 0 to {MAX_DOWNSAMPLING}, not {shift}")
+        bins, channel_count, height, width = out.shape
+        if bins * channel_count > MAX_BINS:
+            raise ValueError(f"a tensor has at most {MAX_BINS:,} bins and channels")
+        return cls(bins, channel_count, height, width, int(total_us), int(shift))
+
+    def locate(self, events: Events) -> Iterator[tuple[Cells, Signs, Ticks]]:
+        """Yield the cell, sign and ticks of the events, in blocks that stay in the cache."""
+        room = min(len(events), BLOCK_EVENTS)
+        cells, signs, ticks = (np.empty(room, kind) for kind in (np.uint64, np.int8, np.int64))
+        is_direct = _kernel_reads(events.dtype)
+        for start in range(0, len(events), BLOCK_EVENTS):
+            block = events[start : start + BLOCK_EVENTS]
+            if not is_direct:
+                block = as_events(block)
+            good = tensor_kernels.locate(block, tuple(self), cells, signs, ticks)  # type: ignore[arg-type]
+            if good < len(block):
+                raise ValueError(f"event {start + good} {self._fault(block[good])}")
+            yield cells[:good], signs[:good], ticks[:good]
+
+    def _fault(self, event: Any) -> str:
+        x, y, p, t = (int(event[name]) for name in "xypt")
+        if not 0 <= t < self.total_us:
+            return (
+                f"has t = {t}, outside the window [0, {self.total_us}): times must be relative, "
+                "so subtract the window's start from absolute timestamps"
+            )
+        if not -1 <= p <= 1:
+            return f"has polarity {p}, which is not 0, 1 or -1"
+        shifted = f" after downsampling by {1 << self.shift}" if self.shift else ""
+        return (
+            f"at x = {x}, y = {y} is outside the array, of width {self.width} and height "
+            f"{self.height}{shifted}"
+        )
+
+
+@lru_cache(maxsize=32)
+def _kernel_reads(dtype: np.dtype[np.void]) -> bool:
+    fields = dtype.fields or {}
+    is_plain = all(len(field) == 2 and field[0].kind in "biuf" for field in fields.values())
+    return is_plain and dtype.isnative and all(dtype[name].kind != "f" for name in "xypt")
+
+
+@contextmanager
+def flattened(events: Events, out: Tensor, *, clear: bool) -> Iterator[Tensor]:
+    """`out` as a flat array of a type that the kernels take; a stand-in is copied back."""
+    check_fields(events)
+    if out.dtype.kind not in "biuf":
+        raise ValueError(f"a tensor holds integers or floats, not {out.dtype}")
+    dtype = out.dtype.newbyteorder("=")
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        dtype = np.dtype(np.float32 if dtype.itemsize == 2 else np.float64)
+    is_direct = dtype == out.dtype and out.flags.c_contiguous and out.flags.aligned
+    if is_direct:
+        flat = np.asarray(out).reshape(-1)
+        if clear:
+            flat.view(np.uint8).fill(0)  # as bytes, this is memset
+    else:
+        flat = np.zeros(out.size, dtype) if clear else out.astype(dtype, order="C").reshape(-1)
+    yield flat
+    if out.dtype == np.float16:
+        _to_half(flat, out)
+    elif not is_direct:
+        out[...] = flat.reshape(out.shape)
+
+
+def _to_half(flat: Tensor, out: Tensor) -> None:
+    """NumPy converts to half precision slowly, so only the cells that are not 0 go through it."""
+    most = np.finfo(np.float16).max
+    filled = np.flatnonzero(flat != 0)
+    out[...] = 0
+    out.flat[filled] = flat[filled].clip(-most, most).astype(np.float16)

@@ -1,0 +1,274 @@
+"""One cursor over every kind of event file."""
+
+import logging
+import math
+import os
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from kinesight_drivers.events.file import BLOCK_EVENTS, NO_TRIGGERS, Block, Hints
+from kinesight_drivers.events.formats import open_event_file
+from kinesight_drivers.events.layout import (
+    EVENT_DTYPE,
+    Events,
+    Words,
+    as_words,
+    check_sensor_size,
+    from_words,
+    join,
+)
+from kinesight_drivers.jit import kernel
+
+log = logging.getLogger(__name__)
+
+_NO_EVENTS = np.empty(0, EVENT_DTYPE)
+_CLOCK_FROM_ZERO_US = 1_000_000
+
+
+@kernel
+def _count_before(words: Words, end_us: int) -> int:
+    """The length of the leading run before `end_us`. A bisection would need sorted times."""
+    done = 0
+    while done + 64 <= len(words):
+        run = words[done : done + 64]
+        all_before = -1
+        for i in range(64):
+            all_before &= run[i, 1] - end_us
+        if all_before >= 0:
+            break
+        done += 64
+    while done < len(words) and words[done, 1] < end_us:
+        done += 1
+    return done
+
+
+class EventReader:
+    """Reads a recording piece by piece, in constant memory. Times are the file's own.
+
+    Iterating yields windows of `delta_t` microseconds or batches of `n_events`; with neither, it
+    yields blocks of whatever size is quickest. `size` (width, height), `columns` and `time_unit`
+    supply what a file does not say. With `keep_triggers`, triggers wait for `take_triggers`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        delta_t: float | None = None,
+        n_events: int | None = None,
+        size: tuple[int, int] | None = None,
+        columns: str | None = None,
+        time_unit: str | None = None,
+        keep_triggers: bool = False,
+    ) -> None:
+        if delta_t is not None and n_events is not None:
+            raise ValueError("iterate by delta_t or by n_events, not by both")
+        self.path = Path(path)
+        self._keep_triggers = keep_triggers
+        self._delta_t = None if delta_t is None else _positive("delta_t", delta_t)
+        self._n_events = None if n_events is None else _positive("n_events", n_events)
+        with self.naming_errors():
+            self.file = open_event_file(self.path, Hints(columns, time_unit))
+        self.stated_size = size or self.file.size
+        """Width and height from the caller or the file, or None if neither tells."""
+        self.damage: str | None = None
+        """Says how the file was cut short, once its end has been reached."""
+        self._blocks: Generator[Block, None, None] | None = None
+        self._rewind(None)
+        self.first_us = self.next_us
+        first_us = self.first_us or 0
+        self.start_us = 0 if 0 <= first_us < _CLOCK_FROM_ZERO_US else first_us
+        """Where the recording begins: at 0 if an event comes within a second, else at the first."""
+        self.current_time = self.start_us
+        """The start of the next `load_delta_t`."""
+
+    @cached_property
+    def last_us(self) -> int | None:
+        """The last event's time. RAW, AEDAT4 and text files are read once to find it."""
+        with self.naming_errors():
+            return self.file.last_us()
+
+    @property
+    def next_us(self) -> int | None:
+        """The time of the next event, or None at the end."""
+        return int(self._ready["t"][0]) if self._fill() else None
+
+    def get_size(self) -> tuple[int, int]:
+        """Height and width. If nothing states them, the smallest that hold every event."""
+        with self.naming_errors():
+            width, height = self.stated_size or self._extent
+            check_sensor_size(width, height)
+        return height, width
+
+    @cached_property
+    def _extent(self) -> tuple[int, int]:
+        width = height = 1
+        for events, _, _ in self.file.blocks():
+            width = max(width, int(events["x"].max(initial=0)) + 1)
+            height = max(height, int(events["y"].max(initial=0)) + 1)
+        return width, height
+
+    def is_done(self) -> bool:
+        return not self._fill()
+
+    def reset(self) -> None:
+        self._rewind(None)
+        self.current_time = self.start_us
+
+    def seek_time(self, t_us: float) -> None:
+        """Go to the first event at or after `t_us`, forwards or back."""
+        t_us = _whole("t_us", t_us)
+        self._rewind(t_us)
+        while self._fill():
+            self._take(self._count_before(t_us))
+            if len(self._ready):
+                break
+        self._triggers = [each[each["t"] >= t_us] for each in self._triggers]
+        self.current_time = t_us
+
+    def load_delta_t(self, delta_t: float, max_events: int | None = None) -> Events:
+        """The events of the next `delta_t` microseconds; more than `max_events` are refused.
+
+        A window ends at the first event past it, so one that the file has out of order comes
+        late, and is never lost.
+        """
+        end_us = _whole("the window's end", self.current_time + _positive("delta_t", delta_t))
+        parts, count = [], 0
+        while self._fill() and (length := self._count_before(end_us)):
+            parts.append(self._take(length))
+            count += length
+            if max_events is not None and count > max_events:
+                raise ValueError(
+                    f"{self.path}: more than {max_events:,} events lie in one window "
+                    f"({self.current_time} to {end_us} us)"
+                )
+        self.current_time = end_us
+        return join(parts)
+
+    def load_n_events(self, n_events: int) -> Events:
+        """The next `n_events`, or as many as are left."""
+        missing = _positive("n_events", n_events)
+        parts = []
+        while missing and self._fill():
+            parts.append(self._take(missing))
+            missing -= len(parts[-1])
+        if parts:
+            self.current_time = int(parts[-1]["t"][-1])
+        return join(parts)
+
+    def take_triggers(self) -> Events:
+        """The external triggers passed since the last call, which may be a block ahead."""
+        if not self._keep_triggers:
+            raise ValueError("open the reader with keep_triggers=True to take its triggers")
+        triggers, self._triggers = self._triggers, []
+        return np.concatenate([NO_TRIGGERS, *triggers])
+
+    def __iter__(self) -> Iterator[Events]:
+        while not self.is_done():
+            if self._delta_t:
+                yield self.load_delta_t(self._delta_t)
+            else:
+                yield self.load_n_events(self._n_events or len(self._ready))
+
+    def close(self) -> None:
+        if self._blocks:
+            self._blocks.close()
+        self._blocks, self._ready = None, _NO_EVENTS
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Put the file's name before any ValueError from the block."""
+        try:
+            yield
+        except ValueError as error:
+            if str(error).startswith(f"{self.path}: "):
+                raise
+            raise ValueError(f"{self.path}: {error}") from error
+
+    def _rewind(self, from_us: int | None) -> None:
+        self.close()
+        self._blocks = self.file.blocks(from_us)
+        self._triggers: list[Events] = []
+        self.progress = 0.0
+
+    def _fill(self) -> bool:
+        """Have an event ready, if any is left."""
+        while not len(self._ready) and self._blocks:
+            with self.naming_errors():
+                block = next(self._blocks, None)
+            if block is None:
+                self._finish()
+            else:
+                self._ready, self.progress = block.events, block.progress
+                if self._keep_triggers and len(block.triggers):
+                    self._triggers.append(block.triggers)
+        return len(self._ready) > 0
+
+    def _finish(self) -> None:
+        self._blocks, self.progress = None, 1.0
+        if self.file.damage and not self.damage:
+            self.damage = f"{self.path} was cut short: {self.file.damage}"
+            log.warning("%s; every whole event before that was read", self.damage)
+
+    def _count_before(self, end_us: int) -> int:
+        return _count_before(as_words(self._ready), end_us)
+
+    def _take(self, count: int) -> Events:
+        taken, self._ready = self._ready[:count], self._ready[count:]
+        return taken
+
+
+EventDatReader = EventReader
+
+
+def read_events(
+    path: str | os.PathLike[str], *, columns: str | None = None, time_unit: str | None = None
+) -> Events:
+    """Every event of a recording, in file order."""
+    words, count = np.empty((0, 2), np.int64), 0
+    with EventReader(path, columns=columns, time_unit=time_unit) as reader:
+        for events in reader:
+            needed = count + len(events)
+            if needed > len(words):
+                # Growing one array, to the size that the progress suggests, spares a second copy
+                # of everything. Memory that is never written costs nothing.
+                expected = needed / reader.progress if reader.progress else 2 * needed
+                room = min(max(1.1 * expected, 1.5 * needed), needed + 4096 * BLOCK_EVENTS)
+                grown = np.empty((int(room), 2), np.int64)
+                grown[:count] = words[:count]
+                words = grown
+            words[count:needed] = as_words(events)
+            count = needed
+    words.resize((count, 2), refcheck=False)
+    return from_words(words)
+
+
+def read_triggers(path: str | os.PathLike[str]) -> Events:
+    """Every external trigger of a recording, as `TRIGGER_DTYPE`."""
+    with EventReader(path, keep_triggers=True) as reader:
+        for _ in reader:
+            pass
+        return reader.take_triggers()
+
+
+def _whole(name: str, value: float) -> int:
+    if not abs(value) <= 2**62:
+        raise ValueError(f"{name} = {value} is out of range")
+    return math.ceil(value)
+
+
+def _positive(name: str, value: float) -> int:
+    if not value >= 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    return _whole(name, round(value) if math.isfinite(value) else value)

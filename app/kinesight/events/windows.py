@@ -1,0 +1,117 @@
+"""Consecutive, checked windows of a recording: what sources and whole-file jobs read."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from kinesight.events.reader import EventReader
+from kinesight.settings.events import EventSettings
+from kinesight_drivers.events.layout import (
+    EVENT_DTYPE,
+    MAX_WINDOW_EVENTS,
+    Events,
+    as_words,
+    check_inside,
+    from_words,
+)
+
+MAX_LATE_US = 5000
+"""Real EVT3 streams step back by up to one TIME_HIGH, 4,096 us. More means an unsorted file."""
+
+
+class Window(NamedTuple):
+    number: int
+    start_us: int
+    end_us: int
+    events: Events
+
+
+def open_reader(path: Path, settings: EventSettings, *, keep_triggers: bool = False) -> EventReader:
+    """A reader that knows what the settings say about the file."""
+    size = None
+    if settings.sensor_size:
+        width, height = map(int, settings.sensor_size.split("x"))
+        size = width, height
+    return EventReader(
+        path,
+        size=size,
+        columns=settings.columns,
+        time_unit=settings.time_unit,
+        keep_triggers=keep_triggers,
+    )
+
+
+def load_until(reader: EventReader, end_us: int) -> Events:
+    """The events up to `end_us`, all on the sensor. Those a little late join the window's start."""
+    start_us = reader.current_time
+    if end_us <= start_us:
+        return np.empty(0, EVENT_DTYPE)
+    events = reader.load_delta_t(end_us - start_us, MAX_WINDOW_EVENTS)
+    with reader.naming_errors():
+        check_inside(events, *reversed(reader.get_size()))
+        if len(events) and (earliest_us := events["t"].min()) < start_us:
+            if earliest_us < start_us - MAX_LATE_US:
+                raise ValueError(
+                    f"its times run backwards, from {start_us} us or later to {earliest_us}: "
+                    "`kinesight events convert --sort` puts them in order"
+                )
+            np.maximum(events["t"], start_us, out=events["t"])
+    return events
+
+
+def span_us(start_s: float, end_s: float | None) -> int | None:
+    if end_s is None:
+        return None
+    if (length_us := round(1e6 * (end_s - start_s))) < 1:
+        raise ValueError(f"the end ({end_s:g} s) must come after the start ({start_s:g} s)")
+    return length_us
+
+
+def shifted(events: Events, by_us: int) -> Events:
+    """A copy at another time."""
+    words = as_words(events).copy()
+    words[:, 1] += by_us
+    return from_words(words)
+
+
+class Windows:
+    """Iterates windows of one length, numbered from `origin_us`, until no event is left."""
+
+    def __init__(self, reader: EventReader, origin_us: int, length_us: int, first: int = 0) -> None:
+        self._reader = reader
+        self._origin_us = origin_us
+        self._length_us = length_us
+        self._number = first
+        if first:
+            reader.seek_time(origin_us + first * length_us)
+        else:
+            reader.current_time = origin_us
+
+    @classmethod
+    def from_second(cls, reader: EventReader, start_s: float, length_us: int) -> "Windows":
+        """The windows from `start_s` into the recording on; there is at least one."""
+        origin_us = reader.start_us + round(1e6 * start_s)
+        if start_s:
+            reader.seek_time(origin_us)
+        if reader.is_done():
+            after = f" after {start_s:g} s" if start_s else ""
+            raise ValueError(f"{reader.path} holds no events{after}")
+        return cls(reader, origin_us, length_us)
+
+    def __iter__(self) -> "Windows":
+        return self
+
+    def __next__(self) -> Window:
+        if self._reader.is_done():
+            raise StopIteration
+        start_us = self._reader.current_time
+        end_us = start_us + self._length_us
+        self._number += 1
+        return Window(self._number - 1, start_us, end_us, load_until(self._reader, end_us))
+
+    def skip_silence(self) -> None:
+        """Go on with the window that holds the next event."""
+        if (next_us := self._reader.next_us) is not None:
+            self._number = max(self._number, (next_us - self._origin_us) // self._length_us)
+            self._reader.current_time = self._origin_us + self._number * self._length_us

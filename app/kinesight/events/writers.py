@@ -1,0 +1,92 @@
+"""Saving events, and converting recordings. A failure leaves the output as it was."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinesight.events.reader import EventReader
+from kinesight.events.windows import open_reader
+from kinesight.files import atomic_path, check_output
+from kinesight.settings.events import EventSettings
+from kinesight_drivers.events import writers
+from kinesight_drivers.events.layout import (
+    Events,
+    as_words,
+    check_fields,
+    from_words,
+    join,
+    make_events,
+)
+
+log = logging.getLogger(__name__)
+
+
+def write_events(
+    path: str | os.PathLike[str], events: Events, size: tuple[int, int] | None = None
+) -> None:
+    """Save events as .dat, .npy, .h5 or .csv, with the sensor's (width, height) if it is known."""
+    path = Path(path)
+    write = _writer(path)
+    check_fields(events)
+    checked = make_events(*(events[name] for name in "xypt"))
+    with atomic_path(path) as partial:
+        write(partial, [checked], size)
+
+
+def convert_events(
+    path: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    settings: EventSettings | None = None,
+    *,
+    sort: bool = False,
+    progress: Callable[[float], None] | None = None,
+    **options: Any,
+) -> int:
+    """Copy every event into another format, and return how many. Only `sort` needs them in memory.
+
+    Triggers go into an HDF5 output, and beside any other as `NAME.triggers.csv`.
+    """
+    path, out = Path(path), Path(out)
+    write = _writer(out)
+    check_output(out, [path])
+    count = 0
+
+    def blocks(reader: EventReader) -> Iterator[Events]:
+        nonlocal count
+        for events in reader:
+            count += len(events)
+            if progress:
+                progress(reader.progress)
+            yield events
+
+    settings = EventSettings.of(settings, **options)
+    with open_reader(path, settings, keep_triggers=True) as reader, atomic_path(out) as partial:
+        size = reader.stated_size
+        with reader.naming_errors():
+            write(partial, [_sorted(join([*blocks(reader)]))] if sort else blocks(reader), size)
+        triggers = reader.take_triggers()
+        if len(triggers) and write is writers.write_hdf5:
+            writers.add_hdf5_triggers(partial, triggers)
+        elif len(triggers):
+            beside = out.with_suffix(".triggers.csv")
+            check_output(beside, [path])
+            with atomic_path(beside) as partial_triggers:
+                writers.write_csv(partial_triggers, [triggers], None, ("p", "id", "t"))
+            log.info("%d triggers are in %s", len(triggers), beside)
+    if size and write is writers.write_csv:
+        log.info("CSV has no place for the sensor's size: read it with --sensor-size %dx%d", *size)
+    return count
+
+
+def _sorted(events: Events) -> Events:
+    return from_words(as_words(events).take(np.argsort(events["t"], kind="stable"), axis=0))
+
+
+def _writer(path: Path) -> writers.Writer:
+    if path.suffix.lower() not in writers.WRITERS:
+        raise ValueError(f"{path}: events are written to {', '.join(writers.WRITERS)}")
+    return writers.WRITERS[path.suffix.lower()]

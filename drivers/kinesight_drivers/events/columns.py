@@ -1,0 +1,138 @@
+"""Tables of numbers: which column is which, and what unit the times are in."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.events.file import Hints
+from kinesight_drivers.events.layout import Events, EventValueError, make_events
+
+Column = NDArray[Any]
+
+_MICROSECONDS_PER = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+_UNITS = {
+    "s": "s|secs?|seconds?",
+    "ms": "ms|msecs?|millis(?:econds?)?",
+    "us": "[uµμ\ufffd]s(?:ecs?)?|micros(?:econds?)?",
+    "ns": "ns|nsecs?|nanos(?:econds?)?",
+}
+_NAMES = {
+    "x": "(?:pixel|pos)?xs?(?:pos|px|pixels?|coord(?:inate)?|addr(?:ess)?)?|col(?:umn)?",
+    "y": "(?:pixel|pos)?ys?(?:pos|px|pixels?|coord(?:inate)?|addr(?:ess)?)?|row",
+    "p": "(?:ps?|pol|polarit(?:y|ies)|on|sign)[01]*",
+    "t": f"(?:ts?|times?|timestamps?)(?:in)?(?P<unit>{'|'.join(_UNITS.values())})??",
+}
+_USUAL_ORDERS = ("txyp", "xypt", "xytp", "tpxy", "ptxy", "pxyt")
+_ASK_COLUMNS = "give their order with --columns, such as --columns t,x,y,p"
+_ASK_UNIT = "give the unit with --time-unit (s, ms, us or ns)"
+_NANOSECONDS_FROM = 1e17
+"""Unix time in nanoseconds; in microseconds this would be three thousand years."""
+
+
+class Layout(NamedTuple):
+    places: dict[str, int]
+    """The column of each of x, y, p and t."""
+    unit: str | None = None
+
+
+def layout_by_names(names: Sequence[str]) -> Layout | None:
+    """Read a header such as `timestamp [s], X, Y, polarity`; None if a column is missing."""
+    places: dict[str, int] = {}
+    unit = None
+    for index, name in enumerate(names):
+        plain = re.sub(r"[^\w\ufffd]|_", "", name.lower()).removeprefix("event")
+        for role, pattern in _NAMES.items():
+            if not (match := re.fullmatch(pattern, plain)):
+                continue
+            if role in places:
+                raise ValueError(f"two columns could be {role}: {_ASK_COLUMNS}")
+            places[role] = index
+            # `ts` is a timestamp, but `t_s` and `t [s]` are seconds.
+            word = "s" if re.search(r"(?i)[\W_]s\W*$", name) else match.groupdict().get("unit")
+            if role == "t" and word:
+                unit = next(key for key, words in _UNITS.items() if re.fullmatch(words, word))
+    return Layout(places, unit) if len(places) == 4 else None
+
+
+def layout_by_hint(hints: Hints, column_count: int) -> Layout | None:
+    if hints.columns is None:
+        return None
+    text = hints.columns.strip()
+    names = list(text) if text.isalpha() else re.split(r"[,;\s]+", text)
+    layout = layout_by_names(names)
+    if layout is None or len(names) != column_count:
+        raise ValueError(
+            f"--columns {text} must name all {column_count} columns, with x, y, p and t among "
+            "them (_ skips one)"
+        )
+    return layout
+
+
+def layout_by_values(rows: Column) -> Layout:
+    """Tell the order of four unnamed columns from what they hold. x always comes before y."""
+    if rows.shape[1] != 4:
+        raise ValueError(f"has {rows.shape[1]} columns and no names for them: {_ASK_COLUMNS}")
+    rows = rows.astype(np.float64)
+    is_pixel = ((rows == np.floor(rows)) & (rows >= 0) & (rows <= 65_535)).mean(axis=0) > 0.9
+    is_polarity = np.isin(rows, (-1, 0, 1)).mean(axis=0) > 0.9
+    steps_back = (np.diff(rows, axis=0) < 0).sum(axis=0)
+    is_rising = steps_back <= len(rows) // 100
+    orders = [
+        order
+        for order in _USUAL_ORDERS
+        if is_polarity[order.index("p")] and is_pixel[[order.index("x"), order.index("y")]].all()
+    ]
+    if len(orders) > 1:
+        orders = [order for order in orders if is_rising[order.index("t")]] or orders
+    if len(orders) != 1:
+        options = " or ".join(",".join(order) for order in orders)
+        found = f"could be {options}" if orders else "do not look like x, y, polarity and time"
+        raise ValueError(f"its columns {found}: {_ASK_COLUMNS}")
+    return Layout({role: orders[0].index(role) for role in "xypt"})
+
+
+class TimeScale:
+    """Turns a file's times into microseconds.
+
+    With no stated unit, whole numbers are microseconds and finer ones are seconds. Times that
+    stop at three decimals might as well be milliseconds, and are refused.
+    """
+
+    def __init__(self, unit: str | None, sample: Column, written_decimals: int = 0) -> None:
+        if unit is not None and unit not in _MICROSECONDS_PER:
+            raise ValueError(f"unknown time unit {unit!r}: {_ASK_UNIT}")
+        self._is_stated = unit is not None
+        self._unit = unit or _guess_unit(sample[np.isfinite(sample)], written_decimals)
+
+    def events(self, columns: Mapping[str, Column], offset_us: int = 0) -> Events:
+        return make_events(
+            columns["x"], columns["y"], columns["p"], self.us(columns["t"], offset_us)
+        )
+
+    def us(self, times: Column, offset_us: int = 0) -> Column:
+        if times.dtype.kind in "iu" and self._unit in ("us", "ns"):
+            whole = times if times.itemsize == 8 else times.astype(np.int64)
+            whole = whole if self._unit == "us" else (whole + 500) // 1000
+            return whole.astype(np.int64) + offset_us if offset_us else whole
+        scaled = times.astype(np.float64) * _MICROSECONDS_PER[self._unit]
+        rounded: Column = np.rint(scaled)
+        if self._unit == "us" and not self._is_stated and (np.abs(scaled - rounded) > 0).any():
+            index = int(np.argmax(np.abs(scaled - rounded) > 0))
+            raise EventValueError(index, f"t = {times[index]} after whole numbers: {_ASK_UNIT}")
+        return rounded + offset_us
+
+
+def _guess_unit(times: Column, written_decimals: int) -> str:
+    values = times.astype(np.float64)
+    if (values == np.floor(values)).all():
+        if written_decimals > 3 and values.any():
+            raise ValueError(f"its times could be whole seconds or microseconds: {_ASK_UNIT}")
+        return "ns" if len(values) and values.min() >= _NANOSECONDS_FROM else "us"
+    stops_at_thousandths = (times == np.round(values, 3).astype(times.dtype)).all()
+    if stops_at_thousandths and written_decimals <= 3:
+        example = times[np.argmax(values != np.floor(values))]
+        raise ValueError(f"a time such as {example} could be seconds or milliseconds: {_ASK_UNIT}")
+    return "s"

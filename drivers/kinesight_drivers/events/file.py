@@ -1,0 +1,94 @@
+"""What every event file format offers to the reader."""
+
+import bisect
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.events.layout import TRIGGER_DTYPE, Events
+
+BLOCK_EVENTS = 1 << 15
+"""Half a megabyte, so that a block is still in the cache when it is used."""
+
+NO_TRIGGERS = np.empty(0, TRIGGER_DTYPE)
+
+
+class Block(NamedTuple):
+    events: Events
+    progress: float
+    """The part of the file that has been read, from 0 to 1."""
+    triggers: Events = NO_TRIGGERS
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about a table of numbers that does not explain itself."""
+
+    columns: str | None = None
+    time_unit: str | None = None
+
+
+class EventFile(ABC):
+    """A recording. It holds nothing open but inside `blocks`; errors do not name the file."""
+
+    format: str
+    size: tuple[int, int] | None = None
+    """Width and height, if the file tells."""
+    damage: str | None = None
+    """How the file was cut short; known at the latest when `blocks` has ended."""
+
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self.path = path
+        self.hints = hints
+
+    @abstractmethod
+    def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:
+        """Yield new arrays in file order, starting no later than the first event at `from_us`."""
+
+    def frames(self) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        """Yield each stored frame's time, on the events' clock, and its grey or RGB pixels."""
+        return iter(())
+
+    def last_us(self) -> int | None:
+        """The last event's time."""
+        last = None
+        for block in self.blocks(2**62):
+            if len(block.events):
+                last = int(block.events["t"][-1])
+        return last
+
+
+class IndexedFile(EventFile):
+    """A format in which any event can be read by its number, so that seeking is a bisection."""
+
+    count: int
+
+    @abstractmethod
+    def _time_at(self, index: int) -> int: ...
+
+    def _index_at(self, from_us: int | None) -> int:
+        if from_us is None:
+            return 0
+        return bisect.bisect_left(range(self.count), from_us, key=self._time_at)
+
+    def last_us(self) -> int | None:
+        return self._time_at(self.count - 1) if self.count else None
+
+
+def find_size(text: str) -> tuple[int, int] | None:
+    """Width and height from `width=640;height=480`, `geometry 640x480` and the like."""
+    width, height = (re.search(rf"(?i)\b{key}\W+(\d{{1,9}})", text) for key in ("width", "height"))
+    if width and height:
+        return int(width[1]), int(height[1])
+    both = re.search(r"(?i)\b(?:geometry|resolution)\W+(\d{1,9}) *[x,] *(\d{1,9})", text)
+    return (int(both[1]), int(both[2])) if both else None
+
+
+def cut_inside_event(spare_bytes: int) -> str | None:
+    return f"it ends {spare_bytes} byte(s) into an event" if spare_bytes else None

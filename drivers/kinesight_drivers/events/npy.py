@@ -1,0 +1,63 @@
+"""NumPy files: structured events, or a plain array with one event in each row."""
+
+import math
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from kinesight_drivers.events.columns import Column
+from kinesight_drivers.events.file import Hints, find_size
+from kinesight_drivers.events.table import Slicer, TableFile, array_layout, split_columns
+
+
+class NpyFile(TableFile):
+    format = "npy"
+
+    def __init__(self, path: Path, hints: Hints) -> None:
+        super().__init__(path, hints)
+        with path.open("rb") as file:
+            try:
+                is_first_version = npy_format.read_magic(file) == (1, 0)
+                shape, self._is_fortran, self._dtype = (
+                    npy_format.read_array_header_1_0(file)
+                    if is_first_version
+                    else npy_format.read_array_header_2_0(file)
+                )
+            except (ValueError, TypeError, SyntaxError, TokenError) as error:
+                raise ValueError(f"is not a NumPy array file ({error})") from None
+            self._start = file.tell()
+            file.seek(0)
+            # `kinesight events convert` notes the sensor's size in a comment in the header.
+            self.size = find_size(file.read(self._start).decode("latin1").partition("#")[2])
+        row_bytes = self._dtype.itemsize * math.prod(shape[1:])
+        if self._dtype.hasobject or not shape or min(shape) < 0 or not row_bytes:
+            raise ValueError(f"holds {self._dtype} {list(shape)}, not events")
+        self.count = min(shape[0], (path.stat().st_size - self._start) // row_bytes)
+        if self.count < shape[0]:
+            self.damage = f"it holds {self.count:,} of {shape[0]:,} events"
+            if self._is_fortran and len(shape) > 1:
+                raise ValueError("was cut short, and is stored by columns, so no event is whole")
+        self._shape = (self.count, *shape[1:])
+        self._layout = array_layout(self._map(), hints)
+        self._choose_scale(self._layout)
+
+    def _open(self) -> AbstractContextManager[Slicer]:
+        return nullcontext(lambda a, b: split_columns(self._map()[a:b], self._layout))
+
+    def _map(self) -> Column:
+        """A new mapping for each slice, so that pages already read leave the process."""
+        if not self.count:
+            return np.empty(self._shape, self._dtype)
+        return np.asarray(
+            np.memmap(
+                self.path,
+                self._dtype,
+                "r",
+                self._start,
+                self._shape,
+                "F" if self._is_fortran else "C",
+            )
+        )
