@@ -1,6 +1,7 @@
 """Corners, descriptors, optical flow and depth, on the EV74 or in software."""
 
 from kinesight.frontend.flow import PointFlow
+from kinesight.frontend.matching import Matches, match_descriptors
 from kinesight.frontend.motion import CameraMotion, camera_motion
 from kinesight.frontend.nodes import (
     feature_histogram,
@@ -10,6 +11,7 @@ from kinesight.frontend.nodes import (
     track_klt,
     unpack_features,
 )
+from kinesight.frontend.tracker import FeatureTracker
 from kinesight_drivers.frontend.choice import open_driver
 from kinesight_drivers.frontend.contract import Driver, Named
 from kinesight_drivers.frontend.options import (
@@ -27,7 +29,9 @@ __all__ = [
     "ContractError",
     "Driver",
     "FeatureHistogramOptions",
+    "FeatureTracker",
     "GriderFastOptions",
+    "Matches",
     "MetoakDepthOptions",
     "Named",
     "PointFlow",
@@ -37,6 +41,7 @@ __all__ = [
     "camera_motion",
     "feature_histogram",
     "grider_fast",
+    "match_descriptors",
     "metoak_depth",
     "open_driver",
     "track_descriptor",

@@ -40,7 +40,7 @@ class CameraMotion:
 
     def apply(self, points: ArrayLike) -> Floats:
         """Move `points [..., 2]` as the background moved."""
-        return (np.asarray(points) @ self.matrix[:, :2].T + self.shift_px).astype(np.float32)
+        return np.asarray(np.asarray(points) @ self.matrix[:, :2].T + self.shift_px, np.float32)
 
 
 def camera_motion(

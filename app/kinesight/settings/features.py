@@ -8,9 +8,9 @@ from kinesight.settings.base import Live, Section
 
 
 class FeatureSettings(Section):
-    heading = "Features and depth"
+    heading = "Features"
 
-    features: Annotated[bool, Live] = Field(False, description="Track corners from frame to frame.")
+    features: bool = Field(False, description="Track corners from frame to frame.")
     frontend: Literal["auto", "software", "ev74"] = Field(
         "auto", description="Driver for corners and optical flow. auto takes the EV74 if it works."
     )
@@ -25,7 +25,4 @@ class FeatureSettings(Section):
     )
     feature_trail: int = Field(
         15, ge=1, le=300, description="Positions kept of each corner, and drawn as its trail."
-    )
-    disparity_rate_hz: float = Field(
-        30, gt=0, le=10_000, description="Frame rate of disparity files that hold no t_us."
     )

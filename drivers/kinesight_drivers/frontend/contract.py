@@ -1,10 +1,10 @@
 """What a driver is, and the checks that every call passes before it reaches one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,7 @@ def check_inputs(options: Options, inputs: Sequence[Input]) -> list[Array]:
         given = len(inputs) if isinstance(inputs, list | tuple) else type(inputs).__name__
         names = ", ".join(port.name for port in ports)
         raise options.refuse(f"takes {len(ports)} ordered inputs ({names}), not {given}")
-    arrays = []
+    arrays: list[Array] = []
     for port, array in zip(ports, inputs, strict=True):
         if isinstance(array, Named):
             if array.name not in ("", port.name):
@@ -152,7 +152,7 @@ def options_for(
 def make_options(kind: type[NodeOptions], /, **values: Any) -> NodeOptions:
     """`kind(**values)`, remembered, since a stream asks for the same on every frame."""
     try:
-        options: NodeOptions = _remembered(kind, **values)
+        options: NodeOptions = _remembered(cast(Hashable, kind), **values)
     except TypeError:
         known = [each.name for each in fields(kind)]
         if unknown := values.keys() - known:

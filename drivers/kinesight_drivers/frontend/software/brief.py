@@ -9,6 +9,7 @@ from kinesight_drivers.frontend.software.simd import above, count_ones, load, to
 from kinesight_drivers.jit import kernel
 
 PATCH_RADIUS_PX = 15
+NO_DISTANCE = 257
 
 
 def _pattern() -> NDArray[np.int64]:
@@ -53,17 +54,17 @@ def nearest(
     """Compare all `[n, 4]` queries with all `[m, 4]` candidates by Hamming distance.
 
     Returns each query's nearest candidate, that distance and the next smallest, and then each
-    candidate's nearest query. The first of equals wins, and a missing distance is 257.
+    candidate's nearest query. The first of equals wins, and a missing distance is NO_DISTANCE.
     """
     best = np.zeros(len(queries), np.int32)
     first, second = np.empty_like(best), np.empty_like(best)
     suitor = np.zeros(len(candidates), np.int32)
-    closest = np.full(len(candidates), 257, np.int32)
+    closest = np.full(len(candidates), NO_DISTANCE, np.int32)
     for i in range(len(queries)):
         query = load(queries, 4 * i, 4)
-        smallest = runner_up = 257
+        smallest = runner_up = NO_DISTANCE
         for j in range(len(candidates)):
-            bits = np.int64(total(count_ones(query ^ load(candidates, 4 * j, 4))))
+            bits = int(np.int64(total(count_ones(query ^ load(candidates, 4 * j, 4)))))
             if bits < runner_up:
                 if bits < smallest:
                     best[i] = j

@@ -1,7 +1,6 @@
 """FAST-9 corners with 3x3 suppression, scored many pixels at a time."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from kinesight_drivers.frontend.software.arrays import dense
@@ -11,6 +10,7 @@ from kinesight_drivers.frontend.software.simd import (
     above,
     excess,
     load,
+    lowest_bit,
     maximum,
     minimum,
     splat,
@@ -38,55 +38,76 @@ def find_corners(image: Bytes, threshold: int, border_px: int = RADIUS_PX) -> ND
 def _find(image: Bytes, width: int, threshold: int, border: int) -> NDArray[np.int32]:
     height, stride = image.shape
     # Three rows of scores take turns: a row is searched once the row below it is scored.
-    pitch = stride + _RUN
-    scores = np.zeros(3 * pitch, np.uint8)
+    pitch = stride + 2 * _RUN
+    scores, runs = np.zeros(3 * pitch, np.uint8), np.empty(3 * pitch, np.int32)
     corners = np.empty((4096, 3), np.int32)
     limit = splat(np.uint8(threshold), _RUN)
-    count, upper, middle, lower = 0, 0, pitch, 2 * pitch
-    found_in_middle = False
+    count, upper, middle, lower, runs_in_middle = 0, 0, pitch, 2 * pitch, 0
     for y in range(max(border - 1, RADIUS_PX), height - border + 1):
-        found = y < height - RADIUS_PX and _score_row(image, y, limit, scores, lower)
-        for x in range(width - RADIUS_PX if found else 0, stride, _RUN):
+        found = 0
+        for x in range(0, stride, _RUN):
             store(scores, lower + x, splat(np.uint8(0), _RUN))
-        if found_in_middle and y > border:
-            while count + width > len(corners):
-                corners = np.concatenate((corners, corners))
-            for start in range(border, width - border, _RUN):
-                peaks = _peaks(scores, upper + start, middle + start, lower + start, limit)
-                peaks &= (1 << min(width - border - start, _RUN)) - 1
-                while peaks:
-                    x = start + trailing_zeros(peaks)
-                    corners[count, 0], corners[count, 1] = x, y - 1
-                    corners[count, 2] = scores[middle + x]
-                    count += 1
-                    peaks &= peaks - 1
-        upper, middle, lower, found_in_middle = middle, lower, upper, found
+        if y < height - RADIUS_PX:
+            found = _promising_runs(image, y, limit, runs, lower)
+            found = _score_runs(image, y, limit, runs, lower, found, scores)
+            store(scores, lower + width - RADIUS_PX, splat(np.uint8(0), _RUN))
+        while count + width > len(corners):
+            corners = _doubled(corners)
+        for run in range(middle, middle + (runs_in_middle if y > border else 0)):
+            start = runs[np.uint64(run)]
+            peaks = _peaks(scores, upper + start, middle + start, lower + start, limit)
+            while peaks:
+                x = start + lowest_bit(peaks)
+                corners[count, 0], corners[count, 1] = x, y - 1
+                corners[count, 2] = scores[middle + x]
+                count += border <= x < width - border
+                peaks &= peaks - 1
+        upper, middle, lower, runs_in_middle = middle, lower, upper, found
     return corners[:count]
 
 
+@kernel
+def _doubled(corners: NDArray[np.int32]) -> NDArray[np.int32]:
+    larger = np.empty((2 * len(corners), 3), np.int32)
+    for at in range(0, corners.size, _RUN):
+        store(larger, at, load(corners, at, _RUN))
+    return larger
+
+
 @kernel(forceinline=True)
-def _score_row(image: Bytes, y: int, limit: Lanes, scores: Bytes, row: int) -> bool:
-    """Store the row's scores, exact where over the limit, and say whether there are any such."""
+def _promising_runs(image: Bytes, y: int, limit: Lanes, runs: NDArray[np.int32], row: int) -> int:
+    """List the starts of the runs that may hold a corner. No branch depends on the pixels."""
     stride = image.shape[1]
-    best = nothing = splat(np.uint8(0), _RUN)
+    end = row
     for start in range(RADIUS_PX, stride - RADIUS_PX, _RUN):
+        at = y * stride + min(start, stride - RADIUS_PX - _RUN)
+        ring, centre = _ring(image, at, stride), load(image, at, _RUN)
+        # An arc of nine holds one pixel of each opposite pair.
+        high, low = maximum(ring[0], ring[8]), minimum(ring[0], ring[8])
+        for k in range(2, 8, 2):
+            high = minimum(high, maximum(ring[k], ring[k + 8]))
+            low = maximum(low, minimum(ring[k], ring[k + 8]))
+        runs[np.uint64(end)] = start
+        end += above(maximum(excess(high, centre), excess(centre, low)), limit) != 0
+    return end - row
+
+
+@kernel(forceinline=True)
+def _score_runs(
+    image: Bytes, y: int, limit: Lanes, runs: NDArray[np.int32], row: int, count: int, scores: Bytes
+) -> int:
+    """Store the scores of the listed runs, and keep on the list those with a corner."""
+    stride = image.shape[1]
+    end = row
+    for run in range(row, row + count):
+        start = runs[np.uint64(run)]
         x = min(start, stride - RADIUS_PX - _RUN)
-        at = y * stride + x
-        centre = load(image, at, _RUN)
-        north, south = load(image, at - 3 * stride, _RUN), load(image, at + 3 * stride, _RUN)
-        east, west = load(image, at + 3, _RUN), load(image, at - 3, _RUN)
-        # Any arc of nine holds one of north and south, and one of east and west.
-        brighter = excess(minimum(maximum(north, south), maximum(east, west)), centre)
-        darker = excess(centre, maximum(minimum(north, south), minimum(east, west)))
-        score = nothing
-        if above(maximum(brighter, darker), limit):
-            ring = _ring(image, at, stride)
-            score = maximum(
-                excess(_brightest_arc(ring), centre), excess(centre, _darkest_arc(ring))
-            )
-            best = maximum(best, score)
+        ring, centre = _ring(image, y * stride + x, stride), load(image, y * stride + x, _RUN)
+        score = maximum(excess(_brightest_arc(ring), centre), excess(centre, _darkest_arc(ring)))
         store(scores, row + x, score)
-    return bool(above(best, limit))
+        runs[np.uint64(end)] = start
+        end += above(score, limit) != 0
+    return end - row
 
 
 @kernel(forceinline=True)
@@ -150,11 +171,9 @@ def _higher(ring: tuple[Lanes, ...], k: int) -> Lanes:
 def _peaks(scores: Bytes, upper: int, middle: int, lower: int, limit: Lanes) -> int:
     """A bit for each score that is over the limit and that no neighbour beats."""
     centre = load(scores, middle, _RUN)
-    corners: int = above(centre, limit)
-    if corners:
-        rival = centre
-        for side in range(-1, 2):
-            ends = maximum(load(scores, upper + side, _RUN), load(scores, lower + side, _RUN))
-            rival = maximum(rival, maximum(ends, load(scores, middle + side, _RUN)))
-        corners &= ~above(rival, centre)
-    return corners
+    rival = centre
+    for side in range(-1, 2):
+        ends = maximum(load(scores, upper + side, _RUN), load(scores, lower + side, _RUN))
+        rival = maximum(rival, maximum(ends, load(scores, middle + side, _RUN)))
+    peaks: int = above(centre, limit) & ~above(rival, centre)
+    return peaks

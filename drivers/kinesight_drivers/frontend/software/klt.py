@@ -29,6 +29,9 @@ from kinesight_drivers.jit import kernel
 Floats = NDArray[np.float32]
 Shorts = NDArray[np.int16]
 Pair = tuple[float, float]
+Size = tuple[int, int]
+Level = tuple[int, int, int, int]
+"""A row of `Pyramid.levels`: origin, stride, width and height."""
 
 _STOP_PX = 0.03
 _STRIP = 16
@@ -115,14 +118,14 @@ def _track(
         dx, dy = guess_px[i, 0] * shrink, guess_px[i, 1] * shrink
         for index in range(len(levels) - 1, -1, -1):
             level = levels[index, 0], levels[index, 1], levels[index, 2], levels[index, 3]
-            left, top = (x >> index) - half, (y >> index) - half
+            left, top, size = _window(x >> index, y >> index, half, level, index > 0)
             window = level[0] + top * level[1] + left
-            matrix, target = _template(previous, window, level[1], side, gradients)
+            matrix, target = _template(previous, window, level[1], size, gradients)
             if matrix[0] * matrix[2] == matrix[1] * matrix[1]:
                 break  # Any other determinant of integers is over the contract's 1e-6.
             start = left + 2 * dx, top + 2 * dy
             end, converged = _refine(
-                current, level, side, gradients, matrix, target, start, max_iters
+                current, level, size, gradients, matrix, target, start, max_iters
             )
             dx, dy = end[0] - left, end[1] - top
         else:
@@ -140,22 +143,36 @@ def _track(
 
 
 @kernel(forceinline=True)
+def _window(x: int, y: int, half: int, level: Level, is_coarse: bool) -> tuple[int, int, Size]:
+    """The left, top and size of the window around a pixel.
+
+    A coarse level only supplies the next one's start. Much of its window can be replicated
+    border, which does not move with the scene and would hold that start back, so it is left out.
+    """
+    left, top, right, bottom = x - half, y - half, x + half + 1, y + half + 1
+    if is_coarse:
+        left, top = max(left, 0), max(top, 0)
+        right, bottom = min(right, level[2]), min(bottom, level[3])
+    return left, top, (right - left, bottom - top)
+
+
+@kernel(forceinline=True)
 def _strip(pixels: Bytes, at: int) -> Lanes:
     return convert(load(pixels, at, _STRIP), np.int16)
 
 
 @kernel(forceinline=True)
 def _template(
-    pixels: Bytes, window: int, stride: int, side: int, gradients: Shorts
+    pixels: Bytes, window: int, stride: int, size: Size, gradients: Shorts
 ) -> tuple[tuple[int, int, int], tuple[int, int]]:
     """Store twice the window's central gradients; sum their products with themselves and it."""
     xx = xy = yy = tx = ty = splat(np.int32(0), _SUMS)
     slot = 0
-    for column in range(0, side, _STRIP):
-        inside = load(_INSIDE, BORDER_PX - side + column, _STRIP)
+    for column in range(0, size[0], _STRIP):
+        inside = load(_INSIDE, BORDER_PX - size[0] + column, _STRIP)
         at = window + column
         up, here = _strip(pixels, at - stride), _strip(pixels, at)
-        for _ in range(side):
+        for _ in range(size[1]):
             down = _strip(pixels, at + stride)
             gx = (_strip(pixels, at + 1) - _strip(pixels, at - 1)) * inside
             gy = (down - up) * inside
@@ -170,15 +187,15 @@ def _template(
 
 @kernel(forceinline=True)
 def _correlate(
-    pixels: Bytes, window: int, stride: int, side: int, gradients: Shorts
+    pixels: Bytes, window: int, stride: int, size: Size, gradients: Shorts
 ) -> tuple[tuple[int, int, int, int], tuple[int, int, int, int]]:
     """Sum each gradient times the window, and times it one pixel right, down, and both."""
     xa = xb = xc = xd = ya = yb = yc = yd = splat(np.int32(0), _SUMS)
     slot = 0
-    for column in range(0, side, _STRIP):
+    for column in range(0, size[0], _STRIP):
         at = window + column
         a, b = _strip(pixels, at), _strip(pixels, at + 1)
-        for _ in range(side):
+        for _ in range(size[1]):
             at += stride
             c, d = _strip(pixels, at), _strip(pixels, at + 1)
             gx, gy = load(gradients, slot, _STRIP), load(gradients, slot + _STRIP, _STRIP)
@@ -192,11 +209,11 @@ def _correlate(
 
 
 @kernel(forceinline=True)
-def _locate(level: tuple[int, int, int, int], side: int, corner: Pair) -> tuple[int, Pair]:
+def _locate(level: Level, corner: Pair) -> tuple[int, Pair]:
     """The index of the pixel under a window's top left corner, and the fractions past it."""
     origin, stride, width, height = level
     x, y = np.floor(corner[0]), np.floor(corner[1])
-    column, row = int(min(max(x, -side), width - 1)), int(min(max(y, -side), height - 1))
+    column, row = int(min(max(x, -BORDER_PX), width - 1)), int(min(max(y, -BORDER_PX), height - 1))
     return origin + row * stride + column, (corner[0] - x, corner[1] - y)
 
 
@@ -209,8 +226,8 @@ def _blend(corners: tuple[int, int, int, int], fraction: Pair) -> float:
 @kernel(forceinline=True)
 def _refine(
     pixels: Bytes,
-    level: tuple[int, int, int, int],
-    side: int,
+    level: Level,
+    size: Size,
     gradients: Shorts,
     matrix: tuple[int, int, int],
     target: tuple[int, int],
@@ -222,9 +239,9 @@ def _refine(
     inverse = 2 / (xx * yy - xy * xy)
     summed_at = -1
     for _ in range(max_iters):
-        window, fraction = _locate(level, side, corner)
+        window, fraction = _locate(level, corner)
         if window != summed_at:
-            along_x, along_y = _correlate(pixels, window, level[1], side, gradients)
+            along_x, along_y = _correlate(pixels, window, level[1], size, gradients)
             summed_at = window
         bx, by = target[0] - _blend(along_x, fraction), target[1] - _blend(along_y, fraction)
         dx, dy = (yy * bx - xy * by) * inverse, (xx * by - xy * bx) * inverse
@@ -253,13 +270,13 @@ def _residual(
     previous: Bytes,
     template: int,
     current: Bytes,
-    level: tuple[int, int, int, int],
+    level: Level,
     side: int,
     corner: Pair,
 ) -> float:
     """The mean absolute difference between the template and the window at `corner`."""
     stride = level[1]
-    window, (across, down) = _locate(level, side, corner)
+    window, (across, down) = _locate(level, corner)
     sums = splat(np.float32(0), _STRIP)
     for column in range(0, side, _STRIP):
         inside = load(_INSIDE_FLOAT, BORDER_PX - side + column, _STRIP)

@@ -25,16 +25,17 @@ def select(
     columns, rows = np.arange(width) * grid_x // width, np.arange(height) * grid_y // height
     winners = np.empty((min(len(corners), len(chosen)), 3), np.int32)
     count = 0
-    for i in strongest_first(corners):
+    for i in _strongest_first(corners):
         cell = rows[corners[i, 1]] * grid_x + columns[corners[i, 0]]
         if cell < len(taken) and taken[cell] < quota + (cell < extra):
             taken[cell] += 1
             _copy(corners, i, winners, count)
             count += 1
     kept = 0
-    for i in np.flatnonzero(keep_apart(winners[:count], width, height, min_px_dist)):
-        _copy(winners, i, chosen, kept)
-        kept += 1
+    for i, is_apart in enumerate(keep_apart(winners[:count], 0, width, height, min_px_dist)):
+        if is_apart:
+            _copy(winners, i, chosen, kept)
+            kept += 1
     return kept
 
 
@@ -44,7 +45,7 @@ def _copy(source: Ints, i: int, target: Ints, j: int) -> None:
 
 
 @kernel
-def strongest_first(corners: Ints) -> Ints:
+def _strongest_first(corners: Ints) -> Ints:
     """The stable order of falling score, by counting."""
     starts = np.zeros(257, np.int32)
     for i in range(len(corners)):
@@ -60,8 +61,13 @@ def strongest_first(corners: Ints) -> Ints:
 
 
 @kernel
-def keep_apart(points: Ints, width: int, height: int, min_px_dist: int) -> NDArray[np.bool_]:
-    """Which of the in-image `points [n, 2 or more]` have no earlier kept point too close."""
+def keep_apart(
+    points: Ints, exempt: int, width: int, height: int, min_px_dist: int
+) -> NDArray[np.bool_]:
+    """Which of the in-image `points [n, 2 or 3]` have no earlier kept point too close.
+
+    The first `exempt` points are kept in any case.
+    """
     kept = np.ones(len(points), np.bool_)
     if min_px_dist == 0:
         return kept
@@ -81,7 +87,7 @@ def keep_apart(points: Ints, width: int, height: int, min_px_dist: int) -> NDArr
                 j = newest[bucket]
                 while j >= 0:
                     dx, dy = points[j, 0] - x, points[j, 1] - y
-                    kept[i] &= dx * dx + dy * dy >= min_px_dist * min_px_dist
+                    kept[i] &= i < exempt or dx * dx + dy * dy >= min_px_dist * min_px_dist
                     j = older[j]
         if kept[i]:
             bucket = (y >> shift) * across + (x >> shift)

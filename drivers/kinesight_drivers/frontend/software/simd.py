@@ -26,7 +26,7 @@ class Vector(types.Type):
         self.dtype = dtype
         self.lanes = lanes
         self.is_float = isinstance(dtype, types.Float)
-        super().__init__(f"Vector({dtype}, {lanes})")
+        types.Type.__init__(self, f"Vector({dtype}, {lanes})")
 
 
 class _VectorModel(PrimitiveModel):
@@ -204,6 +204,12 @@ def above(_: Any, a: Any, b: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(a, b), build
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The first lane that a nonzero result of `above` marks."""
+    return bits(bits), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
 
 
 @_intrinsic
