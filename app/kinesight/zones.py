@@ -4,6 +4,7 @@ An edge cannot flicker, for two reasons: a change must last before it counts, an
 must get clear of the edge by a share of their own height to be out.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,14 @@ Event = dict[str, Any]
 
 
 def zone_stages(settings: ZoneSettings) -> list[Stage]:
-    return [Zones(settings)]
+    """The pipeline's stage, which follows the polygons as they are changed during a run."""
+    zones = Zones(settings)
+
+    def follow(packet: Packet) -> None:
+        zones.reshape((packet.settings or settings).zones)
+        zones(packet)
+
+    return [follow]
 
 
 def outline_px(polygon: Polygon, width: int, height: int) -> Floats:
@@ -158,14 +166,15 @@ class Zones:
     """A stage that adds `zones` and `zone_events` to a packet, and `zones` to each person."""
 
     def __init__(self, settings: ZoneSettings | None = None, **options: Any) -> None:
+        self._settings = ZoneSettings.of(settings, **options)
         self._zones: dict[str, _Zone] = {}
-        self.update(ZoneSettings.of(settings, **options))
+        self.reshape(self._settings.zones)
 
-    def update(self, settings: ZoneSettings) -> None:
+    def reshape(self, polygons: Mapping[str, Polygon]) -> None:
         """Take new polygons. A zone that keeps its name keeps its visitors."""
-        self._settings = settings
+        self._polygons = polygons
         self._zones = {
-            name: self._zones.get(name) or _Zone(name, settings) for name in settings.zones
+            name: self._zones.get(name) or _Zone(name, self._settings) for name in polygons
         }
 
     def __call__(self, packet: Packet) -> None:
@@ -177,7 +186,7 @@ class Zones:
         events: list[Event] = []
         states = {}
         for name, zone in self._zones.items():
-            outline = outline_px(self._settings.zones[name], packet.width, packet.height)
+            outline = outline_px(self._polygons[name], packet.width, packet.height)
             states[name] = zone.observe(outline, sightings, packet, events)
         packet.extras.update(zones=states, zone_events=events)
 
@@ -196,7 +205,7 @@ def draw_zones(rgb: NDArray[np.uint8], packet: Packet, settings: ZoneSettings) -
     """Outline each zone on `rgb`, in place, with its name and count."""
     scale = max(packet.width, packet.height) / 800
     thickness = max(1, round(2 * scale))
-    for name, polygon in settings.zones.items():
+    for name, polygon in (packet.settings or settings).zones.items():
         count = packet.extras.get("zones", {}).get(name, {}).get("count", 0)
         color = _OCCUPIED_RGB if count else _IDLE_RGB
         corners = np.rint(outline_px(polygon, packet.width, packet.height)).astype(np.int32)
