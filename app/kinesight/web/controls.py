@@ -1,0 +1,63 @@
+"""The page's controls, derived from the fields that the settings mark as live."""
+
+from typing import Any
+
+import tomli_w
+
+from kinesight.outputs.drawing import _BONES as BONES
+from kinesight.outputs.drawing import _PALETTE as PALETTE
+from kinesight.outputs.drawing import _TRAIL as TRAIL
+from kinesight.outputs.drawing import _VISIBLE_SCORE as VISIBLE_SCORE
+from kinesight.settings import SECTIONS, Live, Settings
+
+_SLIDER_REACH = 4
+"""Times the default: a field's own limits are often too wide to slide through."""
+
+
+def describe_page(settings: Settings) -> dict[str, Any]:
+    """What the page must know once: its controls, and how people are drawn."""
+    groups = []
+    for section in SECTIONS:
+        fields = section.model_json_schema()["properties"] if section.marked(Live) else {}
+        controls = [_control(name, fields[name]) for name in section.marked(Live)]
+        if controls := [control for control in controls if control]:
+            groups.append({"heading": section.heading, "controls": controls})
+    return {
+        "groups": groups,
+        "privacy": settings.privacy,
+        "bones": BONES.tolist(),
+        "palette": PALETTE,
+        "trail": TRAIL,
+        "visible_score": VISIBLE_SCORE,
+    }
+
+
+def _control(name: str, field: dict[str, Any]) -> dict[str, Any] | None:
+    kind, default = field.get("type"), field.get("default")
+    control = {"name": name, "help": field["description"], "default": default}
+    if "enum" in field:
+        return {**control, "kind": "choice", "choices": field["enum"]}
+    if kind == "boolean":
+        return {**control, "kind": "switch"}
+    if kind not in ("integer", "number"):
+        return None
+    high = field.get("maximum", float("inf"))
+    if high > 1:
+        high = min(high, _SLIDER_REACH * abs(field["default"]) or 10)
+    step = 1 if kind == "integer" else 10 ** (len(str(int(high))) - 3)
+    low = field.get("minimum", field.get("exclusiveMinimum", -step) + step)
+    return {**control, "kind": "slider", "min": low, "max": high, "step": step}
+
+
+def live_values(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include={*Settings.marked(Live)}, exclude_none=True)
+
+
+def live_toml(settings: Settings) -> str:
+    """The live settings as they would stand in a settings file."""
+    values = live_values(settings)
+    zones = {
+        name: " ".join(f"{x:.10g},{y:.10g}" for x, y in corners)
+        for name, corners in values.pop("zones").items()
+    }
+    return tomli_w.dumps({**values, "zones": zones} if zones else values)

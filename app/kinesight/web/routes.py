@@ -1,0 +1,183 @@
+"""What the server answers."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route, WebSocketRoute
+from starlette.staticfiles import StaticFiles
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from kinesight.outputs.record import to_json
+from kinesight.settings import SettingsError
+from kinesight.web.controls import describe_page, live_toml, live_values
+from kinesight.web.feed import Feed
+from kinesight.web.guard import STATIC
+from kinesight.web.metrics import make_registry
+from kinesight.web.scene import LAYERS
+
+if TYPE_CHECKING:
+    from kinesight import Pipeline
+
+STALLED_S = 10.0
+MAX_BODY_BYTES = 1 << 20
+_Body = TypeVar("_Body")
+
+
+class _Ask(BaseModel):
+    """A viewer's request for one scene. It gets no more than it asks for, so nothing piles up."""
+
+    layers: frozenset[str]
+    again: bool = False
+
+
+class _Move(BaseModel):
+    action: Literal["pause", "resume", "step", "seek"]
+    t_us: Annotated[int, Field(ge=0)] = 0
+
+
+def make_app(pipeline: Pipeline, feed: Feed) -> Starlette:
+    api = _Api(pipeline, feed)
+    return Starlette(
+        routes=[
+            Route("/healthz", api.health),
+            Route("/metrics", api.metrics),
+            Route("/api/latest", api.latest),
+            Route("/api/results", api.results),
+            Route("/api/status", api.status),
+            Route("/api/page", api.page),
+            Route("/api/settings", api.change_settings, methods=["POST"]),
+            Route("/api/playback", api.move, methods=["POST"]),
+            WebSocketRoute("/api/view", api.view),
+            WebSocketRoute("/{other:path}", WebSocket.close),
+            Mount("/", StaticFiles(directory=STATIC, html=True)),
+        ]
+    )
+
+
+class _Api:
+    def __init__(self, pipeline: Pipeline, feed: Feed) -> None:
+        self._pipeline = pipeline
+        self._feed = feed
+        self._registry = make_registry(pipeline.stats, feed)
+
+    async def health(self, _: Request) -> Response:
+        now = self._pipeline.stats.snapshot()
+        if self._pipeline.playback.paused:
+            state = "paused"
+        elif now.waiting_for:
+            state = f"waiting for {now.waiting_for}"
+        else:
+            state = "stalled" if now.idle_s > STALLED_S else "ok" if now.packets else "starting"
+        body = {"status": state, "frames": now.packets, "idle_s": round(now.idle_s, 3)}
+        return JSONResponse(body, 200 if state in ("ok", "paused") else 503)
+
+    async def metrics(self, _: Request) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def latest(self, _: Request) -> Response:
+        if self._feed.latest is None:
+            raise HTTPException(503, "there is no result yet", {"retry-after": "1"})
+        return Response(to_json(self._feed.latest[0]), media_type="application/json")
+
+    async def results(self, request: Request) -> Response:
+        as_events = "text/event-stream" in request.headers.get("accept", "")
+        kind = "text/event-stream" if as_events else "application/x-ndjson"
+
+        async def lines() -> AsyncIterator[bytes]:
+            async with aclosing(self._feed.results()) as results:
+                async for line in results:
+                    yield b"data: %s\n\n" % line if as_events else line + b"\n"
+
+        return StreamingResponse(lines(), media_type=kind)
+
+    async def page(self, _: Request) -> Response:
+        return JSONResponse(describe_page(self._pipeline.settings))
+
+    async def status(self, _: Request) -> Response:
+        pipeline = self._pipeline
+        playback = None
+        if not pipeline.source.live:
+            playback = {
+                "paused": pipeline.playback.paused,
+                "position_us": pipeline.playback.position_us,
+                "origin_us": pipeline.source.origin_us,
+                "duration_us": pipeline.source.duration_us,
+            }
+        return JSONResponse(
+            {
+                **asdict(pipeline.stats.snapshot()),
+                "playback": playback,
+                "settings": live_values(pipeline.settings),
+                "toml": live_toml(pipeline.settings),
+            }
+        )
+
+    async def change_settings(self, request: Request) -> Response:
+        changes = await _read_body(request, TypeAdapter(dict[str, Any]))
+        if fixed := changes.keys() - live_values(self._pipeline.settings).keys():
+            raise HTTPException(400, f"not a live setting: {', '.join(sorted(fixed))}")
+        try:
+            self._pipeline.update(**changes)
+        except SettingsError as error:
+            raise HTTPException(400, str(error)) from None
+        return await self.status(request)
+
+    async def move(self, request: Request) -> Response:
+        move = await _read_body(request, TypeAdapter(_Move))
+        source, playback = self._pipeline.source, self._pipeline.playback
+        if source.live or (move.action == "seek" and source.duration_us is None):
+            raise HTTPException(409, f"this source cannot {move.action}")
+        if move.action == "seek":
+            playback.seek(min(move.t_us, source.duration_us or 0))
+        else:
+            getattr(playback, move.action)()
+        return await self.status(request)
+
+    async def view(self, socket: WebSocket) -> None:
+        await socket.accept()
+        self._feed.viewers += 1
+        try:
+            with suppress(WebSocketDisconnect, ValidationError):
+                await self._send_scenes(socket)
+        finally:
+            self._feed.viewers -= 1
+
+    async def _send_scenes(self, socket: WebSocket) -> None:
+        shown = None
+        asking = asyncio.ensure_future(socket.receive())
+        try:
+            while (message := await asking)["type"] == "websocket.receive":
+                ask = _Ask.model_validate_json(message.get("text") or "")
+                asking = asyncio.ensure_future(socket.receive())
+                coming = asyncio.ensure_future(self._feed.scene_after(None if ask.again else shown))
+                await asyncio.wait([asking, coming], return_when=asyncio.FIRST_COMPLETED)
+                if not coming.cancel():
+                    shown = coming.result().number
+                    layers = ask.layers.intersection(LAYERS)
+                    await socket.send_bytes(await self._feed.encode(coming.result(), layers))
+        finally:
+            asking.cancel()
+
+
+async def _read_body(request: Request, shape: TypeAdapter[_Body]) -> _Body:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise HTTPException(413, f"a request holds at most {MAX_BODY_BYTES} bytes")
+    try:
+        return shape.validate_json(body)
+    except ValidationError as error:
+        problems = (" ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
+        raise HTTPException(400, "; ".join(problems)) from None

@@ -1,0 +1,32 @@
+// Frame rate, time in each stage, drops and drivers.
+
+import { byId, make, setText } from "./dom.js";
+
+const milliseconds = (ms) => `${ms.toFixed(ms < 0.995 ? 2 : ms < 9.95 ? 1 : 0)} ms`;
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+
+export function showFigures({ rate_hz, stage_ms, drops, errors, drivers, playback }) {
+  const { latency, ...stages } = stage_ms;
+  const delay = latency ?? sum(Object.values(stages));
+  setText(byId("rate"), playback?.paused ? "–" : rate_hz.toFixed(rate_hz < 99.95 ? 1 : 0));
+  setText(byId("delay-name"), latency === undefined ? "Work" : "Latency");
+  setText(byId("delay"), milliseconds(delay));
+  setText(byId("dropped"), sum(Object.values(drops)));
+
+  const longest = Math.max(...Object.values(stages));
+  const rows = Object.entries(stages).map(([name, ms]) => {
+    const bar = make("span", { className: "bar" });
+    bar.style.width = `${(100 * ms) / longest}%`;
+    const time = make("span", { className: "time" }, milliseconds(ms));
+    return make("li", {}, make("span", { className: "name", title: name }, name), bar, time);
+  });
+  byId("stages").replaceChildren(...rows);
+
+  const facts = (counts, className, words) =>
+    Object.entries(counts).map((entry) => make("li", { className }, words(...entry)));
+  byId("facts").replaceChildren(
+    ...facts(drivers, "driver", (job, driver) => `${job}: ${driver}`),
+    ...facts(drops, "drop", (where, count) => `${count} dropped at ${where}`),
+    ...facts(errors, "error", (where, count) => `${count} failed in ${where}`),
+  );
+}
