@@ -108,5 +108,7 @@ class Packet:
     """A grey time surface, which stands in for the frame when there are events alone."""
     points_m: Floats | None = None
     """`[height, width, 3]` XYZ in metres, NaN where unknown."""
+    point_labels: NDArray[np.int16] | None = None
+    """`[height, width]` places among the classes of `extras["segments"]`, -1 where unknown."""
     extras: dict[str, Any] = field(default_factory=dict)
     """Further keys of this packet's JSON line; arrays are welcome."""

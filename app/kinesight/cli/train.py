@@ -1,0 +1,91 @@
+"""`kinesight train`"""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kinesight.cli.progress import progress_bar
+from kinesight.files import check_output
+from kinesight.settings.networks import TrainSettings
+
+
+def _training_options(function: Callable[..., None]) -> Callable[..., None]:
+    """A flag for each of the settings, which do the checking."""
+    for key, field in reversed(TrainSettings.model_fields.items()):
+        name, default = key.replace("_", "-"), field.default
+        if isinstance(default, tuple):
+            default = ",".join(map(str, default))
+        function = click.option(
+            f"--{name}/--no-{name}" if isinstance(default, bool) else f"--{name}",
+            type=bool if isinstance(default, bool) else str,
+            metavar="VALUE",
+            default=default,
+            show_default=True,
+            help=field.description,
+        )(function)
+    return function
+
+
+@click.command("train")
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The .safetensors file to write.",
+)
+@click.option("--resume", is_flag=True, help="Go on from where an interrupted run stopped.")
+@_training_options
+def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
+    """Train a sparse network for `kinesight run --classify` or `--segment`.
+
+    DATA holds a folder of event recordings or pose clips for each class, or labelled point
+    clouds. If it has a train folder, its val folder is for validation, and its test folder is
+    scored once at the end. Progress goes to stderr, and the final scores to stdout as JSON.
+    """
+    settings = TrainSettings.of(**options)
+    if out.suffix.lower() != ".safetensors":
+        raise ValueError(f"{out}: a model's name must end in .safetensors")
+    check_output(out)
+    checkpoint = out.with_suffix(".checkpoint")
+    if checkpoint.exists() and not resume:
+        raise ValueError(f"{checkpoint} is an unfinished run: add --resume, or delete it")
+    if resume and not checkpoint.exists():
+        raise ValueError(f"there is no run to resume: {checkpoint} does not exist")
+    if not find_spec("torch"):
+        raise ImportError("training needs torch: pip install 'kinesight[torch]'")
+
+    import json
+
+    from kinesight.sparse.training.dataset import evaluate
+    from kinesight.sparse.training.folders import read_dataset
+    from kinesight.sparse.training.loop import Trainer
+
+    dataset = read_dataset(data, settings)
+    trainer = Trainer(dataset, settings)
+    if resume:
+        trainer.load_checkpoint(checkpoint)
+    click.echo(
+        f"{len(dataset.classes)} classes of {dataset.encoding.kind}: {len(dataset.train)} examples "
+        f"to train on, {len(dataset.validation)} to validate, {len(dataset.test)} to test",
+        err=True,
+    )
+    while trainer.epochs_done < settings.epochs:
+        name = f"epoch {trainer.epochs_done + 1}/{settings.epochs}"
+        with progress_bar(name, trainer.steps_per_epoch) as advance:
+            epoch = next(trainer.epochs(advance))
+        trainer.save_checkpoint(checkpoint)
+        validated = f"; validation {epoch.validation}" if epoch.validation else ""
+        click.echo(f"{name}: loss {epoch.loss:.4f}{validated}", err=True)
+
+    model = trainer.model()
+    model.save(out)
+    checkpoint.unlink()
+    report: dict[str, Any] = {"model": str(out), "classes": model.classes}
+    for split, examples in (("validation", dataset.validation), ("test", dataset.test)):
+        if examples:
+            report[split] = evaluate(model, examples).summary()
+    click.echo(json.dumps(report))

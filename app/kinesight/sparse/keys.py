@@ -1,0 +1,162 @@
+"""Coordinates as 63-bit keys.
+
+A key is a row's position in a bounding box, counted in C order. So keys never collide, they sort
+as the rows do whatever the box, and moving a row by an offset adds a constant to its key.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kinesight_drivers.jit import kernel
+
+Integers = NDArray[np.int64]
+Rows = NDArray[np.int32]
+
+MAX_DIMENSIONS = 7
+MAX_COORDINATE = 2**60
+MAX_ROWS = 2**31 - 1
+END = np.int64(2**63 - 1)
+"""Above every key."""
+
+
+def as_coordinates(values: ArrayLike) -> Integers:
+    """Check `[n, 1 + D]` whole numbers, batch index first, and return them as a new array."""
+    array = np.asarray(values)
+    if array.ndim != 2 or not 1 <= array.shape[1] - 1 <= MAX_DIMENSIONS:
+        raise ValueError(
+            f"coordinates must be [n, 1 + D], a batch index and then 1 to {MAX_DIMENSIONS} axes, "
+            f"not {list(array.shape)}"
+        )
+    if array.size and array.dtype.kind not in "iu":
+        raise ValueError(f"coordinates must be integers, not {array.dtype}: use quantize()")
+    if len(array) > MAX_ROWS:
+        raise ValueError(f"a sparse tensor has at most {MAX_ROWS:,} rows, not {len(array):,}")
+    if array.size and array.itemsize == 8:
+        check_magnitude(max(int(array.max()), -int(array.min())))
+    return np.array(array, np.int64, order="C")
+
+
+def check_magnitude(largest: float) -> None:
+    if not largest < MAX_COORDINATE:
+        raise ValueError(f"the coordinate {largest:.3g} is too large: the limit is 2**60")
+
+
+class Box(NamedTuple):
+    """The lowest and highest value of each column."""
+
+    low: Integers
+    high: Integers
+
+    @classmethod
+    def around(cls, rows: Integers) -> "Box":
+        return cls(*_bounds(rows))
+
+    def steps(self) -> tuple[Integers, int]:
+        """What one step along each column adds to a key, and how many keys there are."""
+        sizes = (self.high - self.low + 1).tolist()
+        cells = math.prod(sizes)
+        if cells >= 2**63:
+            raise ValueError(
+                f"the coordinates span {' x '.join(map(str, sizes))} cells (batch first), too "
+                "large for 63-bit keys: use larger voxels, or split the input"
+            )
+        return np.array([math.prod(sizes[i + 1 :]) for i in range(len(sizes))], np.int64), cells
+
+
+class Sorted(NamedTuple):
+    order: Rows
+    """The rows by ascending key; equal rows keep their order."""
+    group: Rows
+    """For each row, its place among the distinct rows once they are sorted."""
+    first: Rows
+    """For each distinct row, where it first occurs."""
+
+
+def sort_rows(rows: Integers, box: Box) -> Sorted:
+    """Sort the rows and find the distinct ones."""
+    steps, cells = box.steps()
+    order = np.arange(len(rows), dtype=np.int32)
+    keys = pack(rows, order, box.low, steps)
+    if (keys[1:] > keys[:-1]).all():
+        return Sorted(order, order, order)
+    row_bits = len(rows).bit_length()
+    if cells << row_bits < 2**63:
+        # Sorting values is several times quicker than argsort, so the row rides in the low bits.
+        tagged = keys << row_bits | order
+        tagged.sort()
+        order = (tagged & ((1 << row_bits) - 1)).astype(np.int32)
+    else:
+        order = np.argsort(keys, kind="stable").astype(np.int32)
+    return Sorted(order, *_groups(keys, order))
+
+
+@kernel
+def _bounds(rows: Integers) -> tuple[Integers, Integers]:
+    low, high = np.zeros(rows.shape[1], np.int64), np.zeros(rows.shape[1], np.int64)
+    for column in range(rows.shape[1] if len(rows) else 0):
+        least = most = rows[0, column]
+        for row in range(len(rows)):
+            least, most = min(least, rows[row, column]), max(most, rows[row, column])
+        low[column], high[column] = least, most
+    return low, high
+
+
+@kernel
+def pack(rows: Integers, order: Rows, low: Integers, steps: Integers) -> Integers:
+    """The keys of `rows[order]`."""
+    keys = np.empty(len(order), np.int64)
+    for place in range(len(order)):
+        key, row = 0, np.uint32(order[place])
+        for column in range(len(steps)):
+            key += (rows[row, column] - low[column]) * steps[column]
+        keys[place] = key
+    return keys
+
+
+@kernel
+def _groups(keys: Integers, order: Rows) -> tuple[Rows, Rows]:
+    group, first = np.empty_like(order), np.empty_like(order)
+    count, previous = 0, -1
+    for row in order:
+        if keys[row] != previous:
+            first[count], previous = row, keys[row]
+            count += 1
+        group[row] = count - 1
+    return group, first[:count]
+
+
+@kernel
+def seek(sources: Integers, targets: Integers, shift: int, cursors: Rows) -> None:
+    """Merge two ascending lists: each cursor is the first source not below `target + shift`.
+
+    Here and in `match`, `sources` ends with END.
+    """
+    source = target = np.uint64(0)  # unsigned indices need no check of their sign
+    while target < np.uint64(len(targets)):
+        # No branches: which list is ahead cannot be predicted.
+        behind = sources[source] < targets[target] + shift
+        cursors[target] = source
+        source += np.uint64(behind)
+        target += np.uint64(not behind)
+
+
+@kernel
+def match(sources: Integers, targets: Integers, shift: int, cursors: Rows, found: Rows) -> int:
+    """Put the places where `source == target + shift` in `found[:, :n]`, and return n.
+
+    The cursors come from `seek`, and are left ready for a slightly larger shift. So the offsets
+    along a line of a kernel share one merge, which is the slow part.
+    """
+    count = np.uint64(0)
+    for target in range(len(targets)):
+        source, wanted = np.uint64(np.uint32(cursors[target])), targets[target] + shift
+        while sources[source] < wanted:
+            source += np.uint64(1)
+        hit = np.uint64(sources[source] == wanted)
+        found[0, count], found[1, count] = source, target
+        cursors[target] = source + hit
+        count += hit
+    return int(count)

@@ -1,0 +1,47 @@
+"""Any layer as a torch module."""
+
+import copy
+
+import torch
+
+from kinesight.sparse.layers import Layer
+from kinesight.sparse.tensor import SparseTensor
+
+
+class TorchModule(torch.nn.Module):
+    """Runs a copy of `network` on torch parameters, for any optimiser and device."""
+
+    def __init__(self, network: Layer) -> None:
+        super().__init__()
+        self._template = copy.deepcopy(network)
+        self._network = copy.deepcopy(network)
+        self._slots = list(self._network.slots())
+        for name, layer, attribute in self._slots:
+            value = torch.from_numpy(getattr(layer, attribute))
+            if attribute in layer.learned:
+                self.register_parameter(_flat(name), torch.nn.Parameter(value))
+            else:
+                self.register_buffer(_flat(name), value)
+
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        """NumPy features are moved to the module's device."""
+        # On every call, because `to()` replaces buffers.
+        for name, layer, attribute in self._slots:
+            setattr(layer, attribute, getattr(self, _flat(name)))
+        for _, layer in self._network.walk():
+            layer.training = self.training
+        like = next(self.parameters())
+        features = torch.as_tensor(x.features, dtype=like.dtype, device=like.device)
+        return self._network(x.with_features(features))
+
+    def export(self) -> Layer:
+        """The network with the present weights, on NumPy."""
+        network = copy.deepcopy(self._template)
+        network.load_state(
+            {name: getattr(self, _flat(name)).numpy(force=True) for name, _, _ in self._slots}
+        )
+        return network
+
+
+def _flat(name: str) -> str:
+    return name.replace(".", "/")  # torch keeps dots for its own modules

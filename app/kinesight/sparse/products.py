@@ -1,0 +1,176 @@
+"""The matrix products of a sparse convolution and of its gradient, on float32 arrays.
+
+Nothing is gathered or scattered: rows are read where they lie. Both kernels hold six rows of
+sixteen sums in registers, which fills AVX2's sixteen and fits NEON's thirty-two. A last group of
+fewer than six repeats its last row, which stores the same sum twice.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.sparse.keys import Integers, Rows
+from kinesight.sparse.lanes import LANES, add_product, load, store
+from kinesight.sparse.maps import TILE_ROWS, KernelMap
+from kinesight.sparse.threads import share
+from kinesight_drivers.jit import kernel
+
+Floats = NDArray[np.float32]
+
+_PRODUCTS_PER_NS = 50
+_PAIRS_IN_CACHE = 128
+
+
+def convolve(
+    features: Floats,
+    weight: Floats,
+    pairs: KernelMap,
+    scale: Floats | None = None,
+    shift: Floats | None = None,
+    residual: Floats | None = None,
+    relu: bool = False,
+) -> Floats:
+    """`relu(convolution * scale + shift + residual)` in one pass. `weight` is `[K, in, out]`."""
+    offsets, inputs, outputs = weight.shape
+    source, target = pairs.source, pairs.target
+    if features.shape != (len(source.order), inputs) or offsets != len(pairs.starts) - 1:
+        raise ValueError(f"features {features.shape} and weight {weight.shape} do not fit the map")
+    if residual is not None and residual.shape != (len(target.order), outputs):
+        raise ValueError(f"a residual of shape {residual.shape} does not fit the output")
+    features, weight = _plain(features), _padded(weight)
+    out = np.empty((len(target.order), weight.shape[2]), np.float32)
+    finish = np.zeros((2, out.shape[1]), np.float32)
+    finish[0, :outputs] = 1 if scale is None else scale
+    finish[1, :outputs] = 0 if shift is None else shift
+    added = out[:0] if residual is None else _padded(residual)
+    floor = np.float32(0 if relu else -np.inf)
+
+    def work(start: int, stop: int) -> None:
+        _convolve_tiles(
+            features, weight, source.rows, *target, finish, added, floor, out, start, stop
+        )
+
+    share(work, len(target.cuts) - 1, len(source.rows) * weight[0].size / _PRODUCTS_PER_NS)
+    return np.ascontiguousarray(out[:, :outputs])
+
+
+def weight_gradient(features: Floats, gradient: Floats, pairs: KernelMap) -> Floats:
+    """`[K, in, out]`, from the convolution's input and the gradient at its output."""
+    if (len(features), len(gradient)) != (len(pairs.source.order), len(pairs.target.order)):
+        raise ValueError("the features and the gradient do not fit the map")
+    features, padded = _plain(features), _padded(gradient)
+    out = np.zeros((len(pairs.starts) - 1, features.shape[1], padded.shape[1]), np.float32)
+
+    def work(start: int, stop: int) -> None:
+        for offset in range(start, stop):
+            _add_outer_products(features, padded, *pairs.pairs(offset), out[offset])
+
+    share(work, len(out), len(pairs.source.rows) * out[0].size / _PRODUCTS_PER_NS)
+    return out[:, :, : gradient.shape[1]]
+
+
+def _plain(array: Floats) -> Floats:
+    """The one array type that the kernels are compiled for."""
+    return np.require(array, np.float32, "CW")
+
+
+def _padded(array: Floats) -> Floats:
+    width = array.shape[-1]
+    if width % LANES == 0:
+        return _plain(array)
+    padded = np.zeros((*array.shape[:-1], width + -width % LANES), np.float32)
+    padded[..., :width] = array
+    return padded
+
+
+@kernel
+def _convolve_tiles(
+    features: Floats,
+    weight: Floats,
+    sources: Rows,
+    targets: Rows,
+    order: Rows,
+    cuts: Integers,
+    finish: Floats,
+    residual: Floats,
+    floor: np.float32,
+    out: Floats,
+    first_tile: int,
+    last_tile: int,
+) -> None:
+    for tile in range(first_tile, last_tile):
+        rows = order[tile * TILE_ROWS : (tile + 1) * TILE_ROWS]
+        for row in rows:
+            for column in range(out.shape[1]):
+                out[row, column] = 0
+        for offset in range(len(weight)):
+            start, stop = cuts[tile, offset], cuts[tile + 1, offset]
+            if start < stop:
+                _add_products(features, weight[offset], sources, targets, start, stop, out)
+        for row in rows:
+            for column in range(out.shape[1]):
+                value = out[row, column] * finish[0, column] + finish[1, column]
+                if len(residual):
+                    value += residual[row, column]
+                out[row, column] = floor if value < floor else value
+
+
+@kernel
+def _add_products(
+    x: Floats, weight: Floats, sources: Rows, targets: Rows, start: int, stop: int, out: Floats
+) -> None:
+    """`out[targets] += x[sources] @ weight`, for the pairs from `start` to `stop`."""
+    for column in range(0, out.shape[1], LANES):
+        for pair in range(start, stop, 6):
+            s0, s1, s2, s3, s4, s5 = _six_rows(sources, pair, stop)
+            t0, t1, t2, t3, t4, t5 = _six_rows(targets, pair, stop)
+            a, b, c = load(out, t0, column), load(out, t1, column), load(out, t2, column)
+            d, e, f = load(out, t3, column), load(out, t4, column), load(out, t5, column)
+            for i in range(x.shape[1]):
+                w = load(weight, i, column)
+                a, b = add_product(a, x[s0, i], w), add_product(b, x[s1, i], w)
+                c, d = add_product(c, x[s2, i], w), add_product(d, x[s3, i], w)
+                e, f = add_product(e, x[s4, i], w), add_product(f, x[s5, i], w)
+            for row, total in ((t0, a), (t1, b), (t2, c), (t3, d), (t4, e), (t5, f)):
+                store(out, row, column, total)
+
+
+@kernel
+def _add_outer_products(
+    x: Floats, gradient: Floats, sources: Rows, targets: Rows, out: Floats
+) -> None:
+    """`out += x[sources].T @ gradient[targets]`."""
+    for start in range(0, len(sources), _PAIRS_IN_CACHE):
+        for column in range(0, out.shape[1], LANES):
+            for i in range(0, len(out), 6):
+                i0, i1, i2, i3, i4, i5 = _six(i, len(out))
+                a, b, c = load(out, i0, column), load(out, i1, column), load(out, i2, column)
+                d, e, f = load(out, i3, column), load(out, i4, column), load(out, i5, column)
+                for pair in range(start, min(start + _PAIRS_IN_CACHE, len(sources))):
+                    at = np.uint64(pair)
+                    s, g = np.uint32(sources[at]), load(gradient, targets[at], column)
+                    a, b = add_product(a, x[s, i0], g), add_product(b, x[s, i1], g)
+                    c, d = add_product(c, x[s, i2], g), add_product(d, x[s, i3], g)
+                    e, f = add_product(e, x[s, i4], g), add_product(f, x[s, i5], g)
+                for row, total in ((i0, a), (i1, b), (i2, c), (i3, d), (i4, e), (i5, f)):
+                    store(out, row, column, total)
+
+
+@kernel
+def _six(start: int, stop: int) -> tuple[np.uint32, ...]:
+    """Six indices from `start`, held below `stop`. Unsigned ones index without a sign check."""
+    last, index = stop - 1, np.uint32
+    return (
+        index(start),
+        index(min(start + 1, last)),
+        index(min(start + 2, last)),
+        index(min(start + 3, last)),
+        index(min(start + 4, last)),
+        index(min(start + 5, last)),
+    )
+
+
+@kernel(inline="always")
+def _six_rows(rows: Rows, start: int, stop: int) -> tuple[np.uint32, ...]:
+    a, b, c, d, e, f = _six(start, stop)
+    row = np.uint32
+    return row(rows[a]), row(rows[b]), row(rows[c]), row(rows[d]), row(rows[e]), row(rows[f])

@@ -1,0 +1,186 @@
+"""The sparse tensor, and how points become one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kinesight.sparse.backend import Array, Reduction, as_features, backend_of, check_reduction
+from kinesight.sparse.kernels import PerAxis
+from kinesight.sparse.keys import MAX_DIMENSIONS, Integers, Rows, check_magnitude
+from kinesight.sparse.maps import CoordinateMap
+
+IGNORE_LABEL = -100
+"""The label of points that count in no loss and no score. It is torch's default too."""
+MAX_DENSE_VALUES = 2**31
+
+
+class SparseTensor:
+    """A row of features for each of some distinct cells.
+
+    `coordinates` are `[n, 1 + D]` integers, the batch index first, and keep their order.
+    `features` are `[n, channels]`: a NumPy array, or a torch tensor to have gradients.
+    """
+
+    def __init__(
+        self, features: Array, coordinates: ArrayLike | CoordinateMap, stride: PerAxis = 1
+    ) -> None:
+        if not isinstance(coordinates, CoordinateMap):
+            coordinates = CoordinateMap(coordinates, stride)
+        self.map = coordinates
+        self.features = as_features(features, len(coordinates))
+        self.finer: tuple[CoordinateMap, ...] = ()
+        """The maps that strides led here from, to which transposed convolutions return."""
+
+    @classmethod
+    def batch(cls, tensors: Sequence[SparseTensor]) -> SparseTensor:
+        """Join single samples, giving each its place in the list as batch index."""
+        if len({(each.stride, each.channels) for each in tensors}) != 1:
+            raise ValueError("a batch needs tensors with the same dimensions, stride and channels")
+        coordinates = np.concatenate([each.coordinates for each in tensors])
+        if coordinates[:, 0].any():
+            raise ValueError("a tensor to be batched is already a batch")
+        coordinates[:, 0] = np.repeat(np.arange(len(tensors)), [len(each) for each in tensors])
+        features = [each.features for each in tensors]
+        joined = backend_of(*features).concatenate(features, axis=0)
+        return cls(joined, coordinates, tensors[0].stride)
+
+    @classmethod
+    def from_dense(cls, dense: ArrayLike) -> SparseTensor:
+        """The cells of a `[batch, channels, ...]` array in which some channel is not 0."""
+        channels_last = np.moveaxis(np.asarray(dense), 1, -1)
+        occupied = channels_last.any(axis=-1)
+        return cls(channels_last[occupied], np.argwhere(occupied))
+
+    def dense(self, shape: Sequence[int] | None = None, origin: ArrayLike = 0) -> NDArray[Any]:
+        """A `[batch, channels, ...]` array with a cell for each stride, starting at `origin`."""
+        cells = self.coordinates.copy()
+        cells[:, 1:], between = np.divmod(cells[:, 1:] - np.asarray(origin), self.stride)
+        if between.any():
+            raise ValueError(
+                f"some coordinates are not whole strides {self.stride} from the origin"
+            )
+        sizes = (cells.max(axis=0, initial=-1) + 1).tolist()
+        sizes[1:] = sizes[1:] if shape is None else shape
+        if cells.min(initial=0) < 0 or (cells >= sizes).any():
+            raise ValueError("some coordinates lie outside the array: give its origin and shape")
+        if math.prod(sizes) * self.channels > MAX_DENSE_VALUES:
+            raise ValueError(f"a dense array of {sizes} cells would be too large")
+        features = backend_of(self.features).to_numpy(self.features)
+        dense = np.zeros((*sizes, self.channels), features.dtype)
+        dense[tuple(cells.T)] = features
+        return np.moveaxis(dense, -1, 1)
+
+    def with_features(self, features: Array, cells: CoordinateMap | None = None) -> SparseTensor:
+        """Other features, on these cells or on cells derived from them."""
+        result = SparseTensor(features, self.map if cells is None else cells)
+        result.finer = self.finer if result.stride == self.stride else (*self.finer, self.map)
+        return result
+
+    @property
+    def coordinates(self) -> Integers:
+        return self.map.coordinates
+
+    @property
+    def stride(self) -> tuple[int, ...]:
+        return self.map.stride
+
+    @property
+    def dimensions(self) -> int:
+        return self.map.dimensions
+
+    @property
+    def channels(self) -> int:
+        return int(self.features.shape[1])
+
+    def shares_cells(self, other: SparseTensor) -> bool:
+        """Whether the rows of both are the same cells in the same order."""
+        return self.map is other.map or np.array_equal(self.coordinates, other.coordinates)
+
+    def __len__(self) -> int:
+        return len(self.map)
+
+    def __add__(self, other: SparseTensor) -> SparseTensor:
+        """The sum, on the union of the cells."""
+        if (self.stride, self.channels) != (other.stride, other.channels):
+            raise ValueError(f"cannot add {self} and {other}")
+        backend = backend_of(self.features, other.features)
+        if self.shares_cells(other):
+            return self.with_features(self.features + other.features)
+        both = np.concatenate([self.coordinates, other.coordinates])
+        union, rows = CoordinateMap.of_distinct(both, self.stride)
+        features = backend.concatenate([self.features, other.features], axis=0)
+        return self.with_features(backend.reduce(features, None, rows, len(union), "sum"), union)
+
+    def __repr__(self) -> str:
+        return f"SparseTensor({len(self)} cells, {self.channels} channels, stride {self.stride})"
+
+
+class Voxels(NamedTuple):
+    tensor: SparseTensor
+    inverse: Rows
+    """Each point's row: `tensor.features[inverse]` goes back to the points."""
+    labels: Integers | None
+    """Each voxel's label, or the ignore label where its points disagree."""
+
+
+def quantize(
+    points: ArrayLike,
+    features: Array | None = None,
+    labels: ArrayLike | None = None,
+    *,
+    voxel_size: ArrayLike = 1,
+    batch: ArrayLike = 0,
+    reduce: Reduction = "mean",
+    ignore_label: int = IGNORE_LABEL,
+) -> Voxels:
+    """Merge the `[n, D]` points that fall in the same voxel, `floor(point / voxel_size)`.
+
+    `batch` is one index, or one for each point. Without `features`, each point has a single 1.
+    """
+    cells = cells_of(points, voxel_size, batch)
+    voxels, inverse = CoordinateMap.of_distinct(cells)
+    features = as_features(np.ones((len(cells), 1)) if features is None else features, len(cells))
+    check_reduction(reduce)
+    merged = backend_of(features).reduce(features, None, inverse, len(voxels), reduce)
+    agreed = None
+    if labels is not None:
+        given = _integers(labels, "labels")
+        if given.shape != inverse.shape:
+            raise ValueError(f"{len(cells)} points need as many labels, not {list(given.shape)}")
+        agreed = np.empty(len(voxels), np.int64)
+        agreed[inverse] = given
+        agreed[inverse[agreed[inverse] != given]] = ignore_label
+    return Voxels(SparseTensor(merged, voxels), inverse, agreed)
+
+
+def cells_of(points: ArrayLike, voxel_size: ArrayLike, batch: ArrayLike) -> Integers:
+    """The `[n, 1 + D]` cell of each point."""
+    points, size = np.asarray(points), np.asarray(voxel_size)
+    if points.ndim != 2 or not 1 <= points.shape[1] <= MAX_DIMENSIONS:
+        raise ValueError(f"points must be [n, 1 to {MAX_DIMENSIONS}], not {list(points.shape)}")
+    if size.shape not in ((), points.shape[1:]) or not (np.isfinite(size) & (size > 0)).all():
+        raise ValueError(f"voxel_size must be above 0, once or for each axis, not {voxel_size!r}")
+    if points.dtype.kind in "iu" and (size % 1 == 0).all():
+        # Exactly: a float would merge neighbours beyond 2**53.
+        check_magnitude(int(points.max(initial=0)))
+        scaled = points.astype(np.int64) // size.astype(np.int64)
+    else:
+        scaled = np.floor(points / size.astype(np.result_type(points, np.float32)))
+        if not np.isfinite(scaled).all():
+            raise ValueError("some points are NaN or infinite: leave them out")
+    check_magnitude(max(int(scaled.max(initial=0)), -int(scaled.min(initial=0))))
+    cells = np.empty((len(points), 1 + points.shape[1]), np.int64)
+    cells[:, 0], cells[:, 1:] = _integers(batch, "batch indices"), scaled
+    return cells
+
+
+def _integers(values: ArrayLike, name: str) -> Integers:
+    array = np.asarray(values)
+    if array.size and array.dtype.kind not in "iub":
+        raise ValueError(f"{name} must be integers, not {array.dtype}")
+    return array.astype(np.int64, copy=False)

@@ -1,0 +1,91 @@
+"""Labelled point clouds on disk: `.npz` files, and SemanticKITTI's `.bin` with `.label`."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.sparse.inputs.clouds import Cloud, read_extrinsics
+from kinesight.sparse.tensor import IGNORE_LABEL
+
+CLOUD_SUFFIXES = (".npz", ".bin")
+Matrix = NDArray[np.float64]
+
+_KITTI_FIRST_CLASS = 2  # 0 is unlabelled, and 1 an outlier
+
+
+def is_cloud(path: Path) -> bool:
+    """Tells clouds from the clips and event recordings that have the same endings."""
+    if path.suffix.lower() == ".bin":
+        return path.parent.name == "velodyne" or _label_file(path).exists()
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "points.npy" in archive.namelist()
+
+
+def read_cloud(path: Path, extrinsics: Matrix | None = None) -> Cloud:
+    """In the world, by `extrinsics` or the file's own. Points that are not finite are left out."""
+    try:
+        arrays = _read_kitti(path) if path.suffix.lower() == ".bin" else _read_npz(path)
+        if missing := {"points", "labels"} - arrays.keys():
+            raise ValueError(f"it has no array named {min(missing)!r}")
+        labels, colours = arrays["labels"], arrays.get("colours", arrays.get("colors"))
+        if labels.dtype.kind not in "iuf" or (labels % 1 != 0).any():
+            raise ValueError("labels must be whole numbers")
+        if colours is not None and colours.ndim == 1:
+            colours = colours[:, None]
+        cloud = Cloud(arrays["points"], colours, labels.astype(np.int64).ravel())
+        if (matrix := arrays.get("extrinsics", extrinsics)) is not None:
+            cloud = cloud.moved(matrix)
+    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise ValueError(f"{path}: {error}") from None
+    finite = np.isfinite(cloud.points)
+    return cloud if finite.all() else cloud.part(finite.all(axis=1))
+
+
+def _read_npz(path: Path) -> dict[str, NDArray[Any]]:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        return dict(arrays)
+
+
+def _label_file(scan: Path) -> Path:
+    beside = scan.with_suffix(".label")
+    return beside if beside.exists() else scan.parent.parent / "labels" / beside.name
+
+
+def _read_kitti(path: Path) -> dict[str, NDArray[Any]]:
+    if path.stat().st_size % 16:
+        raise ValueError("it is not whole float32 rows of x, y, z and remission")
+    scan = np.fromfile(path, "<f4").reshape(-1, 4)
+    labels = np.fromfile(_label_file(path), "<u4").astype(np.int64) & 0xFFFF
+    labels[labels < _KITTI_FIRST_CLASS] = IGNORE_LABEL
+    return {"points": scan[:, :3], "colours": scan[:, 3:], "labels": labels}
+
+
+def sequence_extrinsics(frames: list[Path]) -> list[Matrix | None]:
+    """Each frame's line of the sequence's poses.txt, if it has one."""
+    folder = frames[0].parent
+    folder = folder.parent if folder.name == "velodyne" else folder
+    if not (path := folder / "poses.txt").exists():
+        return [None] * len(frames)
+    poses = read_extrinsics(path)
+    if len(poses) != len(frames):
+        raise ValueError(f"{path} has {len(poses)} matrices for {len(frames)} frames")
+    if not (calibration := folder / "calib.txt").exists():
+        return list(poses)
+    # KITTI's poses are a camera's, and Tr leads from the scanner to that camera.
+    try:
+        numbers = calibration.read_text().partition("Tr:")[2].split()[:12]
+        to_camera = _square(np.array(numbers, np.float64).reshape(3, 4))
+        to_scanner = np.linalg.inv(to_camera)
+    except ValueError:
+        raise ValueError(f"{calibration} has no line `Tr:` with a 3x4 transform") from None
+    return [to_scanner @ _square(pose) @ to_camera for pose in poses]
+
+
+def _square(matrix: Matrix) -> Matrix:
+    return np.vstack([matrix, [0, 0, 0, 1]])

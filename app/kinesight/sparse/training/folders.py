@@ -1,0 +1,25 @@
+"""Reading a folder of training data, whatever it holds."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from kinesight.settings.networks import TrainSettings
+from kinesight.sparse.training.class_folders import read_class_folders
+from kinesight.sparse.training.cloud_files import CLOUD_SUFFIXES, is_cloud
+from kinesight.sparse.training.dataset import Dataset
+from kinesight.sparse.training.sequences import read_sequences
+from kinesight.sparse.training.splits import files_under, split_folders
+
+
+def read_dataset(
+    folder: str | os.PathLike[str], settings: TrainSettings | None = None, **options: Any
+) -> Dataset:
+    """Class folders of event recordings or of pose clips, or labelled point clouds."""
+    settings = TrainSettings.of(settings, **options)
+    root = Path(folder)
+    splits = split_folders(root)
+    files = files_under(splits["train"], CLOUD_SUFFIXES)
+    if files and is_cloud(files[0]):
+        return read_sequences(root, splits, settings)
+    return read_class_folders(splits, settings)

@@ -1,0 +1,177 @@
+"""Momentum SGD on the poly schedule, with checkpoints."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from kinesight.settings.networks import TrainSettings
+from kinesight.sparse.model import CrfShape, Description, Model, read_file, write_file
+from kinesight.sparse.module import TorchModule
+from kinesight.sparse.tensor import IGNORE_LABEL, SparseTensor
+from kinesight.sparse.threads import set_threads
+from kinesight.sparse.training.dataset import Dataset, Encoded, evaluate
+from kinesight.sparse.training.metrics import Scores
+
+MOMENTUM = 0.9
+POLY_POWER = 0.9
+_MAX_GRADIENT_NORM = 5.0
+_VALIDATIONS = 10
+_CRF = CrfShape(steps=3, space_cell=2, colour_cell=0.25)
+
+
+class Epoch(NamedTuple):
+    number: int
+    loss: float
+    validation: Scores | None
+    """After each tenth of the epochs, if there are examples to validate on."""
+
+
+class Trainer:
+    """Trains the network that suits a data set.
+
+    Each epoch's randomness comes from the seed and its number, so a resumed run ends with the
+    weights of one that was never stopped.
+    """
+
+    def __init__(
+        self, data: Dataset, settings: TrainSettings | None = None, **options: Any
+    ) -> None:
+        self.data, self.settings = data, TrainSettings.of(settings, **options)
+        segments = data.encoding.kind == "clouds"
+        if self.settings.crf and not segments:
+            raise ValueError(f"the CRF is for point clouds, and these are {data.encoding.kind}")
+        self._draws = [example for example in data.train for _ in range(example.draws)]
+        if not self._draws:
+            raise ValueError("there are no examples to train on")
+        self._description = Description(
+            encoding=data.encoding,
+            classes=data.classes,
+            crf=_CRF if self.settings.crf else None,
+            **self.settings.model_dump(include={"widths", "blocks", "kernel"}),
+        )
+        self._module = TorchModule(self._description.build(self.settings.seed))
+        self._module.to(_device(self.settings.device))
+        self._optimiser = torch.optim.SGD(
+            self._module.parameters(),
+            self.settings.learning_rate,
+            MOMENTUM,
+            weight_decay=self.settings.weight_decay,
+        )
+        batch_size = self.settings.batch_size or (2 if segments else 16)
+        self.steps_per_epoch = math.ceil(len(self._draws) / batch_size)
+        self.epochs_done = 0
+
+    def model(self) -> Model:
+        """The network as it is now, on NumPy."""
+        return Model(self._description, self._module.export())
+
+    def fit(self) -> Model:
+        for _ in self.epochs():
+            pass
+        return self.model()
+
+    def epochs(self, on_step: Callable[[], None] = lambda: None) -> Iterator[Epoch]:
+        """Run the epochs that are left, yielding after each."""
+        total = self.settings.epochs
+        while self.epochs_done < total:
+            with _limited(self.settings.threads):
+                loss = self._run_epoch(on_step)
+                self.epochs_done += 1
+                due = self.epochs_done * _VALIDATIONS % total < _VALIDATIONS
+                validation = self.data.validation if due else ()
+                scores = evaluate(self.model(), validation) if validation else None
+            yield Epoch(self.epochs_done, loss, scores)
+
+    def _run_epoch(self, on_step: Callable[[], None]) -> float:
+        rng = np.random.default_rng([self.settings.seed, self.epochs_done])
+        # Batches of nearly equal size: a small last one would upset batch norm.
+        batches = np.array_split(rng.permutation(len(self._draws)), self.steps_per_epoch)
+        losses = []
+        for step, batch in enumerate(batches, self.epochs_done * self.steps_per_epoch):
+            left = 1 - step / (self.settings.epochs * self.steps_per_epoch)
+            self._optimiser.param_groups[0]["lr"] = self.settings.learning_rate * left**POLY_POWER
+            drawn = [self._draws[index].draw(rng, self.settings.augment) for index in batch]
+            if useful := [each for each in drawn if len(each.tensor) and (each.labels >= 0).any()]:
+                losses.append(self._step(useful))
+            on_step()
+        if not losses:
+            raise ValueError("nothing in the training data has a label of one of the classes")
+        return float(np.mean(losses))
+
+    def _step(self, batch: Sequence[Encoded]) -> float:
+        scores = self._module(SparseTensor.batch([each.tensor for each in batch])).features
+        labels = torch.from_numpy(np.concatenate([each.labels for each in batch]))
+        loss = torch.nn.functional.cross_entropy(
+            scores, labels.to(scores.device), ignore_index=IGNORE_LABEL
+        )
+        self._optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        norm = torch.nn.utils.clip_grad_norm_(self._module.parameters(), _MAX_GRADIENT_NORM)
+        if not (loss + norm).isfinite():
+            raise RuntimeError("training diverged: try a lower learning rate")
+        self._optimiser.step()
+        return loss.item()
+
+    def save_checkpoint(self, path: str | os.PathLike[str]) -> None:
+        tensors = dict(self._module.state_dict())
+        for name, parameter in self._module.named_parameters():
+            tensors[f"momentum/{name}"] = self._optimiser.state[parameter]["momentum_buffer"]
+        arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
+        state = {"epochs_done": str(self.epochs_done), "run": json.dumps(self._identity())}
+        write_file(Path(path), arrays, state)
+
+    def load_checkpoint(self, path: str | os.PathLike[str]) -> None:
+        arrays, state = read_file(Path(path))
+        if "run" not in state:
+            raise ValueError(f"{path} is not a checkpoint")
+        saved = json.loads(state["run"])
+        for key, value in self._identity().items():
+            if saved.get(key) != value:
+                raise ValueError(f"{path} is of a run with {key} {saved.get(key)}, not {value}")
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        for name, parameter in self._module.named_parameters():
+            momentum = tensors.pop(f"momentum/{name}").to(parameter.device)
+            self._optimiser.state[parameter]["momentum_buffer"] = momentum
+        self._module.load_state_dict(tensors)
+        self.epochs_done = int(state["epochs_done"])
+
+    def _identity(self) -> dict[str, Any]:
+        """What must not change between a checkpoint and the run that resumes it."""
+        return {
+            **self.settings.model_dump(mode="json", exclude={"device", "threads"}),
+            **self._description.model_dump(mode="json", include={"classes", "encoding"}),
+            "examples": len(self._draws),
+        }
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (AssertionError, RuntimeError) as error:  # torch asserts that it was built with CUDA
+        raise RuntimeError(f"torch cannot use the device {name!r}: {error}") from None
+
+
+@contextmanager
+def _limited(threads: int | None) -> Iterator[None]:
+    """Give the cores to the numba kernels, which do most of the work.
+
+    The idle threads of torch and BLAS spin, and would take those cores back.
+    """
+    for_torch, for_kernels = torch.get_num_threads(), set_threads(threads)
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(for_torch)
+        set_threads(for_kernels)

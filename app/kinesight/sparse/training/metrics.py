@@ -1,0 +1,56 @@
+"""Accuracy, mean accuracy and mean intersection over union."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+class Scores:
+    """Accumulates a confusion matrix. The means are over the classes that occur in the truth."""
+
+    def __init__(self, classes: int) -> None:
+        self.confusion = np.zeros((classes, classes), np.int64)
+        """A row for each true class, and a column for each prediction."""
+
+    def add(self, truth: ArrayLike, predicted: ArrayLike) -> None:
+        """A negative true label, such as the ignore label, counts nowhere."""
+        truth, predicted = np.asarray(truth), np.asarray(predicted)
+        counted = truth >= 0
+        cells = np.ravel_multi_index((truth[counted], predicted[counted]), self.confusion.shape)
+        self.confusion += np.bincount(cells, minlength=self.confusion.size).reshape(
+            self.confusion.shape
+        )
+
+    @property
+    def count(self) -> int:
+        return int(self.confusion.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / max(self.count, 1))
+
+    @property
+    def iou(self) -> NDArray[np.float64]:
+        """For each class; NaN for one that is not in the truth."""
+        right = self.confusion.diagonal()
+        return self._share_of(self.confusion.sum(axis=0) + self.confusion.sum(axis=1) - right)
+
+    @property
+    def mean_iou(self) -> float:
+        return float(np.nanmean(self.iou)) if self.count else 0.0
+
+    @property
+    def mean_accuracy(self) -> float:
+        return float(np.nanmean(self._share_of(self.confusion.sum(axis=1)))) if self.count else 0.0
+
+    def _share_of(self, totals: NDArray[np.int64]) -> NDArray[np.float64]:
+        present = self.confusion.any(axis=1)
+        return np.where(present, self.confusion.diagonal() / np.maximum(totals, 1), np.nan)
+
+    def summary(self) -> dict[str, float]:
+        names = ("count", "accuracy", "mean_accuracy", "mean_iou")
+        return {name: round(getattr(self, name), 4) for name in names}
+
+    def __str__(self) -> str:
+        return (
+            f"accuracy {self.accuracy:.1%}, mAcc {self.mean_accuracy:.1%}, mIoU {self.mean_iou:.1%}"
+        )

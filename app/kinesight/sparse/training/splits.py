@@ -1,0 +1,51 @@
+"""The files of a data set, and its train, validation and test folders."""
+
+import errno
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+_SPLIT_OF = {
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def split_folders(root: Path) -> dict[str, Path]:
+    """The folder of each split. Without a train folder, the root itself is for training."""
+    if not root.is_dir():
+        code = errno.ENOTDIR if root.exists() else errno.ENOENT
+        raise OSError(code, os.strerror(code), str(root))
+    found: dict[str, Path] = {}
+    for folder in sorted(root.iterdir()):
+        if folder.is_dir() and (split := _SPLIT_OF.get(folder.name.lower())):
+            if split in found:
+                raise ValueError(f"{found[split]} and {folder} are both for {split}: keep one")
+            found[split] = folder
+    return found if "train" in found else {"train": root}
+
+
+def in_natural_order(text: str) -> list[str | int]:
+    """A sort key by which frame 9 comes before frame 10."""
+    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """At any depth and through links, leaving out what is hidden."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        above = Path(parent).resolve()
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".") and not above.is_relative_to(Path(parent, name).resolve())
+        ]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    wanted = (path for path in found if path.suffix.lower() in suffixes)
+    return sorted(wanted, key=lambda path: in_natural_order(str(path)))
