@@ -9,10 +9,11 @@ _URL_IN_TEXT = re.compile(r"\brtsps?://\S+|\b\w{2,16}://[^\s/:]*:\S*@\S+", re.IG
 def public_name(url: str) -> str:
     """The address without its login, and without the parameters that some cameras log in by."""
     scheme, _, rest = url.partition("://")
-    if re.match(r"[^/?@]+/[^@]*[?=]", rest) and not _has_login(rest):
-        rest = rest.partition("@")[0]  # That @ is inside a parameter.
-    host, path = re.findall(r"([^/?]*)(.*)", rest.rpartition("@")[2], re.DOTALL)[0]
-    plain_path = re.split(r"\?|[^/]*[=:;&]", path, maxsplit=1)[0]
+    login, _, place = rest.rpartition("@")
+    if "=" in login:  # The @ may be inside a parameter, so either side may be the password.
+        place = "..."
+    host, path = re.findall(r"([^/?]*)(.*)", place, re.DOTALL)[0]
+    plain_path = re.split(r"\?|[^/?]*[=:;&]", path, maxsplit=1)[0]
     return f"{scheme.lower()}://{host}{plain_path}"
 
 

@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinesight.pipeline.packet import Packet
 from kinesight.pipeline.stats import Stats
+from kinesight_drivers.events.layout import Events, join
 
 MAX_WAITING_EVENTS = 4_000_000
 """64 MB. Past this the oldest events go, and are counted."""
@@ -28,9 +28,8 @@ class Mailbox:
         self._packet: Packet | None = None
         self._error: BaseException | None = None
         self._excuse_ends = 0.0
-        self._chunks: deque[NDArray[np.void]] = deque()
+        self._chunks: deque[Events] = deque()
         self._event_count = 0
-        self._no_events: NDArray[np.void] | None = None
         self._events_size: tuple[int, int] | None = None
         self._events_start_us = 0
 
@@ -48,11 +47,11 @@ class Mailbox:
                 self._excuse_ends, self._stats.waiting_for = 0.0, None
             self._changed.notify()
 
-    def put_events(self, events: NDArray[np.void], start_us: int, size: tuple[int, int]) -> None:
+    def put_events(self, events: Events, start_us: int, size: tuple[int, int]) -> None:
         """Add events in order of time, which go out with the first packet that is later."""
         with self._changed:
-            if self._no_events is None:
-                self._no_events, self._events_start_us = events[:0].copy(), start_us
+            if self._events_size is None:
+                self._events_start_us = start_us
             self._events_size = size
             if len(events):
                 self._chunks.append(events)
@@ -92,16 +91,16 @@ class Mailbox:
                 if 0 < self._excuse_ends < time.monotonic():
                     self._excuse_ends, self._stats.waiting_for = 0.0, None
             packet, self._packet = self._packet, None
-            if packet is None or self._no_events is None:
+            if packet is None or self._events_size is None:
                 return packet
             packet.events_size = self._events_size
             packet.events_start_us = min(self._events_start_us, packet.t_us)
             self._events_start_us = packet.t_us
-            chunks = self._chunks_before(packet.t_us) or [self._no_events]
+            chunks = self._chunks_before(packet.t_us)
         packet.events = _joined(chunks, packet.events_start_us)
         return packet
 
-    def _chunks_before(self, t_us: int) -> list[NDArray[np.void]]:
+    def _chunks_before(self, t_us: int) -> list[Events]:
         taken = []
         while self._chunks and self._chunks[0]["t"][0] < t_us:
             chunk = self._chunks.popleft()
@@ -114,12 +113,10 @@ class Mailbox:
         return taken
 
 
-def _joined(chunks: list[NDArray[np.void]], start_us: int) -> NDArray[np.void]:
+def _joined(chunks: list[Events], start_us: int) -> Events:
     """One array, in which events that came after their window had left count as at its start."""
-    if len(chunks) == 1 and not (len(chunks[0]) and chunks[0]["t"][0] < start_us):
-        return chunks[0]
-    # As bytes, because NumPy would pack the padded dtype, and copy it field by field.
-    as_bytes = [np.ascontiguousarray(chunk).view(np.uint8) for chunk in chunks]
-    events: NDArray[np.void] = np.concatenate(as_bytes).view(chunks[0].dtype)
-    events["t"] = np.maximum(events["t"], start_us)
+    events = join(chunks)
+    if len(events) and events["t"][0] < start_us:
+        events = events.copy()
+        events["t"] = np.maximum(events["t"], start_us)
     return events

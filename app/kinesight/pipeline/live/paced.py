@@ -28,6 +28,7 @@ class _PacedSource(LiveSource):
         self._loop = loop
         self.count = None if loop else source.count
         self.rate_hz = source.rate_hz
+        self.origin_us = source.origin_us
         self.paths = source.paths
 
     def _feeders(self, mailbox: Mailbox, start_us: int) -> Sequence[Callable[[], None]]:

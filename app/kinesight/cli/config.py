@@ -1,0 +1,45 @@
+"""`kinesight config`"""
+
+import logging
+from pathlib import Path
+
+import click
+
+from kinesight.errors import describe
+from kinesight.settings import Settings, SettingsError
+from kinesight.settings.load import load_settings
+from kinesight.settings.reference import example_toml, given_values
+
+_log = logging.getLogger(__name__)
+
+
+@click.command("config")
+@click.option(
+    "--check",
+    "path",
+    type=click.Path(path_type=Path),
+    help="Check this file, and print the settings that it and the environment give.",
+)
+def command(path: Path | None) -> None:
+    """Print every setting as a commented TOML file, or check such a file."""
+    if path is None:
+        click.echo(example_toml(), nl=False)
+        return
+    settings = load_settings(path)
+    _check_parts(settings)
+    for line in given_values(settings):
+        click.echo(line)
+    _log.info("%s is valid", path)
+
+
+def _check_parts(settings: Settings) -> None:
+    """Build the sources and outputs, which opens no device and writes nothing."""
+    from kinesight import Pipeline
+
+    # Without sources of its own, the file is for a camera or for those on the command line.
+    try:
+        Pipeline(*settings.sources or ["picamera"], settings=settings).close()
+    except SettingsError:
+        raise
+    except (OSError, ValueError) as error:
+        _log.warning("for this user and in this folder, a run would fail: %s", describe(error))

@@ -1,0 +1,72 @@
+"""`kinesight service`"""
+
+import logging
+import os
+from functools import partial
+from pathlib import Path
+
+import click
+
+from kinesight.errors import describe
+from kinesight.settings.load import load_settings
+
+_config = partial(click.option, "--config", type=click.Path(path_type=Path))
+_root = click.option(
+    "--root",
+    type=click.Path(path_type=Path, file_okay=False),
+    default="/",
+    help="Work on the files below this folder, and leave the running system alone.",
+)
+
+
+@click.group("service")
+def command() -> None:
+    """Install, remove or run the systemd service."""
+
+
+@command.command()
+@_root
+@_config(help="Start with these settings, and not the example ones.")
+def install(root: Path, config: Path | None) -> None:
+    """Install the service, or upgrade it, and start it.
+
+    It fetches the models and compiles the kernels now, so that booting needs neither.
+    """
+    from kinesight.service.install import install
+
+    install(root, config)
+
+
+@command.command()
+@_root
+def uninstall(root: Path) -> None:
+    """Stop and remove the service. Its settings and results stay."""
+    from kinesight.service.install import uninstall
+
+    uninstall(root)
+
+
+@command.command()
+@_config(envvar="KINESIGHT_CONFIG", help="The TOML settings, which SIGHUP reads again.")
+def run(config: Path | None) -> None:
+    """Run in the foreground, as systemd does."""
+    from kinesight.service.signals import Signals
+
+    signals = Signals()  # Before the slow imports, during which SIGHUP would otherwise kill.
+    from kinesight.service.supervisor import StuckError, Supervisor
+
+    try:
+        Supervisor(partial(load_settings, config), signals).run()
+    except StuckError as error:
+        logging.getLogger(__name__).error(describe(error))
+        logging.shutdown()
+        os._exit(1)
+
+
+@command.command(hidden=True)
+@_config()
+def warm(config: Path | None) -> None:
+    """Fill the caches that the environment names. `install` runs this."""
+    from kinesight.service.warming import fill_caches
+
+    fill_caches(load_settings(config))

@@ -1,0 +1,62 @@
+"""What every camera driver is asked for, and what it gives.
+
+A driver is a generator: it opens its device on the first `next`, releases it when closed, and
+raises OSError or RuntimeError when the device is missing, fails or stays silent.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.frames.frame import Frame
+
+FIRST_FRAME_S = 5.0
+"""Sensors take a while to power up, so the first wait is at least this long."""
+
+
+class Request(NamedTuple):
+    size: tuple[int, int]
+    rate_hz: float
+    timeout_s: float
+
+
+class Shot(NamedTuple):
+    frame: Frame
+    captured_ns: int
+    """On the clock of `time.monotonic_ns()`."""
+
+
+class Burst(NamedTuple):
+    events: NDArray[np.void]
+    """In order of time, which is in microseconds on the clock of `time.monotonic_ns()`."""
+    until_us: int
+    """When the sensor handed them over."""
+    size: tuple[int, int]
+    lost_buffers: int
+
+
+class RemoteClock:
+    """Maps a device's timestamps onto ours, by the quickest delivery seen lately."""
+
+    _DRIFT = 1e-3
+    """Clocks may part by this much: far more than two crystals do, far less than jitter."""
+    _JUMP_NS = 1_000_000_000
+
+    def __init__(self) -> None:
+        self._offset_ns: int | None = None
+        self._last_arrival_ns = 0
+
+    def offset_ns(self, device_ns: int, arrival_ns: int) -> int:
+        """What to add to the device's times, given one of them and when it arrived."""
+        seen = arrival_ns - device_ns
+        if self._offset_ns is None or seen - self._offset_ns > self._JUMP_NS:
+            self._offset_ns = seen
+        drift = int(self._DRIFT * (arrival_ns - self._last_arrival_ns))
+        self._offset_ns = min(seen, self._offset_ns + drift)
+        self._last_arrival_ns = arrival_ns
+        return self._offset_ns
+
+
+def silence(name: object, seconds: float) -> TimeoutError:
+    return TimeoutError(f"{name} sent nothing for {seconds:g} s: check its cable and power")

@@ -1,0 +1,124 @@
+"""Raspberry Pi camera modules, through picamera2."""
+
+import os
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any, cast
+
+import cv2
+
+from kinesight_drivers.camera import FIRST_FRAME_S, Request, Shot, silence
+from kinesight_drivers.frames.frame import ArrayFrame, Pixels, resize
+
+_SMALL_SIZE = (704, 512)
+"""The second stream, a little above the networks' inputs, for when the first is far larger."""
+_BINNED_MAX_HZ = 40
+_CONTINUOUS_FOCUS = 2
+
+
+class UnusableError(ImportError):
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(f"{problem}: {fix}")
+        self.problem, self.fix = problem, fix
+
+
+def _library() -> Any:
+    try:
+        from picamera2 import Picamera2
+    except ImportError as error:
+        raise UnusableError(
+            f"picamera2 cannot be imported ({error})",
+            "sudo apt install python3-picamera2, and make the venv with --system-site-packages",
+        ) from error
+    except ValueError as error:
+        raise UnusableError(
+            f"picamera2 was built for the system's NumPy, not this one ({error})",
+            "pip install 'numpy<2' 'opencv-python-headless<4.12'",
+        ) from error
+    return Picamera2
+
+
+def list_cameras() -> list[str]:
+    """The sensors' names, by camera number. USB cameras, which come last, are left to V4L2."""
+    found = _library().global_camera_info()
+    return [each.get("Model", "camera") for each in found if "/usb" not in each["Id"]]
+
+
+def shots(number: int, request: Request) -> Generator[Shot, None, None]:
+    with closing(_open(number)) as camera:
+        camera.configure(_configuration(camera, request))
+        camera.start()
+        wait_s = max(request.timeout_s, FIRST_FRAME_S)
+        while True:
+            try:
+                captured = camera.capture_request(wait=wait_s)
+            except TimeoutError:
+                camera.cancel_all_and_flush()  # The expired job would block `close`.
+                raise silence(f"picamera:{number}", wait_s) from None
+            try:
+                shot = _copy(captured, camera.camera_config["lores"])
+            finally:
+                captured.release()
+            yield shot
+            wait_s = request.timeout_s
+
+
+def _open(number: int) -> Any:
+    if number >= (count := len(list_cameras())):
+        raise OSError(
+            f"picamera:{number} not found among {count} camera modules: "
+            "check the ribbon cable, and what `rpicam-hello --list-cameras` says"
+        )
+    # In two steps, because a failed constructor leaves a pipe open, and we retry for ever.
+    kind = _library()
+    camera = kind.__new__(kind)
+    try:
+        camera.__init__(number)
+    except RuntimeError as error:
+        os.close(camera.notifyme_w)
+        cause = error.__cause__ or error
+        raise OSError(f"picamera:{number}: {cause} (is another program using it?)") from error
+    return camera
+
+
+def _configuration(camera: Any, request: Request) -> Any:
+    from libcamera import ColorSpace
+
+    width, height = request.size
+    small = min(width, _SMALL_SIZE[0]), min(height, _SMALL_SIZE[1])
+    frame_us = round(1e6 / request.rate_hz)
+    controls = {"FrameDurationLimits": (frame_us, frame_us), "AfMode": _CONTINUOUS_FOCUS}
+    # Left alone, a small picture selects a cropped sensor mode; the binned one sees everything.
+    binned = tuple(side // 2 for side in camera.sensor_resolution)
+    wide = request.rate_hz <= _BINNED_MAX_HZ and width <= binned[0] and height <= binned[1]
+    return camera.create_video_configuration(
+        main={"size": request.size, "format": "BGR888"},  # In memory that is R, G, B.
+        lores={"size": small} if width * height >= 2 * small[0] * small[1] else None,
+        raw={"size": binned} if wide else {},
+        colour_space=ColorSpace.Smpte170m(),  # The one that OpenCV's YUV conversion assumes.
+        buffer_count=4,
+        controls={name: v for name, v in controls.items() if name in camera.camera_controls},
+    )
+
+
+def _copy(captured: Any, lores: dict[str, Any] | None) -> Shot:
+    rgb = captured.make_array("main")
+    frame = (
+        _TwoSizes(rgb, captured.make_array("lores"), lores["size"]) if lores else ArrayFrame(rgb)
+    )
+    return Shot(frame, captured.get_metadata()["SensorTimestamp"])
+
+
+class _TwoSizes(ArrayFrame):
+    """A picture with the image processor's own reduction of it, which spares the CPU one."""
+
+    def __init__(self, rgb: Pixels, small_yuv: Pixels, small_size: tuple[int, int]) -> None:
+        super().__init__(rgb)
+        self._small_yuv = small_yuv
+        self._small_size = small_size
+
+    def resized(self, width: int, height: int) -> Pixels:
+        if width > self._small_size[0] or height > self._small_size[1]:
+            return super().resized(width, height)
+        padded = cast(Pixels, cv2.cvtColor(self._small_yuv, cv2.COLOR_YUV2RGB_I420))
+        return resize(padded[:, : self._small_size[0]].copy(), width, height)

@@ -1,0 +1,107 @@
+"""Network cameras."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+import av
+from av.container import InputContainer
+
+from kinesight_drivers.camera import FIRST_FRAME_S, RemoteClock, Request, Shot
+from kinesight_drivers.frames.decoded import DecodedFrame
+from kinesight_drivers.urls import escaped, public_name
+
+_OPTIONS = {
+    "rtsp_transport": "tcp",  # UDP loses parts of pictures on Wi-Fi.
+    "allowed_media_types": "video",
+    "probesize": "32",  # Whatever is read to study the stream is late by the time it is shown.
+    "fpsprobesize": "0",
+}
+_LATE_NS = 250_000_000
+_MAX_BACKLOG = 1000
+
+
+class _Arrival(NamedTuple):
+    packet: av.Packet
+    at_ns: int
+
+
+def shots(url: str, request: Request) -> Generator[Shot, None, None]:
+    name = public_name(url)
+    timeouts = max(request.timeout_s, FIRST_FRAME_S), request.timeout_s
+    try:
+        with av.open(escaped(url), options=_OPTIONS, timeout=timeouts) as container:
+            if not container.streams.video:
+                raise OSError(f"{name} has no video")
+            yield from _decode(container)
+    except av.FFmpegError as error:
+        # Its own text has the whole address, password and all.
+        cause = "no answer in time" if isinstance(error, av.ExitError) else error.strerror
+        raise OSError(f"{name}: {cause}") from None
+    raise OSError(f"{name} ended its stream")
+
+
+def _decode(container: InputContainer) -> Generator[Shot, None, None]:
+    stream = container.streams.video[0]
+    stream.thread_type = "SLICE"  # Each frame thread would hold back one frame.
+    clock = RemoteClock()
+    with _Backlog(container.demux(stream)) as backlog:
+        for packet, at_ns in backlog:
+            try:
+                frames = stream.decode(packet)
+            except av.InvalidDataError:
+                continue  # We joined between two key frames.
+            for frame in frames:
+                sent_ns = at_ns if frame.pts is None else round(frame.time * 1e9)
+                yield Shot(DecodedFrame(frame), sent_ns + clock.offset_ns(sent_ns, at_ns))
+
+
+class _Backlog:
+    """Empties the socket on a thread, so that a slow decoder can skip to the newest key frame."""
+
+    def __init__(self, packets: Iterator[av.Packet]) -> None:
+        self._waiting: deque[_Arrival] = deque()
+        self._changed = threading.Condition()
+        self._over = False
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._read, args=[packets], name="rtsp", daemon=True)
+
+    def __enter__(self) -> "_Backlog":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over = True
+        self._thread.join()
+
+    def __iter__(self) -> Iterator[_Arrival]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._over)
+                if not self._waiting:
+                    break
+                arrival = self._waiting.popleft()
+            yield arrival
+        if self._error:
+            raise self._error
+
+    def _read(self, packets: Iterator[av.Packet]) -> None:
+        try:
+            for packet in packets:
+                if self._over or len(self._waiting) > _MAX_BACKLOG:
+                    break
+                now_ns = time.monotonic_ns()
+                with self._changed:
+                    late = self._waiting and now_ns - self._waiting[0].at_ns > _LATE_NS
+                    if late and packet.is_keyframe:
+                        self._waiting.clear()
+                    self._waiting.append(_Arrival(packet, now_ns))
+                    self._changed.notify()
+        except Exception as error:
+            self._error = error
+        finally:
+            with self._changed:
+                self._over = True
+                self._changed.notify()

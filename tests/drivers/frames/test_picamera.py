@@ -1,0 +1,121 @@
+import ast
+import importlib.metadata
+import inspect
+import sys
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+
+from kinesight_drivers.camera import Request
+from kinesight_drivers.frames import picamera
+from tests.fakes import picamera as stand_in
+from tests.fakes.scene import QUADRANTS, corner_colours
+
+pytest_plugins = ["tests.fakes.fixtures"]
+
+REQUEST = Request((640, 480), 100, 30)
+
+
+def first_shot(request=REQUEST, number=0):
+    with closing(picamera.shots(number, request)) as shots:
+        return next(shots)
+
+
+def test_colours_and_time_are_the_sensors_and_no_buffer_is_held(board):
+    with closing(picamera.shots(0, REQUEST)) as shots:
+        for _ in range(3):
+            frame, captured_ns = next(shots)
+            assert board.held == 0
+            assert captured_ns == board.stamps_ns[-1]
+    assert (frame.width, frame.height) == (640, 480)
+    assert (corner_colours(frame.rgb) == QUADRANTS).all()
+    assert not board.cameras[0].is_open
+
+
+def test_a_large_picture_reaches_the_network_through_the_padded_small_stream(board):
+    frame, _ = first_shot(Request((1920, 1080), 30, 30))
+    frame.rgb[:] = 0
+    small = frame.resized(641, 481)
+    assert small.shape == (481, 641, 3)
+    assert np.abs(corner_colours(small) - QUADRANTS).max() <= 3
+    assert np.abs(small[-1, -1].astype(int) - QUADRANTS[1, 1]).max() <= 3
+    assert not frame.resized(1281, 721).any()
+
+
+def test_it_asks_for_the_whole_view_and_only_for_controls_that_exist(board):
+    first_shot(Request((641, 481), 25, 30))
+    configuration = board.cameras[-1].camera_config
+    assert configuration["raw"] == {"size": (2304, 1296)}
+    assert configuration["controls"] == {"FrameDurationLimits": (40_000, 40_000), "AfMode": 2}
+    board.controls = {}
+    assert first_shot(Request((641, 481), 120, 30)).frame.width == 640
+    assert board.cameras[-1].camera_config["raw"] == {}
+
+
+def test_a_loose_cable_is_an_error_and_not_a_hang(board):
+    shots = picamera.shots(0, Request((64, 48), 100, 0.05))
+    next(shots)
+    board.cable_in.clear()
+    with pytest.raises(TimeoutError, match="picamera:0 sent nothing"):
+        next(shots)
+    assert not board.cameras[0].is_open
+
+
+def test_a_buffer_is_released_when_copying_fails(board):
+    board.scene = None
+    with pytest.raises(Exception, match="resize"):
+        first_shot()
+    assert board.held == 0
+
+
+def test_retrying_a_busy_or_missing_camera_leaks_no_descriptors(board):
+    board.attached.append({"Id": "/base/usb@0,0-1.1", "Num": 1})
+    board.busy = True
+    before = psutil.Process().num_fds()
+    for _ in range(20):
+        with pytest.raises(OSError, match="busy.*another program"):
+            first_shot()
+        with pytest.raises(OSError, match="not found among 1 camera"):
+            first_shot(number=1)
+    assert psutil.Process().num_fds() < before + 10
+
+
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [("ImportError('libcamera')", "system-site-packages"), ("ValueError('dtype')", "numpy<2")],
+)
+def test_a_broken_installation_says_how_to_mend_it(tmp_path, monkeypatch, failure, advice):
+    (tmp_path / "picamera2.py").write_text(f"raise {failure}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "picamera2", raising=False)
+    with pytest.raises(ImportError, match=advice):
+        first_shot()
+
+
+@pytest.mark.parametrize(
+    ("fake", "file"), [(stand_in.Picamera2, "picamera2"), (stand_in.CompletedRequest, "request")]
+)
+def test_the_stand_in_has_the_real_packages_signatures(fake, file):
+    """The real package is read, not imported: importing needs libcamera."""
+    try:
+        path = importlib.metadata.distribution("picamera2").locate_file(f"picamera2/{file}.py")
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("needs `pip install --no-deps picamera2`")
+    (real,) = (
+        n for n in ast.parse(path.read_text()).body if getattr(n, "name", 0) == fake.__name__
+    )
+    methods = {node.name: node for node in real.body if isinstance(node, ast.FunctionDef)}
+    for name, member in vars(fake).items():
+        if isinstance(member, property):
+            assert "property" in map(ast.unparse, methods[name].decorator_list)
+        elif callable(member) and (name != "__init__" or fake is stand_in.Picamera2):
+            theirs = [argument.arg for argument in methods[name].args.args]
+            ours = list(inspect.signature(member).parameters)
+            assert ours == [each for each in theirs if each in ours]
+            assert ours[:2] == theirs[: len(ours[:2])]
+            assert len(ours) >= len(theirs) - len(methods[name].args.defaults)
+    if fake is stand_in.Picamera2:
+        stored = {node.attr for node in ast.walk(real) if isinstance(node, ast.Attribute)}
+        assert {"notifyme_w", "camera_config", "sensor_resolution"} <= stored
