@@ -21,8 +21,6 @@ _ANY_SIZE = {"width": 64, "height": 64}
 class PointFlow:
     """Moves points from one grey frame to another.
 
-    A point moves as the window around its nearest pixel does. That is what the EV74 can do, it
-    needs no resampled template, and the fraction is carried along rather than lost.
     `max_return_px` is how near its start a point must land when tracked back; None skips that.
     Further `options` are TrackKLT's.
     """
@@ -57,12 +55,13 @@ class PointFlow:
         """Where `points [n, 2]` went, and whether to believe each. `guess` predicts the former."""
         points = as_points(points)
         guess_px = None if guess is None else _offsets(points, as_points(guess, len(points)))
-        moved, ok = self._move(previous, current, points, np.ones(len(points), np.bool_), guess_px)
-        if self._max_return_px is not None:
-            back_px = None if guess_px is None else -guess_px
-            returned, ok = self._move(current, previous, moved, ok, back_px)
-            _require_near(returned, points, float(self._max_return_px), ok)
-        return moved, ok
+        moved, status = self.driver.follow(previous, current, points, self._options, guess_px)
+        if self._max_return_px is None:
+            return moved, status[:, 0] != 0
+        seeds = np.where(status, moved, np.float32(-1))
+        back_px = None if guess_px is None else -guess_px
+        returned, status = self.driver.follow(current, previous, seeds, self._options, back_px)
+        return moved, _came_home(points, returned, status, float(self._max_return_px))
 
     def corners(self, frame: Pyramid, max_features: int = 200, threshold: int = 20) -> Floats:
         """`[n, 2]` FAST corners, spread over the frame, strongest first."""
@@ -70,18 +69,6 @@ class PointFlow:
             self.driver, frame.image, max_features=max_features, threshold=threshold
         )
         return found[:, :2].astype(np.float32)
-
-    def _move(
-        self,
-        previous: Pyramid,
-        current: Pyramid,
-        points: Floats,
-        wanted: NDArray[np.bool_],
-        guess_px: Floats | None,
-    ) -> tuple[Floats, NDArray[np.bool_]]:
-        seeds = _nearest_pixels(points, wanted, previous.width, previous.height)
-        found, status = self.driver.follow(previous, current, seeds, self._options, guess_px)
-        return _carry(points, seeds, found, status)
 
 
 def find_corners(driver: Driver, gray: Pixels, **options: Any) -> NDArray[np.int32]:
@@ -104,30 +91,11 @@ def _offsets(points: Floats, guess: Floats) -> Floats:
 
 
 @kernel
-def _nearest_pixels(
-    points: Floats, wanted: NDArray[np.bool_], width: int, height: int
-) -> NDArray[np.int32]:
-    seeds = np.full((len(points), 2), -1, np.int32)
+def _came_home(
+    points: Floats, returned: Floats, status: NDArray[np.int32], radius_px: float
+) -> NDArray[np.bool_]:
+    ok = np.empty(len(points), np.bool_)
     for i in range(len(points)):
-        x, y = points[i, 0] + 0.5, points[i, 1] + 0.5
-        if wanted[i] and 0 <= x < width and 0 <= y < height:
-            seeds[i, 0], seeds[i, 1] = int(x), int(y)
-    return seeds
-
-
-@kernel
-def _carry(
-    points: Floats, seeds: NDArray[np.int32], found: Floats, status: NDArray[np.int32]
-) -> tuple[Floats, NDArray[np.bool_]]:
-    moved, ok = points.copy(), status[:, 0] != 0
-    for i in range(len(points)):
-        if ok[i]:
-            moved[i, 0] += found[i, 0] - seeds[i, 0]
-            moved[i, 1] += found[i, 1] - seeds[i, 1]
-    return moved, ok
-
-
-@kernel
-def _require_near(a: Floats, b: Floats, radius_px: float, ok: NDArray[np.bool_]) -> None:
-    for i in range(len(ok)):
-        ok[i] &= (a[i, 0] - b[i, 0]) ** 2 + (a[i, 1] - b[i, 1]) ** 2 <= radius_px**2
+        dx, dy = returned[i, 0] - points[i, 0], returned[i, 1] - points[i, 1]
+        ok[i] = status[i, 0] != 0 and dx * dx + dy * dy <= radius_px * radius_px
+    return ok

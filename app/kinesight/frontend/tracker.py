@@ -16,6 +16,8 @@ from kinesight_drivers.frontend.software.pyramid import Pyramid
 from kinesight_drivers.frontend.software.selection import Ints, keep_apart
 from kinesight_drivers.jit import kernel
 
+_CUT_SHARE = 0.25
+"""When fewer tracks survive a frame, and these disagree, they survived a cut by chance."""
 _PER_CELL = 4
 _CANDIDATES_PER_SLOT = 4
 """A cell's strongest corners are mostly tracked already, so more are asked for than can be used."""
@@ -64,9 +66,11 @@ class FeatureTracker:
         rows = np.flatnonzero(ok)
         # Tracks that have slid onto one corner are one track: the oldest stays.
         merge_px = settings.feature_spacing_px // 3
-        rows = rows[keep_apart(_pixels(moved[rows], *size), 0, *size, merge_px)]
+        rows = rows[keep_apart(_pixels(moved[rows]), 0, *size, merge_px)]
         rows = rows[: settings.max_features]
         self.motion = camera_motion(tracks.points[rows], moved[rows])
+        if self.motion is None and np.count_nonzero(ok) < _CUT_SHARE * len(ok):
+            rows = rows[:0]
         trails = np.concatenate((tracks.trails[:, 1:], moved[:, None]), axis=1)
         self._tracks = Features(tracks.ids[rows], tracks.ages[rows] + 1, trails[rows])
 
@@ -87,7 +91,7 @@ class FeatureTracker:
             grid_y=grid_y,
             min_px_dist=0,
         )
-        points = np.concatenate((_pixels(self._tracks.points, width, height), corners[:, :2]))
+        points = np.concatenate((_pixels(self._tracks.points), corners[:, :2]))
         points = points[keep_apart(points, count, width, height, settings.feature_spacing_px)]
         cells = points[:, 1] * grid_y // height * grid_x + points[:, 0] * grid_x // width
         fresh = points[count:][_has_room(cells, grid_x * grid_y, quota)[count:]]
@@ -100,9 +104,8 @@ class FeatureTracker:
         return Features(ids, np.zeros(len(points), np.int32), trails)
 
 
-def _pixels(points: Floats, width: int, height: int) -> Ints:
-    nearest = (points + np.float32(0.5)).astype(np.int32)
-    return np.minimum(nearest, np.array((width - 1, height - 1), np.int32))
+def _pixels(points: Floats) -> Ints:
+    return np.rint(points).astype(np.int32)
 
 
 @kernel

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinesight.files import atomic_path
 from kinesight.pipeline.packet import Floats, Packet
@@ -10,19 +11,7 @@ from kinesight.pipeline.parts import Output
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frontend.software.depth import i420_to_rgb
 
-_VERTEX = np.dtype([("position", "V12"), ("colour", "V3")])
-_HEADER = """ply
-format binary_little_endian 1.0
-comment metres; x right, y down, z forward
-element vertex {count}
-property float x
-property float y
-property float z
-property uchar red
-property uchar green
-property uchar blue
-end_header
-"""
+_PROPERTIES = ["float x", "float y", "float z", "uchar red", "uchar green", "uchar blue"]
 
 
 class PlyOutput(Output):
@@ -46,17 +35,32 @@ class PlyOutput(Output):
         if self._written and not self._live:
             path = path.with_stem(f"{path.stem}_{self._written:06d}")
         with atomic_path(path) as partial:
-            write_ply(partial, packet.points_m, i420_to_rgb(*packet.disparity[:3]))
+            rgb = i420_to_rgb(*packet.disparity[:3])
+            write_ply(partial, packet.points_m, rgb, packet.point_labels)
         self._written += 1
 
 
-def write_ply(path: Path, points_m: Floats, rgb: Pixels) -> None:
-    """Write the points of `[height, width, 3]` whose depth is known, with their colours."""
+def write_ply(
+    path: Path, points_m: Floats, rgb: Pixels, labels: NDArray[np.int16] | None = None
+) -> None:
+    """Write the points of `[height, width, 3]` whose depth is known, with colours and labels."""
+    parts = [np.ascontiguousarray(points_m, "<f4"), np.ascontiguousarray(rgb, np.uint8)]
+    properties = _PROPERTIES
+    if labels is not None:
+        parts.append(np.ascontiguousarray(labels, "<i2")[..., None])
+        properties = [*properties, "short label"]
+    # Seen as opaque records, a pixel's values are picked and copied at once.
+    records = [part.view(f"V{part.shape[2] * part.itemsize}")[..., 0] for part in parts]
     known = np.isfinite(points_m[..., 2])
-    vertices = np.empty(np.count_nonzero(known), _VERTEX)
-    # Seen as opaque records, whole points are picked and copied at once.
-    vertices["position"] = np.ascontiguousarray(points_m, "<f4").view("V12")[..., 0][known]
-    vertices["colour"] = np.ascontiguousarray(rgb, np.uint8).view("V3")[..., 0][known]
+    vertices = np.rec.fromarrays([each[known] for each in records])
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        "comment metres; x right, y down, z forward",
+        f"element vertex {len(vertices)}",
+        *(f"property {each}" for each in properties),
+        "end_header\n",
+    ]
     with path.open("wb") as file:
-        file.write(_HEADER.format(count=len(vertices)).encode())
-        file.write(vertices.data)
+        file.write("\n".join(header).encode())
+        file.write(vertices.view(np.uint8).data)

@@ -49,11 +49,11 @@ class Driver(ABC):
         self,
         previous: Pyramid,
         current: Pyramid,
-        seeds: NDArray[np.int32],
+        seeds: NDArray[np.float32],
         options: TrackKLTOptions,
         guess_px: NDArray[np.float32] | None = None,
     ) -> tuple[Array, Array]:
-        """TrackKLT between prepared frames for any number of `seeds [n, 2]`.
+        """TrackKLT between prepared frames for any number of sub-pixel `seeds [n, 2]`.
 
         Returns points `[n, 2]` and status `[n, 1]`. `guess_px [n, 2]` holds finite displacements
         to start from. Sizes come from the arguments, not from `options`.

@@ -81,7 +81,7 @@ class Ev74Driver(SoftwareDriver):
         self,
         previous: Pyramid,
         current: Pyramid,
-        seeds: NDArray[np.int32],
+        seeds: NDArray[np.float32],
         options: TrackKLTOptions,
         guess_px: NDArray[np.float32] | None = None,
     ) -> tuple[Array, Array]:
@@ -91,12 +91,14 @@ class Ev74Driver(SoftwareDriver):
         # A graph has a fixed number of points, so a few sizes serve, with unused slots invalid.
         count = len(seeds)
         slots = np.full((1, max(64, 1 << (count - 1).bit_length()), 2), -1, np.int32)
-        slots[0, :count] = seeds
+        # The node takes whole pixels: a point moves as its nearest pixel does.
+        inside = ((seeds >= 0) & (seeds <= (previous.width - 1, previous.height - 1))).all(axis=1)
+        slots[0, :count][inside] = np.rint(seeds[inside])
         sized = replace(
             options, width=previous.width, height=previous.height, num_points=slots.shape[1]
         )
         points, status, *_ = self.run(sized, [previous.image[None], current.image[None], slots])
-        return points[0, :count], status[0, :count]
+        return seeds + (points - slots)[0, :count].astype(np.float32), status[0, :count]
 
     def close(self) -> None:
         with self._lock:

@@ -41,7 +41,7 @@ class SoftwareDriver(Driver):
         self,
         previous: Pyramid,
         current: Pyramid,
-        seeds: NDArray[np.int32],
+        seeds: NDArray[np.float32],
         options: TrackKLTOptions,
         guess_px: NDArray[np.float32] | None = None,
     ) -> tuple[Array, Array]:

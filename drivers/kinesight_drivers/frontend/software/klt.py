@@ -54,7 +54,7 @@ class Tracks(NamedTuple):
 def track(
     previous: Pyramid,
     current: Pyramid,
-    seeds: NDArray[np.int32],
+    seeds: Floats | NDArray[np.int32],
     options: TrackKLTOptions,
     guess_px: Floats | None = None,
 ) -> Tracks:
@@ -78,7 +78,6 @@ def track(
         previous.pixels,
         current.pixels,
         previous.levels,
-        dense(seeds),
         dense(guess_px),
         options.win_half,
         options.max_iters,
@@ -96,7 +95,6 @@ def _track(
     previous: Bytes,
     current: Bytes,
     levels: NDArray[np.int64],
-    seeds: NDArray[np.int32],
     guess_px: Floats,
     half: int,
     max_iters: int,
@@ -108,12 +106,14 @@ def _track(
     status: NDArray[np.int32],
     error: Floats,
 ) -> None:
+    """Move `points` in place, and fill `status` and `error` for those that are not lost."""
     side = 2 * half + 1
     gradients = np.empty(2 * BORDER_PX * side, np.int16)
-    for i in range(len(seeds)):
-        x, y = seeds[i, 0], seeds[i, 1]
-        if not (0 <= x < levels[0, 2] and 0 <= y < levels[0, 3]):
+    for i in range(len(points)):
+        seed = np.float64(points[i, 0]), np.float64(points[i, 1])
+        if not (0 <= seed[0] <= levels[0, 2] - 1 and 0 <= seed[1] <= levels[0, 3] - 1):
             continue
+        x, y = int(seed[0] + 0.5), int(seed[1] + 0.5)
         shrink = 0.5 ** len(levels)
         dx, dy = guess_px[i, 0] * shrink, guess_px[i, 1] * shrink
         for index in range(len(levels) - 1, -1, -1):
@@ -123,17 +123,25 @@ def _track(
             matrix, target = _template(previous, window, level[1], size, gradients)
             if matrix[0] * matrix[2] == matrix[1] * matrix[1]:
                 break  # Any other determinant of integers is over the contract's 1e-6.
-            start = left + 2 * dx, top + 2 * dy
+            corner = float(left), float(top)
+            if index == 0 and (seed[0] != x or seed[1] != y):
+                # Sampled as the current window is, so that the bias of sampling cannot add up
+                # over a track. The gradients are only weights, and the nearest pixel's will do.
+                corner = seed[0] - half, seed[1] - half
+                at, fraction = _locate(level, corner)
+                along_x, along_y = _correlate(previous, at, level[1], size, gradients)
+                target = _blend(along_x, fraction), _blend(along_y, fraction)
+            start = corner[0] + 2 * dx, corner[1] + 2 * dy
             end, converged = _refine(
                 current, level, size, gradients, matrix, target, start, max_iters
             )
-            dx, dy = end[0] - left, end[1] - top
+            dx, dy = end[0] - corner[0], end[1] - corner[1]
         else:
-            points[i, 0], points[i, 1] = x + dx, y + dy
+            points[i, 0], points[i, 1] = seed[0] + dx, seed[1] + dy
             if not (0 <= points[i, 0] <= level[2] - 1 and 0 <= points[i, 1] <= level[3] - 1):
                 continue
             if publish_error or max_error >= 0:
-                end = np.float64(points[i, 0]) - half, np.float64(points[i, 1]) - half
+                end = points[i, 0] - seed[0] + left, points[i, 1] - seed[1] + top
                 error[i, 0] = _residual(previous, window, current, level, side, end)
             status[i, 0] = not (
                 (require_convergence and not converged)
@@ -164,7 +172,7 @@ def _strip(pixels: Bytes, at: int) -> Lanes:
 @kernel(forceinline=True)
 def _template(
     pixels: Bytes, window: int, stride: int, size: Size, gradients: Shorts
-) -> tuple[tuple[int, int, int], tuple[int, int]]:
+) -> tuple[tuple[int, int, int], Pair]:
     """Store twice the window's central gradients; sum their products with themselves and it."""
     xx = xy = yy = tx = ty = splat(np.int32(0), _SUMS)
     slot = 0
@@ -182,7 +190,7 @@ def _template(
             yy = add_products(yy, gy, gy)
             tx, ty = add_products(tx, here, gx), add_products(ty, here, gy)
             up, here, at, slot = here, down, at + stride, slot + 2 * _STRIP
-    return (total(xx), total(xy), total(yy)), (total(tx), total(ty))
+    return (total(xx), total(xy), total(yy)), (np.float64(total(tx)), np.float64(total(ty)))
 
 
 @kernel(forceinline=True)
@@ -230,7 +238,7 @@ def _refine(
     size: Size,
     gradients: Shorts,
     matrix: tuple[int, int, int],
-    target: tuple[int, int],
+    target: Pair,
     corner: Pair,
     max_iters: int,
 ) -> tuple[Pair, bool]:
