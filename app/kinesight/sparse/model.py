@@ -27,6 +27,7 @@ Encoding: TypeAlias = EventEncoding | PoseEncoding | CloudEncoding
 
 VERSION = 1
 MAX_CLASSES = 1000
+MAX_WEIGHTS = 200_000_000
 _VERSION_KEY, _DESCRIPTION_KEY = "kinesight_sparse", "description"
 
 
@@ -49,6 +50,9 @@ class Description(Stored):
     def build(self, seed: Seed = None) -> Layer:
         """The network, untrained."""
         encoding, classes = self.encoding, len(self.classes)
+        offsets = 3**encoding.dimensions if self.kernel == "tesseract" else 29
+        if 2 * self.blocks * offsets * sum(width**2 for width in self.widths) > MAX_WEIGHTS:
+            raise ValueError(f"an encoder has at most {MAX_WEIGHTS:,} weights: use smaller widths")
         network = (MinkowskiUNet if encoding.kind == "clouds" else MinkowskiNet)(
             encoding.channels,
             classes,

@@ -15,6 +15,7 @@ class TorchModule(torch.nn.Module):
         super().__init__()
         self._template = copy.deepcopy(network)
         self._network = copy.deepcopy(network)
+        self._layers = [layer for _, layer in self._network.walk()]
         self._slots = list(self._network.slots())
         for name, layer, attribute in self._slots:
             value = torch.from_numpy(getattr(layer, attribute))
@@ -28,7 +29,7 @@ class TorchModule(torch.nn.Module):
         # On every call, because `to()` replaces buffers.
         for name, layer, attribute in self._slots:
             setattr(layer, attribute, getattr(self, _flat(name)))
-        for _, layer in self._network.walk():
+        for layer in self._layers:
             layer.training = self.training
         like = next(self.parameters())
         features = torch.as_tensor(x.features, dtype=like.dtype, device=like.device)

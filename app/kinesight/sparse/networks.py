@@ -12,6 +12,7 @@ from kinesight.settings.networks import TimeKernel
 from kinesight.sparse.functional import concatenate, global_pool
 from kinesight.sparse.kernels import Kernel
 from kinesight.sparse.layers import (
+    BatchNorm,
     Convolution,
     ConvolutionUnit,
     Layer,
@@ -83,7 +84,9 @@ class MinkowskiNet(Layer):
     ) -> None:
         parts = _Parts(dimensions, blocks, kernel, seed)
         self.body = Sequential(parts.stem(inputs, widths), *parts.encoder(widths))
-        self.head = Linear(2 * widths[-1], classes, seed=parts.rng)
+        pooled = 2 * widths[-1]
+        # Maxima are large and all positive: centring them makes training several times quicker.
+        self.head = Sequential(BatchNorm(pooled), Linear(pooled, classes, seed=parts.rng))
 
     def __call__(self, x: SparseTensor) -> SparseTensor:
         x = self.body(x)

@@ -38,14 +38,13 @@ def in_natural_order(text: str) -> list[str | int]:
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """At any depth and through links, leaving out what is hidden."""
-    found = []
+    found, visited = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        above = Path(parent).resolve()
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".") and not above.is_relative_to(Path(parent, name).resolve())
-        ]
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     wanted = (path for path in found if path.suffix.lower() in suffixes)
     return sorted(wanted, key=lambda path: in_natural_order(str(path)))

@@ -1,0 +1,122 @@
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from kinesight.sparse import IGNORE_LABEL
+from kinesight.sparse.training import read_dataset
+from kinesight.sparse.training.cloud_files import read_cloud
+from tests.sparse import scenes
+
+
+def drawn(example):
+    return example.draw(np.random.default_rng(0), augment=False)
+
+
+def test_split_folders_are_not_classes_and_clutter_is_ignored(sweeps, tmp_path):
+    for split in ("Train", "Test"):
+        shutil.copytree(sweeps, tmp_path / split)
+    for clutter in ("README.txt", "left/._0.npy", "left/notes.md", ".trash/0.npy"):
+        (tmp_path / "Train" / clutter).parent.mkdir(exist_ok=True)
+        (tmp_path / "Train" / clutter).write_text("not a recording")
+    (tmp_path / "Train/left/0.npy").rename(tmp_path / "Train/left/0.NPY")
+    (tmp_path / "Train/left/again").symlink_to(tmp_path / "Train")
+    data = read_dataset(tmp_path, holdout=0.25)
+    assert data.classes == ("left", "right")
+    assert [len(data.train), len(data.validation), len(data.test)] == [18, 6, 24]
+
+
+def test_long_recordings_become_windows_that_lose_no_event(sweeps):
+    data = read_dataset(sweeps, window_ms=25, holdout=0)
+    assert len(data.train) == 4 * 24
+    assert sum(np.expm1(drawn(each).tensor.features).sum() for each in data.train) == pytest.approx(
+        24 * 600
+    )
+
+
+def test_clips_of_one_source_stay_in_one_split(tmp_path):
+    data = read_dataset(scenes.write_actions(tmp_path), holdout=0.25)
+    assert (data.encoding.length, data.encoding.span_us) == (8, 350_000)
+    assert len(data.validation) == 8  # two sources of two clips for each class, not three clips
+
+
+def test_class_folder_mistakes_are_named(sweeps, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        read_dataset(tmp_path / "absent")
+    with pytest.raises(ValueError, match="two or more classes"):
+        read_dataset(sweeps / "left")
+    shutil.copytree(sweeps, tmp_path / "train")
+    shutil.copytree(sweeps / "left", tmp_path / "val/up")
+    with pytest.raises(ValueError, match="no class 'up'"):
+        read_dataset(tmp_path)
+    scenes.write_actions(tmp_path / "train", each=1)
+    with pytest.raises(ValueError, match="not both"):
+        read_dataset(tmp_path)
+    (tmp_path / "train/left/3.npy").write_text("damaged")
+    with pytest.raises(ValueError, match=r"3\.npy"):
+        read_dataset(tmp_path)
+
+
+def test_kitti_poses_put_a_still_point_in_one_place(tmp_path):
+    for folder in ("velodyne", "labels"):
+        (tmp_path / folder).mkdir()
+    # The scanner moves along its x, which is the camera's z.
+    for frame in range(11):
+        scan = [
+            [20.5 - frame, 0.5, 0.5, 0.2],
+            [30.5 - frame, 0.5, 0.5, 0.2],
+            [40.5 - frame, 0.5, 0.5, 0.2],
+        ]
+        np.array(scan, "<f4").tofile(tmp_path / f"velodyne/{frame}.bin")
+        np.array([40 | 7 << 16, 70, 0], "<u4").tofile(tmp_path / f"labels/{frame}.label")
+    (tmp_path / "poses.txt").write_text("\n".join(f"1 0 0 0 0 1 0 0 0 0 1 {z}" for z in range(11)))
+    (tmp_path / "calib.txt").write_text("P0: 1 2 3\nTr: 0 -1 0 0 0 0 -1 0 1 0 0 0\n")
+    data = read_dataset(tmp_path, frames=2, voxel_m=1, holdout=0)
+    tensor, labels = drawn(data.train[-1])
+    assert data.classes == ("40", "70")
+    assert tensor.coordinates[:, 1:].tolist() == [
+        [x, 0, 0, t] for t in (0, 1) for x in (20, 30, 40)
+    ]
+    assert labels.tolist() == [0, 1, IGNORE_LABEL] * 2
+
+
+def test_windows_stay_in_their_sequence_and_classes_can_be_merged(tmp_path):
+    scenes.write_rooms(tmp_path, {"train": 2}, frames=3)
+    (tmp_path / "classes.json").write_text('{"0": "room", "1": "room", "3": "thing", "4": "thing"}')
+    data = read_dataset(tmp_path, frames=3, holdout=0, crop_points=1000)
+    assert data.classes == ("room", "thing")
+    assert [drawn(each).tensor.coordinates[:, 4].max() for each in data.train] == [0, 1, 2] * 2
+    assert data.train[0].draws == 3
+    assert 800 < len(drawn(data.train[0]).tensor) <= 1000
+
+
+def test_unknown_points_are_left_out(tmp_path):
+    np.savez(
+        tmp_path / "a.npz", points=[[np.nan, 0, 0], [1, 2, 3]], labels=[1.0, 2.0], colors=[0, 51]
+    )
+    cloud = read_cloud(tmp_path / "a.npz")
+    assert (cloud.points.tolist(), cloud.labels.tolist()) == ([[1, 2, 3]], [2])
+    assert_allclose(cloud.colours, [[0.2]])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({}, "no array named 'labels'"),
+        ({"labels": [1]}, "as many labels"),
+        ({"labels": ["a", "b"]}, "whole numbers"),
+        ({"labels": [1, 2], "colours": np.full((2, 3), 200.0)}, "floats from 0 to 1"),
+        ({"labels": [1, 2], "extrinsics": np.eye(3)}, "3x4 or 4x4"),
+    ],
+)
+def test_bad_clouds_are_named(tmp_path, arrays, cause):
+    np.savez(tmp_path / "a.npz", points=np.zeros((2, 3)), **arrays)
+    with pytest.raises(ValueError, match=f"a.npz: .*{cause}"):
+        read_dataset(tmp_path)
+
+
+def test_the_real_scan_is_read(data):
+    cloud = read_cloud(data / "semantickitti/000000.bin")
+    assert len(cloud) == 123_389
+    assert np.count_nonzero(cloud.labels == 40) == 20_975

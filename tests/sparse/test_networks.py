@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from kinesight import sparse
+from kinesight.sparse import SparseTensor
+from tests.sparse import obvious
+
+
+@pytest.mark.parametrize("network", [sparse.MinkowskiNet, sparse.MinkowskiUNet])
+def test_a_sample_is_unaffected_by_its_batch(network):
+    rng = np.random.default_rng(0)
+    samples = [
+        sparse.quantize(rng.normal(0, 3, (200, 4)), rng.normal(size=(200, 2))).tensor
+        for _ in range(3)
+    ]
+    run = network(2, 4, 4, widths=(8, 8, 8), seed=0)
+    alone = np.concatenate([run(sample).features for sample in samples])
+    assert_allclose(run(SparseTensor.batch(samples)).features, alone, atol=1e-5)
+
+
+def test_the_unet_answers_in_the_inputs_order():
+    x = obvious.random_tensor(np.random.default_rng(0), 3)
+    run = sparse.MinkowskiUNet(3, 4, seed=0)
+    backwards = run(SparseTensor(x.features[::-1], x.coordinates[::-1]))
+    assert_allclose(backwards.features[::-1], run(x).features, atol=1e-5)
+
+
+def test_the_crf_is_mean_field_inference_in_7d():
+    rng = np.random.default_rng(0)
+    x = obvious.random_tensor(rng, 4, 150, low=-1, high=2)
+    x = x.with_features(rng.uniform(-0.3, 0.3, (len(x), 3)))
+    crf = sparse.TrilateralCRF(sparse.Linear(3, 4, seed=0), 4, steps=2, colour_cell=0.5)
+    weight = crf.pairwise.weight = rng.normal(size=(15, 4, 4))
+
+    cells = np.hstack([x.coordinates // [1, 2, 2, 2, 1], x.features // 0.5]).astype(int)
+    nodes, node_of = np.unique(cells, axis=0, return_inverse=True)
+    scores = unary = crf.unary(x).features
+    for _ in range(2):
+        beliefs = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+        field = SparseTensor(
+            [beliefs[node_of.ravel() == n].mean(axis=0) for n in range(len(nodes))], nodes
+        )
+        messages = obvious.convolve(field, weight, nodes, sparse.Kernel.cross(3, 7).offsets)
+        scores = unary + messages[node_of.ravel()]
+    assert_allclose(crf(x).features, scores, atol=1e-4)

@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose, assert_array_equal
+
+from kinesight.cli.main import main
+from kinesight.sparse import IGNORE_LABEL, Cloud, load_model
+from kinesight.sparse.training import Scores, evaluate
+from kinesight.sparse.training.augment import vary_clouds
+
+TINY = ["--widths", "4,8", "--epochs", "3", "--batch-size", "8", "--threads", "1"]
+
+
+def train(*arguments):
+    pytest.importorskip("torch")
+    return CliRunner().invoke(main, ["train", *TINY, *map(str, arguments)])
+
+
+@pytest.mark.parametrize("trained", ["trained_events", "trained_poses"])
+def test_classifiers_learn(request, trained):
+    data, path = request.getfixturevalue(trained)
+    scores = evaluate(load_model(path), data.validation)
+    assert scores.count >= 6
+    assert scores.accuracy == 1
+
+
+def test_a_4d_segmenter_with_a_crf_learns(trained_clouds):
+    data, path = trained_clouds
+    model = load_model(path)
+    scores = evaluate(model, data.validation)
+    assert scores.accuracy > 0.7  # the floor alone is 0.43
+    assert scores.iou[:2].min() > 0.5
+    assert np.abs(model.network.pairwise.weight[:, 0, 1]).max() > 1e-3  # which starts at 0
+
+
+def test_a_resumed_run_ends_like_an_unbroken_one_and_seeds_matter(sweeps, tmp_path, monkeypatch):
+    whole, broken, other = (tmp_path / f"{name}.safetensors" for name in "abc")
+    report = json.loads(train(sweeps, "--out", whole).stdout)
+    assert (report["classes"], report["validation"]["count"]) == (["left", "right"], 2)
+    train(sweeps, "--out", other, "--seed", 1)
+
+    from kinesight.sparse.training import Trainer
+
+    def save_then_interrupt(self, path, save=Trainer.save_checkpoint):
+        save(self, path)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "save_checkpoint", save_then_interrupt)
+        assert train(sweeps, "--out", broken).exit_code == 130
+    assert "add --resume" in train(sweeps, "--out", broken).stderr
+    assert "seed 0, not 5" in train(sweeps, "--out", broken, "--resume", "--seed", 5).stderr
+    resumed = train(sweeps, "--out", broken, "--resume")
+    assert "epoch 1/3" not in resumed.stderr
+    assert "epoch 2/3" in resumed.stderr
+
+    a, b, c = (load_model(path).network.state() for path in (whole, broken, other))
+    assert all(np.array_equal(a[name], b[name]) for name in a)
+    assert not any(np.array_equal(a[name], c[name]) for name in a)
+    assert sorted(tmp_path.iterdir()) == [whole, broken, other]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--epochs", "0"], "epochs"),
+        (["--widths", "8"], "widths"),
+        (["--crf"], "CRF is for point clouds"),
+        (["--device", "abacus"], "abacus"),
+        (["--resume"], "no run to resume"),
+        (["--out", "model.pt"], ".safetensors"),
+    ],
+)
+def test_bad_flags_destroy_no_model(sweeps, tmp_path, flags, cause):
+    out = tmp_path / "model.safetensors"
+    out.write_text("an earlier model")
+    result = train(sweeps, "--out", out, *flags)
+    assert result.exit_code
+    assert cause in result.stderr
+    assert out.read_text() == "an earlier model"
+
+
+def test_scores():
+    scores = Scores(4)
+    scores.add([0, 0, 0, 1, IGNORE_LABEL], [0, 0, 1, 1, 2])
+    scores.add([1, 1], [3, 1])
+    assert_allclose(scores.iou, [2 / 3, 2 / 4, np.nan, np.nan])
+    assert (scores.accuracy, scores.mean_accuracy, scores.mean_iou) == pytest.approx(
+        (4 / 6, 2 / 3, 7 / 12)
+    )
+
+
+def test_augmentation_keeps_gravity_labels_and_still_things():
+    rng = np.random.default_rng(0)
+    cloud = Cloud(rng.uniform(-5, 5, (500, 3)) * [1, 1, 0], np.full((500, 3), 0.5), np.arange(500))
+    a, b = vary_clouds([cloud, cloud], 0.05, rng)
+    assert_array_equal(a.points, b.points)
+    assert_array_equal(a.labels, cloud.labels)
+    assert 0.005 < a.points[:, 2].std() < 0.1  # bent, and still level
+    assert np.abs(a.points - cloud.points).mean() > 0.5
+    assert 0 < np.abs(a.colours - b.colours).mean() < 0.1
