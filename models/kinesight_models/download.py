@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from kinesight_models.cache import cache_dir, store
-from kinesight_models.manifest import MANIFEST, Entry
+from kinesight_models.manifest import MANIFEST, SCHEMA, Entry
 
 logger = logging.getLogger(__name__)
 
@@ -16,9 +16,9 @@ _TIMEOUT_S = 20
 
 def fetch(name: str) -> Path:
     """The path of a verified copy of a file in `MANIFEST`, downloaded if need be."""
-    if name not in MANIFEST:
+    entry = SCHEMA if name == SCHEMA.name else MANIFEST.get(name)
+    if entry is None:
         raise ValueError(f"no file is called {name!r}: use one of {', '.join(MANIFEST)}")
-    entry = MANIFEST[name]
     cached = cache_dir() / name
     if _is_intact(cached, entry):
         return cached

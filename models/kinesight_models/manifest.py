@@ -19,6 +19,7 @@ _MOBILENETS = f"{_POSENET}/models/mobilenet"
 _CORAL_DATA = f"{_GITHUB}/google-coral/test_data/104342d2d3480b3e66203073dac24f4e2dbb4c41"
 _INTEL_VIDEOS = f"{_GITHUB}/intel-iot-devkit/sample-videos/57978890822836f2b4743852f04f62fc511757e4"
 _FAERY = f"{_GITHUB}/aestream/faery/e701fd0a41ca45fc2ce6bb72269dc7db1cb7f4ce"
+_TFLITE_MICRO = f"{_GITHUB}/tensorflow/tflite-micro/90b983c2b3f1480642e040bbd2ddb37b998f3424"
 _GOOGLE = "Apache-2.0, Google"
 _INTEL = "CC BY 4.0, Intel"
 
@@ -86,3 +87,10 @@ _ENTRIES = (
 )
 
 MANIFEST = {entry.name: entry for entry in _ENTRIES}
+
+SCHEMA = Entry(
+    f"{_TFLITE_MICRO}/tensorflow/compiler/mlir/lite/schema/schema.fbs",
+    "3741d5b8e81686333055a0008d24527c879b2bb695e8763f3d203f3ff5914709",
+    _GOOGLE,
+)
+"""TensorFlow's description of its file format, which only the JSON tools need."""

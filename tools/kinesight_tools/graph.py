@@ -1,5 +1,6 @@
 """A TensorFlow Lite file as objects that can be edited and written back without loss."""
 
+import math
 import struct
 from typing import Any, TypeAlias
 
@@ -77,6 +78,16 @@ class Graph:
         for decoder in self.find(DECODER):
             return dict(flexbuffers.Loads(bytes(decoder.customOptions)))
         return None
+
+    def grid(self) -> tuple[int, int]:
+        """The stride of the first output, and by how much the input's sides exceed a multiple."""
+        picture, cells = (
+            self.tensors[each[0]].shape for each in (self.main.inputs, self.main.outputs)
+        )
+        if np.size(picture) != 4 or np.size(cells) != 4 or picture[3] != 3 or cells[2] < 2:
+            raise ValueError("the model does not turn a picture into a grid")
+        stride = 1 << round(math.log2(picture[2] / cells[2]))
+        return stride, int(picture[2] % stride)
 
     def constant(self, tensor: Tensor) -> NDArray[Any] | None:
         """A tensor's stored values, or None if it is computed."""

@@ -22,15 +22,16 @@ _INT8_VERSION = {
 }
 
 
-def to_int8(model: bytes) -> bytes:
+def to_int8(model: bytes, *, signed_input: bool = False) -> bytes:
     """Rewrite the layers as int8. Inputs and outputs stay uint8, so the result is a drop-in.
 
+    With `signed_input` the caller subtracts 128 from the pixels instead, which is quicker.
     A model with no uint8 convolution is returned as it is.
     """
     graph = Graph(model)
     if graph.find(EDGETPU):
         raise ValueError("an Edge TPU model is already compiled: convert the CPU model")
-    if not has_uint8_layers(graph):
+    if not _has_uint8_layers(graph):
         return model
     layers = [operator for operator in graph.operators if graph.kind(operator) != DECODER]
     if unknown := {graph.kind(layer) for layer in layers} - _INT8_VERSION.keys():
@@ -54,8 +55,14 @@ def to_int8(model: bytes) -> bytes:
     code = graph.add_code("QUANTIZE", 1)
     inputs = set(graph.main.inputs)
     computed = [index for index in twins if graph.constant(graph.tensors[index]) is None]
+    if signed_input:
+        graph.main.inputs = [twins.get(index, index) for index in graph.main.inputs]
     graph.operators[:] = [
-        *(_conversion(code, index, twins[index]) for index in computed if index in inputs),
+        *(
+            _conversion(code, index, twins[index])
+            for index in computed
+            if index in graph.main.inputs
+        ),
         *layers,
         *(_conversion(code, twins[index], index) for index in computed if index not in inputs),
         *graph.find(DECODER),
@@ -64,7 +71,7 @@ def to_int8(model: bytes) -> bytes:
     return graph.to_bytes()
 
 
-def has_uint8_layers(graph: Graph) -> bool:
+def _has_uint8_layers(graph: Graph) -> bool:
     return any(graph.tensors[layer.inputs[1]].type == _UINT8 for layer in graph.find("CONV_2D"))
 
 

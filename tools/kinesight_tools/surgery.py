@@ -1,22 +1,34 @@
-"""Cutting out Coral's decoder, and changing the size of the input."""
+"""Cutting a model short, and changing the size of its input."""
+
+from collections.abc import Sequence
 
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from kinesight_tools.graph import DECODER, EDGETPU, Graph
 
 
-def strip(model: bytes, *, poses_only: bool = False) -> bytes:
-    """Remove the decoder, whose inputs become the first outputs, in its order.
+def strip(model: bytes) -> bytes:
+    """Remove Coral's decoder and all that it alone used.
 
-    BodyPix has further outputs, which `poses_only` drops with the layers behind them.
-    A model without a decoder keeps its outputs.
+    Its inputs become the first outputs, in its order, and BodyPix's further outputs follow them.
     """
     graph = Graph(model)
     for decoder in graph.find(DECODER):
         others = [index for index in graph.main.outputs if index not in decoder.outputs]
         graph.main.outputs = list(dict.fromkeys([*decoder.inputs, *others]))
-    if poses_only:
-        graph.main.outputs = graph.main.outputs[:3]
+    graph.prune()
+    return graph.to_bytes()
+
+
+def cut(model: bytes, outputs: Sequence[int], inputs: Sequence[int] | None = None) -> bytes:
+    """Keep only the part between some tensors, numbered as `inspect` lists them."""
+    graph = Graph(model)
+    if wrong := [i for i in (*outputs, *(inputs or ())) if not 0 <= i < len(graph.tensors)]:
+        raise ValueError(f"the model has no tensor {wrong[0]}")
+    graph.main.outputs = list(outputs)
+    if inputs is not None:
+        graph.main.inputs = list(inputs)
+        graph.operators[:] = [op for op in graph.operators if set(inputs).isdisjoint(op.outputs)]
     graph.prune()
     return graph.to_bytes()
 
@@ -26,16 +38,15 @@ def resize(model: bytes, width: int, height: int) -> bytes:
     graph = Graph(model)
     if graph.find(EDGETPU):
         raise ValueError("an Edge TPU model is compiled for one size: resize the CPU model")
-    stride = int((graph.decoder_options() or {}).get("stride", 16))
-    if min(width, height) <= stride or (width - 1) % stride or (height - 1) % stride:
-        near = "x".join(str(max(1, round(side / stride)) * stride + 1) for side in (width, height))
-        raise ValueError(f"each side must be 1 more than a multiple of {stride}, such as {near}")
-
     # The runtime knows how each operator changes shapes, but cannot load the decoder.
     network = Graph(model)
     for decoder in network.find(DECODER):
         network.operators.remove(decoder)
         network.main.outputs = decoder.inputs
+    stride, spare = network.grid()
+    near = [max(1, round((side - spare) / stride)) * stride + spare for side in (width, height)]
+    if near != [width, height]:
+        raise ValueError(f"each side must be {stride}k + {spare} px, as in {near[0]}x{near[1]}")
     try:
         interpreter = Interpreter(
             model_content=network.to_bytes(),
@@ -44,7 +55,7 @@ def resize(model: bytes, width: int, height: int) -> bytes:
         interpreter.resize_tensor_input(int(graph.main.inputs[0]), [1, height, width, 3])
         interpreter.allocate_tensors()
     except RuntimeError as error:
-        raise ValueError(f"the model works at one size only: {error}") from None
+        raise ValueError(f"the model cannot run at that size: {error}") from None
     shapes = {each["index"]: each["shape"] for each in interpreter.get_tensor_details()}
     for index in (*network.main.inputs, *(i for op in network.operators for i in op.outputs)):
         graph.tensors[index].shape = shapes[index]

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.pose.fields import LIMBS, Field, find_roots, is_taken, pop_root, walk_pose
+from kinesight.pose.fields import Field, find_roots, is_taken, pop_root, walk_pose
 from kinesight.pose.poses import Floats, Poses
-from kinesight.pose.skeleton import KEYPOINTS
+from kinesight.pose.skeleton import KEYPOINTS, OUTPUT_CHANNELS
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.jit import kernel
-
-CHANNELS = {"heatmaps": KEYPOINTS, "short_offsets": 2 * KEYPOINTS, "mid_offsets": 4 * LIMBS}
 
 
 def decode_poses(
@@ -86,8 +84,10 @@ def _as_field(name: str, output: NDArray[Any] | Tensor, unit: float) -> Field:
             )
     if values.ndim == 4 and len(values) == 1:
         values = values[0]
-    if values.ndim != 3 or values.shape[2] != CHANNELS[name] or not values.size:
-        raise ValueError(f"{name} must be [h, w, {CHANNELS[name]}], not {list(values.shape)}")
+    if values.ndim != 3 or values.shape[2] != OUTPUT_CHANNELS[name] or not values.size:
+        raise ValueError(
+            f"{name} must be [h, w, {OUTPUT_CHANNELS[name]}], not {list(values.shape)}"
+        )
     values = np.ascontiguousarray(values, None if values.dtype == np.uint8 else np.float32)
     return values, float(scale) / unit, float(zero_point)
 

@@ -1,52 +1,113 @@
 """From a picture to poses."""
 
 import math
-from typing import Any
+import weakref
+from typing import Any, Self
 
 import numpy as np
 
+from kinesight.pose.models import Model
+from kinesight.pose.networks import MOVENET, POSENET, Networks
 from kinesight.pose.poses import Poses
 from kinesight.pose.voting import vote_poses
 from kinesight.settings.pose import PoseSettings, parse_size
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
-from kinesight_drivers.inference.cpu import CpuNetwork, usable_cores
-from kinesight_models import derived, fetch
 
-
-def _build() -> bytes:
-    from kinesight_tools import strip, to_int8
-
-    return to_int8(
-        strip(fetch("posenet_mobilenet_v1_075_481_641_quant_decoder.tflite").read_bytes())
-    )
+_PADDING_GREY = 128
 
 
 class PoseDetector:
+    """Finds the people in pictures: `PoseDetector(max_poses=40)(rgb)`.
+
+    The options are those of `PoseSettings`. By default one picture uses every core; with
+    `throughput`, each core takes a picture of its own, from `concurrency` threads.
+    """
+
     def __init__(
         self, settings: PoseSettings | None = None, *, throughput: bool = False, **options: Any
     ) -> None:
         self.settings = PoseSettings.of(settings, **options)
-        cores = min(self.settings.threads or usable_cores(), usable_cores())
-        self.concurrency = cores if throughput else 1
-        self.driver = "cpu"
-        self._network = CpuNetwork(
-            derived("posenet-0", _build), threads=cores // self.concurrency, copies=self.concurrency
-        )
-        self._budget = math.prod(parse_size(self.settings.size or "641x481"))
+        self._size = parse_size(self.settings.size) if self.settings.size else None
+        self._networks = Networks(self.settings, throughput)
+        self._close = weakref.finalize(self, self._networks.close)
+
+    @property
+    def concurrency(self) -> int:
+        """How many threads it pays to call `detect` from. More are safe, and wait their turn."""
+        return self._networks.concurrency
+
+    @property
+    def driver(self) -> str:
+        """`cpu` or `edgetpu`: where the next picture would go."""
+        return self._networks.driver
 
     def __call__(self, rgb: Pixels) -> Poses:
-        return self.detect(ArrayFrame(rgb))
+        """The poses in a uint8 picture, RGB `[h, w, 3]` or grey `[h, w]`, in its pixels."""
+        return self.detect(ArrayFrame(np.asarray(rgb)))
 
     def detect(self, frame: Frame, settings: PoseSettings | None = None) -> Poses:
+        """Of `settings`, only the decoder's count: the networks were chosen at the start."""
         settings = settings or self.settings
-        scale = math.sqrt(self._budget / (frame.width * frame.height))
-        width, height = (
-            max(2, round(s * scale / 16)) * 16 + 1 for s in (frame.width, frame.height)
-        )
-        poses = vote_poses(self._network.run(frame.resized(width, height)), 16, settings)
-        back = np.array([frame.width / width, frame.height / height], np.float32)
-        poses.keypoints = (poses.keypoints + 0.5) * back - 0.5
+        model, outputs = self._networks.run(POSENET, lambda model: self._picture(frame, model))
+        poses = vote_poses(outputs, model.stride, settings)
+
+        width, height = self._fit(frame, model)
+        scale = np.array([frame.width / width, frame.height / height], np.float32)
+        poses.keypoints = (poses.keypoints + np.float32(0.5)) * scale - np.float32(0.5)
+        rows, columns = height // model.stride + 1, width // model.stride + 1
+        poses.logits = outputs[0]._replace(values=outputs[0].values[:rows, :columns])
+        if self.settings.refine:
+            from kinesight.pose.refiner import refine_poses
+
+            poses = refine_poses(
+                poses,
+                frame,
+                lambda crop: self._networks.run(MOVENET, lambda _: crop)[1],
+                radius_px=settings.nms_radius * float(scale.mean()),
+            ).best(settings.max_poses, settings.score_threshold)
+        corner = np.array([frame.width - 1, frame.height - 1], np.float32)
+        np.clip(poses.keypoints, 0, corner, out=poses.keypoints)
         return poses
 
+    def warm_up(self) -> None:
+        """Compile and allocate now, so that the first real picture is as quick as the rest."""
+        noise = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+        self.detect(ArrayFrame(noise))
+
     def close(self) -> None:
-        pass
+        """Release the Edge TPUs. This also happens when the detector is collected."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _fit(self, frame: Frame, model: Model) -> tuple[int, int]:
+        """The size at which the network sees the frame."""
+        if not model.resizable:
+            zoom = min(model.width / frame.width, model.height / frame.height)
+            return max(1, round(frame.width * zoom)), max(1, round(frame.height * zoom))
+        budget_px = math.prod(self._size or (model.width, model.height))
+        zoom = math.sqrt(budget_px / (frame.width * frame.height))
+        stride, least_px = model.stride, 2 * model.stride
+
+        def side(wanted_px: float, spare_px: int) -> int:
+            wanted_px = min(max(wanted_px, least_px), budget_px / least_px)
+            return round((wanted_px - spare_px) / stride) * stride + spare_px
+
+        return (
+            side(frame.width * zoom, model.width % stride),
+            side(frame.height * zoom, model.height % stride),
+        )
+
+    def _picture(self, frame: Frame, model: Model) -> Pixels:
+        width, height = self._fit(frame, model)
+        pixels = frame.resized(width, height)
+        if model.resizable:
+            return pixels
+        # Padding costs pixels, but the network knows people in their true proportions only.
+        padded = np.full((model.height, model.width, 3), _PADDING_GREY, np.uint8)
+        padded[:height, :width] = pixels
+        return padded

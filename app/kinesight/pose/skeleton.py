@@ -20,6 +20,12 @@ TREE = (
 """(parent, child) in the order of PoseNet's mid offsets."""
 # fmt: on
 
+OUTPUT_CHANNELS = {
+    "heatmaps": KEYPOINTS,
+    "short_offsets": 2 * KEYPOINTS,
+    "mid_offsets": 4 * len(TREE),
+}
+
 SIGMAS = np.array(
     [0.026, *np.repeat([0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089], 2)], np.float32
 )
