@@ -72,10 +72,10 @@ def opencv_flow(first, second, seeds, win_half=10, max_level=3):
 
 
 def known_seeds(candidates, flow):
-    """The int32 candidates whose flow is known, and where they truly go."""
+    """The int32 candidates whose flow is known and ends in the picture, and where they truly go."""
     seeds = np.int32(candidates)
     truth = seeds + flow[seeds[:, 1], seeds[:, 0]]
-    known = np.isfinite(truth).all(axis=1)
+    known = ((truth >= 0) & (truth <= (flow.shape[1] - 1, flow.shape[0] - 1))).all(axis=1)
     return seeds[known], truth[known]
 
 

@@ -77,19 +77,28 @@ def _doubled(corners: NDArray[np.int32]) -> NDArray[np.int32]:
 @kernel(forceinline=True)
 def _promising_runs(image: Bytes, y: int, limit: Lanes, runs: NDArray[np.int32], row: int) -> int:
     """List the starts of the runs that may hold a corner. No branch depends on the pixels."""
-    stride = image.shape[1]
+    last = row
+    for start in range(RADIUS_PX, image.shape[1] - RADIUS_PX, _RUN):
+        runs[np.uint64(last)] = start
+        last += _may_hold_arc(image, y, start, limit, 4)
     end = row
-    for start in range(RADIUS_PX, stride - RADIUS_PX, _RUN):
-        at = y * stride + min(start, stride - RADIUS_PX - _RUN)
-        ring, centre = _ring(image, at, stride), load(image, at, _RUN)
-        # An arc of nine holds one pixel of each opposite pair.
-        high, low = maximum(ring[0], ring[8]), minimum(ring[0], ring[8])
-        for k in range(2, 8, 2):
-            high = minimum(high, maximum(ring[k], ring[k + 8]))
-            low = maximum(low, minimum(ring[k], ring[k + 8]))
-        runs[np.uint64(end)] = start
-        end += above(maximum(excess(high, centre), excess(centre, low)), limit) != 0
+    for run in range(row, last):
+        runs[np.uint64(end)] = start = runs[np.uint64(run)]
+        end += _may_hold_arc(image, y, start, limit, 2)
     return end - row
+
+
+@kernel(forceinline=True)
+def _may_hold_arc(image: Bytes, y: int, start: int, limit: Lanes, step: int) -> bool:
+    """An arc of nine holds one pixel of each opposite pair. Try every `step`-th pair."""
+    stride = image.shape[1]
+    at = y * stride + min(start, stride - RADIUS_PX - _RUN)
+    ring, centre = _ring(image, at, stride), load(image, at, _RUN)
+    high, low = maximum(ring[0], ring[8]), minimum(ring[0], ring[8])
+    for k in range(step, 8, step):
+        high = minimum(high, maximum(ring[k], ring[k + 8]))
+        low = maximum(low, minimum(ring[k], ring[k + 8]))
+    return bool(above(maximum(excess(high, centre), excess(centre, low)), limit))
 
 
 @kernel(forceinline=True)
