@@ -1,35 +1,19 @@
 """`kinesight train`"""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from kinesight.cli.options import SectionedCommand, _flag
 from kinesight.cli.progress import progress_bar
 from kinesight.files import check_output
 from kinesight.settings.networks import TrainSettings
 
 
-def _training_options(function: Callable[..., None]) -> Callable[..., None]:
-    """A flag for each of the settings, which do the checking."""
-    for key, field in reversed(TrainSettings.model_fields.items()):
-        name, default = key.replace("_", "-"), field.default
-        if isinstance(default, tuple):
-            default = ",".join(map(str, default))
-        function = click.option(
-            f"--{name}/--no-{name}" if isinstance(default, bool) else f"--{name}",
-            type=bool if isinstance(default, bool) else str,
-            metavar="VALUE",
-            default=default,
-            show_default=True,
-            help=field.description,
-        )(function)
-    return function
-
-
-@click.command("train")
+@click.command("train", cls=SectionedCommand)
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option(
     "--out",
@@ -38,7 +22,6 @@ def _training_options(function: Callable[..., None]) -> Callable[..., None]:
     help="The .safetensors file to write.",
 )
 @click.option("--resume", is_flag=True, help="Go on from where an interrupted run stopped.")
-@_training_options
 def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
     """Train a sparse network for `kinesight run --classify` or `--segment`.
 
@@ -46,7 +29,9 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
     clouds. If it has a train folder, its val folder is for validation, and its test folder is
     scored once at the end. Progress goes to stderr, and the final scores to stdout as JSON.
     """
-    settings = TrainSettings.of(**options)
+    origin = click.get_current_context().get_parameter_source
+    typed = {key: v for key, v in options.items() if origin(key) is ParameterSource.COMMANDLINE}
+    settings = TrainSettings.of(**typed)
     if out.suffix.lower() != ".safetensors":
         raise ValueError(f"{out}: a model's name must end in .safetensors")
     check_output(out)
@@ -89,3 +74,8 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
         if examples:
             report[split] = evaluate(model, examples).summary()
     click.echo(json.dumps(report))
+
+
+command.params += [
+    _flag(key, TrainSettings.heading, field) for key, field in TrainSettings.model_fields.items()
+]

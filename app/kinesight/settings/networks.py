@@ -58,7 +58,10 @@ class TrainSettings(Section):
     device: str = Field("auto", description="cpu, cuda, cuda:1...; auto takes CUDA if present.")
     threads: int | None = Field(None, ge=1, le=256, description="Cores to use; by default, all.")
 
-    widths: Widths = Field((16, 32, 48, 64), description="Channels at strides 1, 2, 4...")
+    widths: Widths = Field(
+        (16, 32, 48, 64),
+        description="Channels at strides 1, 2, 4 and so on; by default 16,32,48,64.",
+    )
     blocks: int = Field(1, ge=1, le=MAX_BLOCKS, description="Residual blocks at each stride.")
 
     window_ms: float | None = Field(

@@ -20,6 +20,7 @@ MAX_COORDINATE = 2**60
 MAX_ROWS = 2**31 - 1
 END = np.int64(2**63 - 1)
 """Above every key."""
+_COUNTED_CELLS_PER_ROW = 16  # in a box this full, as a depth frame's is, counting beats sorting
 
 
 def as_coordinates(values: ArrayLike) -> Integers:
@@ -83,7 +84,9 @@ def sort_rows(rows: Integers, box: Box) -> Sorted:
     if (keys[1:] > keys[:-1]).all():
         return Sorted(order, order, order)
     row_bits = len(rows).bit_length()
-    if cells << row_bits < 2**63:
+    if cells <= _COUNTED_CELLS_PER_ROW * len(rows):
+        order = _counting_sort(keys, cells)
+    elif cells << row_bits < 2**63:
         # Sorting values is several times quicker than argsort, so the row rides in the low bits.
         tagged = keys << row_bits | order
         tagged.sort()
@@ -107,13 +110,28 @@ def _bounds(rows: Integers) -> tuple[Integers, Integers]:
 @kernel
 def pack(rows: Integers, order: Rows, low: Integers, steps: Integers) -> Integers:
     """The keys of `rows[order]`."""
-    keys = np.empty(len(order), np.int64)
-    for place in range(len(order)):
-        key, row = 0, np.uint32(order[place])
+    keys = np.zeros(len(order), np.int64)
+    for start in range(0, len(order), 256):  # with the long loop innermost, and in the cache
+        block, places = keys[start : start + 256], order[start : start + 256]
         for column in range(len(steps)):
-            key += (rows[row, column] - low[column]) * steps[column]
-        keys[place] = key
+            least, step = low[column], steps[column]
+            for i in range(len(block)):
+                block[i] += (rows[np.uint32(places[i]), column] - least) * step
     return keys
+
+
+@kernel
+def _counting_sort(keys: Integers, cells: int) -> Rows:
+    starts = np.zeros(cells + 1, np.int32)
+    for key in keys:
+        starts[key + 1] += 1
+    for cell in range(cells):
+        starts[cell + 1] += starts[cell]
+    order = np.empty(len(keys), np.int32)
+    for row, key in enumerate(keys):
+        order[starts[key]] = row
+        starts[key] += 1
+    return order
 
 
 @kernel

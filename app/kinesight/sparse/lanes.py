@@ -17,7 +17,7 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _MATRIX = types.Array(types.float32, 2, "C")
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -63,9 +63,9 @@ def _add_product(typing: Any, total: Any, factor: Any, lanes: Any) -> Any:
     return _LANES(_LANES, types.float32, _LANES), generate
 
 
-load = intrinsic(_load)
+load: Any = intrinsic(_load)
 """`load(matrix, row, column)` is `matrix[row, column : column + LANES]`."""
-store = intrinsic(_store)
+store: Any = intrinsic(_store)
 """`store(matrix, row, column, lanes)` writes them back."""
-add_product = intrinsic(_add_product)
+add_product: Any = intrinsic(_add_product)
 """`add_product(total, factor, lanes)` is `total + factor * lanes`."""

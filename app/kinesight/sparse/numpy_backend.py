@@ -4,7 +4,7 @@ import numpy as np
 
 from kinesight.sparse.backend import Reduction
 from kinesight.sparse.keys import Rows
-from kinesight.sparse.products import Floats
+from kinesight.sparse.products import Floats, plain
 from kinesight.sparse.products import convolve as convolve
 from kinesight_drivers.jit import kernel
 
@@ -16,7 +16,7 @@ def reduce(
         sources = np.arange(len(features), dtype=np.int32)
     out = np.zeros((count, features.shape[1]), np.float32)
     members = np.zeros(count, np.int32)
-    _reduce(np.require(features, np.float32, "CW"), sources, targets, how == "max", out, members)
+    _reduce(plain(features), sources, targets, how == "max", out, members)
     if how == "mean":
         out /= np.maximum(members, 1).astype(np.float32)[:, None]
     return out

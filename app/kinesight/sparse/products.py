@@ -36,7 +36,7 @@ def convolve(
         raise ValueError(f"features {features.shape} and weight {weight.shape} do not fit the map")
     if residual is not None and residual.shape != (len(target.order), outputs):
         raise ValueError(f"a residual of shape {residual.shape} does not fit the output")
-    features, weight = _plain(features), _padded(weight)
+    features, weight = plain(features), _padded(weight)
     out = np.empty((len(target.order), weight.shape[2]), np.float32)
     finish = np.zeros((2, out.shape[1]), np.float32)
     finish[0, :outputs] = 1 if scale is None else scale
@@ -57,7 +57,7 @@ def weight_gradient(features: Floats, gradient: Floats, pairs: KernelMap) -> Flo
     """`[K, in, out]`, from the convolution's input and the gradient at its output."""
     if (len(features), len(gradient)) != (len(pairs.source.order), len(pairs.target.order)):
         raise ValueError("the features and the gradient do not fit the map")
-    features, padded = _plain(features), _padded(gradient)
+    features, padded = plain(features), _padded(gradient)
     out = np.zeros((len(pairs.starts) - 1, features.shape[1], padded.shape[1]), np.float32)
 
     def work(start: int, stop: int) -> None:
@@ -68,15 +68,15 @@ def weight_gradient(features: Floats, gradient: Floats, pairs: KernelMap) -> Flo
     return out[:, :, : gradient.shape[1]]
 
 
-def _plain(array: Floats) -> Floats:
+def plain(array: Floats) -> Floats:
     """The one array type that the kernels are compiled for."""
-    return np.require(array, np.float32, "CW")
+    return np.require(array, np.float32, ["C", "W"])
 
 
 def _padded(array: Floats) -> Floats:
     width = array.shape[-1]
     if width % LANES == 0:
-        return _plain(array)
+        return plain(array)
     padded = np.zeros((*array.shape[:-1], width + -width % LANES), np.float32)
     padded[..., :width] = array
     return padded

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from kinesight.sparse.backend import Array, Reduction, as_features, backend_of, check_reduction
 from kinesight.sparse.kernels import PerAxis
-from kinesight.sparse.keys import MAX_DIMENSIONS, Integers, Rows, check_magnitude
+from kinesight.sparse.keys import MAX_COORDINATE, MAX_DIMENSIONS, Integers, Rows, check_magnitude
 from kinesight.sparse.maps import CoordinateMap
+from kinesight_drivers.jit import kernel
 
 IGNORE_LABEL = -100
 """The label of points that count in no loss and no score. It is torch's default too."""
@@ -165,18 +166,32 @@ def cells_of(points: ArrayLike, voxel_size: ArrayLike, batch: ArrayLike) -> Inte
         raise ValueError(f"points must be [n, 1 to {MAX_DIMENSIONS}], not {list(points.shape)}")
     if size.shape not in ((), points.shape[1:]) or not (np.isfinite(size) & (size > 0)).all():
         raise ValueError(f"voxel_size must be above 0, once or for each axis, not {voxel_size!r}")
+    cells = np.empty((len(points), 1 + points.shape[1]), np.int64)
+    cells[:, 0] = _integers(batch, "batch indices")
     if points.dtype.kind in "iu" and (size % 1 == 0).all():
         # Exactly: a float would merge neighbours beyond 2**53.
-        check_magnitude(int(points.max(initial=0)))
-        scaled = points.astype(np.int64) // size.astype(np.int64)
-    else:
-        scaled = np.floor(points / size.astype(np.result_type(points, np.float32)))
-        if not np.isfinite(scaled).all():
+        check_magnitude(max(int(points.max(initial=0)), -int(points.min(initial=0))))
+        cells[:, 1:] = points.astype(np.int64) // size.astype(np.int64)
+        return cells
+    precision = np.float32 if points.dtype == np.float32 else np.float64
+    sizes = np.full(points.shape[1], size, precision)
+    if not _floor_divide(np.require(points, precision, ["C", "W"]), sizes, cells):
+        if not np.isfinite(points).all():
             raise ValueError("some points are NaN or infinite: leave them out")
-    check_magnitude(max(int(scaled.max(initial=0)), -int(scaled.min(initial=0))))
-    cells = np.empty((len(points), 1 + points.shape[1]), np.int64)
-    cells[:, 0], cells[:, 1:] = _integers(batch, "batch indices"), scaled
+        raise ValueError("some points are too large: the limit is 2**60 voxels from the origin")
     return cells
+
+
+@kernel
+def _floor_divide(points: NDArray[Any], sizes: NDArray[Any], cells: Integers) -> bool:
+    """Fill all but the batch column. False if some value does not fit."""
+    for row in range(len(points)):
+        for axis in range(len(sizes)):
+            value = np.floor(points[row, axis] / sizes[axis])
+            if not abs(value) < MAX_COORDINATE:
+                return False
+            cells[row, 1 + axis] = value
+    return True
 
 
 def _integers(values: ArrayLike, name: str) -> Integers:

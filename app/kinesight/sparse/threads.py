@@ -5,9 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
+from kinesight_drivers.cores import usable_cores
+
 _MIN_SHARED_NS = 300_000  # below this, waking a thread costs more than it saves
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_threads = _CORES
+_threads = usable_cores()
 
 
 def set_threads(count: int | None) -> int:
@@ -15,7 +16,7 @@ def set_threads(count: int | None) -> int:
     global _threads
     if count is not None and count < 1:
         raise ValueError(f"the number of threads must be at least 1, not {count}")
-    previous, _threads = _threads, count or _CORES
+    previous, _threads = _threads, count or usable_cores()
     return previous
 
 

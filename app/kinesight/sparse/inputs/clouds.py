@@ -13,6 +13,7 @@ from kinesight.settings.networks import MAX_FRAMES, Axis
 from kinesight.sparse.inputs.encoding import Stored
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.tensor import SparseTensor, Voxels, quantize
+from kinesight_drivers.jit import kernel
 
 _UPRIGHT: dict[Axis, list[list[int]]] = {
     "x": [[0, 1, 0], [0, 0, 1], [1, 0, 0]],
@@ -58,7 +59,8 @@ class Cloud:
         matrix = np.asarray(extrinsics, np.float64)
         if matrix.shape not in ((3, 4), (4, 4)):
             raise ValueError(f"extrinsics must be 3x4 or 4x4, not {list(matrix.shape)}")
-        return replace(self, points=self.points @ matrix[:3, :3].T + matrix[:3, 3])
+        points = np.require(self.points, np.float64, ["C", "W"])
+        return replace(self, points=_transform(points, matrix.copy()))
 
     def upright(self, up: Axis) -> "Cloud":
         """Turned so that the axis `up` becomes z."""
@@ -69,6 +71,17 @@ class Cloud:
             return None if values is None else values.compress(chosen, axis=0)
 
         return Cloud(pick(self.points), pick(self.colours), pick(self.labels))
+
+
+@kernel
+def _transform(points: NDArray[np.float64], matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    """BLAS is many times slower for a matrix this thin."""
+    moved = np.empty_like(points)
+    for row in range(len(points)):
+        x, y, z = points[row, 0], points[row, 1], points[row, 2]
+        for i in range(3):
+            moved[row, i] = matrix[i, 0] * x + matrix[i, 1] * y + matrix[i, 2] * z + matrix[i, 3]
+    return moved
 
 
 def read_extrinsics(path: Path) -> NDArray[np.float64]:

@@ -19,7 +19,7 @@ def _similarity(rng: Generator, max_turn_rad: float) -> Points:
     """A 2D rotation, scaled by up to a tenth."""
     turn = rng.uniform(-max_turn_rad, max_turn_rad)
     cos, sin = np.cos(turn), np.sin(turn)
-    return rng.uniform(0.9, 1.1) * np.array([[cos, -sin], [sin, cos]])
+    return np.array([[cos, -sin], [sin, cos]], np.float64) * rng.uniform(0.9, 1.1)
 
 
 def elastic_field(rng: Generator, wavelength: float, size: float) -> Callable[[Points], Points]:
@@ -39,17 +39,17 @@ def vary_clouds(frames: Sequence[Cloud], voxel_m: float, rng: Generator) -> list
 
     All but the jitter are the same in each frame, so that still things stay still.
     """
-    linear = np.eye(3)
-    linear[:2, :2] = _similarity(rng, np.pi)
-    linear[2, 2] = np.hypot(*linear[0, :2])
+    motion = np.zeros((3, 4))
+    motion[:2, :2] = _similarity(rng, np.pi)
+    motion[2, 2] = np.hypot(*motion[0, :2])
     # Enough to change where the strides fall, and too little to spoil a height.
-    shift = rng.uniform(-1, 1, 3) * voxel_m * np.array([16, 16, 1])
+    motion[:, 3] = rng.uniform(-1, 1, 3) * voxel_m * np.array([16, 16, 1])
     fine = elastic_field(rng, 20 * voxel_m, 0.25 * voxel_m)
     coarse = elastic_field(rng, 80 * voxel_m, 0.5 * voxel_m)
     tint = rng.uniform(-0.05, 0.05, 3)
 
     def vary(cloud: Cloud) -> Cloud:
-        points, colours = cloud.points @ linear.T + shift, cloud.colours
+        points, colours = cloud.moved(motion).points, cloud.colours
         if colours is not None:
             jitter = 0.03 * rng.standard_normal(colours.shape, np.float32)
             colours = np.clip(colours + tint[: colours.shape[1]] + jitter, 0, 1)
