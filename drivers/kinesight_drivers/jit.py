@@ -1,7 +1,9 @@
 """The one way in which kernels are compiled."""
 
+import functools
+import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 import numba
 
@@ -17,5 +19,19 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
     The NumPy error model drops the zero check from each division, which blocks vectorising.
     """
-    compile_ = numba.njit(**{"cache": True, "nogil": True, "error_model": "numpy", **options})
-    return compile_ if function is None else cast(Any, compile_(function))
+    if function is None:
+        return functools.partial(kernel, **options)
+    compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+    if not numba.config.DISABLE_JIT:
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            _warn_uncached()
+    return compiled
+
+
+@functools.cache
+def _warn_uncached() -> None:
+    logging.getLogger(__name__).warning(
+        "no folder can be written, so kernels compile at every start: set NUMBA_CACHE_DIR"
+    )

@@ -26,5 +26,7 @@ def command(settings: Settings, events: bool) -> None:
 
     sample = fetch(_EVENT_SAMPLE if events else _PEOPLE_SAMPLE)
     name = "events" if events else "people"
+    if events and "window_ms" not in settings.model_fields_set:
+        settings = Settings.of(settings, window_ms=2)  # the sample lasts a tenth of a second
     files = [] if settings.view else [f"{_FOLDER / name}.mp4", f"{_FOLDER / name}.jsonl"]
     run_to_end(Settings.of(settings, sources=[str(sample)], out=settings.out or files))

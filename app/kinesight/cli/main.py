@@ -61,6 +61,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="kinesight")
 def main() -> None:
     """People, feature tracks and event tensors from frame and event cameras."""
+    # Frames run side by side, so OpenCV's own threads would only spin against each other.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     from kinesight.logs import log_to_stderr
 
     log_to_stderr()

@@ -57,7 +57,7 @@ def settings_options(
             typed = {k: v for k, v in values.items() if origin(k) is ParameterSource.COMMANDLINE}
             function(settings=load_settings(config, **typed), **arguments)
 
-        flags = [_flag(key, *rest) for key, rest in fields.items() if key != "sources"]
+        flags = [flag_for(key, *rest) for key, rest in fields.items() if key != "sources"]
         command.__dict__["__click_params__"] = [
             *reversed(flags),
             *function.__dict__.get("__click_params__", ()),
@@ -72,7 +72,7 @@ def settings_options(
     return decorate
 
 
-def _flag(key: str, heading: str, field: FieldInfo) -> click.Option:
+def flag_for(key: str, heading: str, field: FieldInfo) -> click.Option:
     name = key.replace("_", "-")
     default = field.get_default(call_default_factory=True)
     text = field.description or ""

@@ -12,7 +12,7 @@ from kinesight_drivers.frames.frame import Pixels, resize
 
 Colour = tuple[int, int, int]
 
-_PALETTE: tuple[Colour, ...] = (
+PALETTE: tuple[Colour, ...] = (
     (0, 200, 255),
     (255, 170, 0),
     (80, 230, 120),
@@ -22,11 +22,11 @@ _PALETTE: tuple[Colour, ...] = (
     (255, 105, 85),
     (110, 240, 225),
 )
-_TRAIL: Colour = (140, 255, 90)
-_VISIBLE_SCORE = 0.2
+TRAIL: Colour = (140, 255, 90)
+VISIBLE_SCORE = 0.2
 _SUBPIXEL_BITS = 4
 # The decoder's tree hangs the arms from the nose; people expect shoulders and hips joined.
-_BONES = np.array([edge for edge in EDGES if edge not in ((0, 5), (0, 6))] + [(5, 6), (11, 12)])
+BONES = np.array([edge for edge in EDGES if edge not in ((0, 5), (0, 6))] + [(5, 6), (11, 12)])
 
 
 def draw(packet: Packet) -> Pixels:
@@ -41,12 +41,12 @@ def draw(packet: Packet) -> Pixels:
     scale = max(1.0, max(canvas.shape) / 900)
 
     if packet.features is not None and len(packet.features.trails):
-        _lines(canvas, packet.features.trails, _TRAIL, scale)
-        _dots(canvas, packet.features.points, _TRAIL, 3 * scale)
+        _lines(canvas, packet.features.trails, TRAIL, scale)
+        _dots(canvas, packet.features.points, TRAIL, 3 * scale)
     for rank, person in enumerate(packet.people):
-        colour = _PALETTE[(rank if person.id is None else person.id - 1) % len(_PALETTE)]
+        colour = PALETTE[(rank if person.id is None else person.id - 1) % len(PALETTE)]
         _draw_person(canvas, person, colour, scale)
-    if "label" in packet.extras:
+    if packet.extras.get("label") is not None:
         _tag(canvas, str(packet.extras["label"]), 0, 0, (255, 255, 255), scale)
 
     if events is None:
@@ -56,8 +56,8 @@ def draw(packet: Packet) -> Pixels:
 
 
 def _draw_person(canvas: Pixels, person: Person, colour: Colour, scale: float) -> None:
-    points, visible = person.keypoints[:, :2], person.keypoints[:, 2] >= _VISIBLE_SCORE
-    _lines(canvas, points[_BONES[visible[_BONES].all(axis=1)]], colour, 2 * scale)
+    points, visible = person.keypoints[:, :2], person.keypoints[:, 2] >= VISIBLE_SCORE
+    _lines(canvas, points[BONES[visible[BONES].all(axis=1)]], colour, 2 * scale)
     _dots(canvas, points[visible], (255, 255, 255), 3 * scale)
     text = " ".join(
         str(part) for part in (person.id, person.extras.get("label")) if part is not None

@@ -1,6 +1,6 @@
 """Which outputs the settings ask for. Each is imported only when it is used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,17 +30,16 @@ def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
     ]
 
 
-def service_outputs(settings: Settings, stats: Stats) -> list[Output]:
-    outputs: list[Output] = []
+def service_outputs(settings: Settings, stats: Stats) -> Iterator[Output]:
+    """The outputs that hold a folder or a connection from the moment they are made."""
     if settings.record_dir:
         from kinesight.outputs.recording import SegmentOutput
 
-        outputs.append(SegmentOutput(settings))
+        yield SegmentOutput(settings)
     if settings.mqtt:
         from kinesight.outputs.mqtt import MqttOutput
 
-        outputs.append(MqttOutput(settings, stats))
-    return outputs
+        yield MqttOutput(settings, stats)
 
 
 def _file_output(
@@ -77,7 +76,7 @@ def _file_output(
 
         if settings.privacy:
             raise SettingsError(f"{path} would hold depth, which privacy forbids")
-        return PlyOutput(path)
+        return PlyOutput(path, live=live)
     from kinesight.outputs.recording import RecordingOutput
 
     return RecordingOutput(path, settings)

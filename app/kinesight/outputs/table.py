@@ -29,7 +29,7 @@ class CsvOutput(LineOutput):
                 ["frame", "t_us", "source", "id", "score", "detected"],
                 ["box_x", "box_y", "box_width", "box_height"],
                 (f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")),
-                ["zones", "label"],
+                ["zones", "label", "label_score"],
             )
         ]
     )
@@ -41,7 +41,8 @@ class CsvOutput(LineOutput):
                 [person["id"], person["score"], int(person["detected"])],
                 person["box"],
                 *person["keypoints"],
-                [as_text(";".join(person.get("zones", ()))), as_text(str(person.get("label", "")))],
+                [as_text(";".join(person.get("zones", ()))), as_text(person.get("label") or "")],
+                [person.get("label_score")],
             )
             for person in map(person_record, packet.people)
         )

@@ -61,7 +61,7 @@ class _Courier:
     def __init__(self, output: Output, stats: Stats, *, lossy: bool) -> None:
         self.channel: Channel[Packet] = Channel()
         self._output = output
-        self._name = getattr(output, "name", type(output).__name__)
+        self._name = output.name
         self._stats = stats
         self._lossy = lossy
         self._error: Exception | None = None

@@ -45,7 +45,7 @@ class Output(ABC):
     A constructor checks what it can and touches no file, so a failed start destroys nothing.
     """
 
-    name: str
+    name: str = "output"
 
     @abstractmethod
     def write(self, packet: Packet) -> None: ...

@@ -145,12 +145,15 @@ class Pipeline:
             self.close()
 
     def _delivery(self) -> Delivery:
-        outputs = [*self._files, *service_outputs(self.settings, self.stats), *self._outputs]
-        monitors = []
-        if self.settings.view:
-            from kinesight.web import ViewOutput
+        outputs, monitors = [*self._files, *self._outputs], []
+        with ExitStack() as undo:  # a port may be taken, or a folder locked
+            for output in service_outputs(self.settings, self.stats):
+                outputs.append(undo.enter_context(closing(output)))
+            if self.settings.view:
+                from kinesight.web import ViewOutput
 
-            monitors.append(ViewOutput(self))
+                monitors.append(ViewOutput(self))
+            undo.pop_all()
         privacy = self.settings.privacy
         return Delivery(outputs, monitors, self.stats, live=self._live, privacy=privacy)
 

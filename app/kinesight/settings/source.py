@@ -14,7 +14,10 @@ class SourceSettings(Section):
         (), description="Videos, images, folders, event files, recordings or cameras."
     )
     fps: float | None = Field(
-        None, gt=0, le=10_000, description="Read images as one sequence at this rate."
+        None,
+        gt=0,
+        le=10_000,
+        description="Read images, or depth frames, as one sequence at this rate.",
     )
     start: float = Field(0, ge=0, description="Begin this many seconds into a file.")
     end: float | None = Field(None, gt=0, description="Stop this many seconds into the source.")
