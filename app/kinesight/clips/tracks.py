@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinesight.clips.clip import PoseClip
-from kinesight.clips.sequence import ClipSource
+from kinesight.clips.sequence import ClipSource, Indices
 from kinesight.pipeline.packet import Floats, Packet
 
 
@@ -37,7 +36,7 @@ class Track(ClipSource[PoseClip]):
     def add(self, packet: Packet, keypoints: Floats) -> None:
         self._sightings.append(_Sighting(packet.index, packet.t_us, keypoints.astype(np.float32)))
 
-    def _take(self, indices: NDArray[np.int64]) -> PoseClip:
+    def _take(self, indices: Indices) -> PoseClip:
         frames, times_us, keypoints = zip(*(self._sightings[i] for i in indices), strict=True)
         return PoseClip(
             source=self._source,

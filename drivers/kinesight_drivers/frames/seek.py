@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +11,13 @@ import av
 from av.container import InputContainer
 from av.video.frame import PictureType
 
+from kinesight_drivers.cores import usable_cores
 from kinesight_drivers.frames.decoded import DecodedFrame
 from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.frames.keyframes import KeyframeTable, NotSeekableError, Packets
 from kinesight_drivers.frames.video import VideoFile, open_video
 
+_MOST_HELD_FRAMES = 128
 _log = logging.getLogger(__name__)
 
 
@@ -94,13 +97,38 @@ class SeekableVideo:
     def _seek(self, table: KeyframeTable, indices: list[int]) -> Iterator[tuple[int, int, Frame]]:
         with open_video(self.path) as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
-            stream.thread_count = self._threads or 0
             tick_us = (stream.time_base or 0) * 1_000_000
-            for run in _plan(table, container, indices):
-                decoded = _decode(table, container, run)
-                for (pts, index), frame in zip(run.index_by_pts.items(), decoded, strict=True):
+            runs = _plan(table, container, indices)
+            threads = self._threads or usable_cores()
+            decoded: Iterable[Iterable[av.VideoFrame]]
+            if 1 < threads <= len(runs) and len(indices) <= _MOST_HELD_FRAMES:
+                decoded = self._side_by_side(table, container, runs, threads)
+            else:
+                stream.thread_type, stream.thread_count = "AUTO", threads
+                decoded = (_decode(table, container, run) for run in runs)
+            for run, frames in zip(runs, decoded, strict=True):
+                for (pts, index), frame in zip(run.index_by_pts.items(), frames, strict=True):
                     yield index, round((pts - table.origin_pts) * tick_us), DecodedFrame(frame)
+
+    def _side_by_side(
+        self, table: KeyframeTable, container: InputContainer, runs: list[_Run], threads: int
+    ) -> list[list[av.VideoFrame]]:
+        """A decoder for each thread. Within a run each frame waits for the one before it."""
+        idle = [container]
+
+        def decode(run: _Run) -> list[av.VideoFrame]:
+            try:
+                own = idle.pop()
+            except IndexError:
+                own = opened.enter_context(open_video(self.path))
+            if not (context := own.streams.video[0].codec_context).is_open:
+                context.thread_count = 1
+            frames = list(_decode(table, own, run))
+            idle.append(own)
+            return frames
+
+        with ExitStack() as opened, ThreadPoolExecutor(threads, "seek") as pool:
+            return list(pool.map(decode, runs))
 
 
 def _plan(table: KeyframeTable, container: InputContainer, indices: list[int]) -> list[_Run]:

@@ -1,0 +1,102 @@
+"""Where tasks run. Both kinds of pool hand out `concurrent.futures` futures."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from abc import ABC, abstractmethod
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from kinesight.batch.task import Order, Outcome, run_task
+from kinesight.errors import describe
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+_log = logging.getLogger(__name__)
+
+
+class Pool(ABC):
+    window: int
+    """How many tasks to keep submitted."""
+    crash: type[Exception]
+    """What a task raises if its worker died, whether or not the task was the cause."""
+    _executor: Executor
+
+    def submit(self, order: Order, name: Path) -> Future[Outcome]:
+        return self._executor.submit(run_task, order, name)
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop without waiting for unfinished tasks."""
+
+
+class LocalPool(Pool):
+    crash = BrokenProcessPool
+
+    def __init__(self, workers: int, threads: int) -> None:
+        self.window = 2 * workers
+        self._workers, self._threads = workers, threads
+        self._start()
+
+    def submit(self, order: Order, name: Path) -> Future[Outcome]:
+        with suppress(BrokenProcessPool):
+            return super().submit(order, name)
+        self.close()
+        self._start()
+        return super().submit(order, name)
+
+    def close(self) -> None:
+        self._held_end.close()
+        self._executor.shutdown(cancel_futures=True)
+        self._lifeline.close()
+
+    def _start(self) -> None:
+        # Not forked: the caller may have threads, and libraries size their pools on import.
+        context = multiprocessing.get_context("spawn")
+        self._lifeline, self._held_end = context.Pipe(duplex=False)
+        self._executor = ProcessPoolExecutor(
+            self._workers, context, _become_worker, (self._lifeline, self._threads)
+        )
+
+
+def _become_worker(lifeline: Connection, threads: int) -> None:
+    def end_with_the_batch() -> None:
+        lifeline.poll(None)  # returns when the parent closes its end, or is killed
+        os._exit(0)
+
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    aside = logging.StreamHandler()  # the task's own thread reports through its outcome
+    aside.addFilter(lambda record: record.thread != threading.main_thread().ident)
+    logging.basicConfig(format="kinesight: %(message)s", handlers=[aside])
+    threading.Thread(target=end_with_the_batch, daemon=True).start()
+
+
+class DaskPool(Pool):
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise ImportError("a scheduler needs Dask: pip install 'kinesight[dask]'") from None
+        try:
+            self._client = Client(address, timeout=10, set_as_default=False)
+        except OSError as error:
+            raise OSError(f"no Dask scheduler answers at {address}: {describe(error)}") from None
+        self.crash = KilledWorker
+        self._executor = self._client.get_executor(pure=False)
+        slots = sum(self._client.nthreads().values())
+        self.window = max(256, 4 * slots)  # with room for workers that join later
+        if not slots:
+            _log.info("the scheduler at %s has no workers yet: waiting for one", address)
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,49 @@
+"""Finding a batch's inputs."""
+
+import logging
+import os
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from kinesight.batch.ledger import LEDGER_FOLDER
+
+# Beside recordings these are notes and labels more often than events.
+_ONLY_IF_ASKED = {".txt", ".csv", ".tsv"}
+_log = logging.getLogger(__name__)
+
+
+def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> list[Path]:
+    """The files to process, relative to `root`. A folder that cannot be read is listed too.
+
+    Hidden files and the results of other batches are passed over. Links are followed.
+    """
+
+    def wanted(name: Path) -> bool:
+        if not globs:
+            return name.suffix.lower() in suffixes and name.suffix.lower() not in _ONLY_IF_ASKED
+        texts = (name.name.casefold(), name.as_posix().casefold())
+        return any(fnmatchcase(text, glob.casefold()) for text in texts for glob in globs)
+
+    def walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+        real = (root / folder).resolve()
+        if real in above:  # a link that leads in a circle
+            return
+        try:
+            with os.scandir(real) as listing:
+                is_folder = {entry.name: entry.is_dir() for entry in listing}
+        except OSError:
+            if not above:
+                raise
+            yield folder  # so that it fails in sight, like any input that cannot be read
+            return
+        if above and LEDGER_FOLDER in is_folder:
+            _log.info("passing over %s, which holds the results of a batch", root / folder)
+            return
+        for name in sorted(name for name in is_folder if not name.startswith(".")):
+            if is_folder[name]:
+                yield from walk(folder / name, above | {real})
+            elif wanted(folder / name):
+                yield folder / name
+
+    return list(walk(Path(), frozenset()))

@@ -1,0 +1,82 @@
+"""A video's frames as a sequence to sample."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from kinesight.clips.clip import VideoClip
+from kinesight.clips.sequence import ClipSource, Indices
+from kinesight.files import readable_name
+from kinesight_drivers.frames.frame import MAX_SIDE_PX, Frame
+from kinesight_drivers.frames.seek import SeekableVideo
+
+
+class VideoFrames(ClipSource[VideoClip]):
+    """The frames of a video, upright and in RGB. Only what a clip needs is decoded.
+
+    `size` stretches them to a width and height. One number scales the shorter side to it instead.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        size: int | tuple[int, int] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        if size is not None and not 1 <= np.min(size) <= np.max(size) <= MAX_SIDE_PX:
+            raise ValueError(f"size must be 1 to {MAX_SIDE_PX} px a side, not {size}")
+        self.name = readable_name(Path(path))
+        self._size = size
+        self._video = SeekableVideo(Path(path), threads)
+
+    def __len__(self) -> int:
+        return len(self._video)
+
+    def _take(self, indices: Indices) -> VideoClip:
+        (clip,) = self._take_each([indices])
+        return clip
+
+    def _take_each(self, picks: Sequence[Indices]) -> Iterator[VideoClip]:
+        """One pass over the file serves them all. A clip is held only until it is full."""
+        places: dict[int, list[tuple[int, int]]] = {}
+        for number, indices in enumerate(picks):
+            for slot, index in enumerate(indices.tolist()):
+                places.setdefault(index, []).append((number, slot))
+        clips: dict[int, VideoClip] = {}
+        filled: Counter[int] = Counter()
+        delivered, size = 0, None
+        with closing(self._video.frames(places)) as frames:
+            for index, t_us, frame in frames:
+                size = size or self._size_for(frame)
+                pixels = frame.resized(*size)
+                for number, slot in places[index]:
+                    if number not in clips:
+                        held = sum(map(len, clips.values())) + len(picks[number])
+                        self._check_size(held * pixels.nbytes)
+                        clips[number] = self._empty_clip(picks[number], *size)
+                    clips[number].frames[slot], clips[number].t_us[slot] = pixels, t_us
+                    filled[number] += 1
+                while delivered in clips and filled[delivered] == len(picks[delivered]):
+                    yield clips.pop(delivered)
+                    delivered += 1
+
+    def _size_for(self, frame: Frame) -> tuple[int, int]:
+        if isinstance(self._size, tuple):
+            return self._size
+        scale = self._size / min(frame.width, frame.height) if self._size else 1
+        return round(frame.width * scale), round(frame.height * scale)
+
+    def _empty_clip(self, indices: Indices, width: int, height: int) -> VideoClip:
+        return VideoClip(
+            source=self.name,
+            width=width,
+            height=height,
+            indices=indices,
+            t_us=np.empty_like(indices),
+            frames=np.empty((len(indices), height, width, 3), np.uint8),
+        )
