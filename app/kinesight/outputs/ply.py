@@ -29,11 +29,12 @@ class PlyOutput(Output):
     def write(self, packet: Packet) -> None:
         if packet.points_m is None or packet.disparity is None:
             raise ValueError(
-                f"{self.name} needs depth, and {packet.source} has none: use .npz disparity frames"
+                f"{self._path} needs depth, and {packet.source} has none: use .npz disparity frames"
             )
         path = self._path
         if self._written and not self._live:
             path = path.with_stem(f"{path.stem}_{self._written:06d}")
+            self.name = f"{self._path} to {path.name}"
         with atomic_path(path) as partial:
             rgb = i420_to_rgb(*packet.disparity[:3])
             write_ply(partial, packet.points_m, rgb, packet.point_labels)

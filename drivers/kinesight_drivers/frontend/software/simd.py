@@ -26,7 +26,7 @@ class Vector(types.Type):
         self.dtype = dtype
         self.lanes = lanes
         self.is_float = isinstance(dtype, types.Float)
-        types.Type.__init__(self, f"Vector({dtype}, {lanes})")
+        super().__init__(f"Vector({dtype}, {lanes})")  # type: ignore[no-untyped-call]
 
 
 class _VectorModel(PrimitiveModel):
