@@ -23,9 +23,9 @@ class RecordingSource(Source):
         self.paths = [path]
         self._reader = reader = RecordingReader(path)
         self.count = reader.count
-        self.origin_us = reader.start_ns // 1000 - reader.clock_offset_us
-        self.duration_us = (reader.end_ns - reader.start_ns) // 1000
-        if self.count and self.duration_us:
+        self.origin_us = reader.origin_us
+        self.duration_us = reader.end_ns // 1000 - reader.clock_offset_us - self.origin_us
+        if self.count and self.count > 1 and self.duration_us > 0:
             self.rate_hz = (self.count - 1) * 1e6 / self.duration_us
         if not reader.finished:
             log.warning(
@@ -36,7 +36,8 @@ class RecordingSource(Source):
 
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
         reader = self._reader
-        with closing(reader.packets(reader.start_ns + 1000 * start_us)) as stored:
+        start_ns = 1000 * (reader.clock_offset_us + self.origin_us + start_us)
+        with closing(reader.packets(start_ns)) as stored:
             for number, (time_ns, messages) in enumerate(stored):
                 with reader.naming_damage():
                     packet = read_packet(messages, time_ns // 1000 - reader.clock_offset_us)

@@ -4,10 +4,10 @@ from typing import Any
 
 import tomli_w
 
-from kinesight.outputs.drawing import _BONES as BONES
-from kinesight.outputs.drawing import _PALETTE as PALETTE
-from kinesight.outputs.drawing import _TRAIL as TRAIL
-from kinesight.outputs.drawing import _VISIBLE_SCORE as VISIBLE_SCORE
+from kinesight.outputs.drawing import BONES as BONES
+from kinesight.outputs.drawing import PALETTE as PALETTE
+from kinesight.outputs.drawing import TRAIL as TRAIL
+from kinesight.outputs.drawing import VISIBLE_SCORE as VISIBLE_SCORE
 from kinesight.settings import SECTIONS, Live, Settings
 
 _SLIDER_REACH = 4
@@ -50,12 +50,14 @@ def _control(name: str, field: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def live_values(settings: Settings) -> dict[str, Any]:
-    return settings.model_dump(mode="json", include={*Settings.marked(Live)}, exclude_none=True)
+    names = [name for section in SECTIONS for name in section.marked(Live)]
+    values = settings.model_dump(mode="json", include={*names})
+    return {name: values[name] for name in names}
 
 
 def live_toml(settings: Settings) -> str:
     """The live settings as they would stand in a settings file."""
-    values = live_values(settings)
+    values = {name: value for name, value in live_values(settings).items() if value is not None}
     zones = {
         name: " ".join(f"{x:.10g},{y:.10g}" for x, y in corners)
         for name, corners in values.pop("zones").items()

@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
-from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinesight.settings.view import ViewSettings
@@ -104,7 +104,10 @@ class Access:
             return None
         challenge = {"www-authenticate": "Bearer"}
         if path == "/":
-            return FileResponse(STATIC / "token.html", 401, challenge)
+            form = (STATIC / "token.html").read_text()
+            if "token" in request.query_params:
+                form = form.replace('role="alert" hidden', 'role="alert"')
+            return HTMLResponse(form, 401, challenge)
         return PlainTextResponse("Send the token: Authorization: Bearer TOKEN\n", 401, challenge)
 
     def _is_our_host(self, name: str, reached_at: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from dataclasses import asdict
@@ -114,14 +115,14 @@ class _Api:
                 "origin_us": pipeline.source.origin_us,
                 "duration_us": pipeline.source.duration_us,
             }
-        return JSONResponse(
-            {
-                **asdict(pipeline.stats.snapshot()),
-                "playback": playback,
-                "settings": live_values(pipeline.settings),
-                "toml": live_toml(pipeline.settings),
-            }
-        )
+        status = {
+            **asdict(pipeline.stats.snapshot()),
+            "playback": playback,
+            "settings": live_values(pipeline.settings),
+            "toml": live_toml(pipeline.settings),
+        }
+        # As ASCII, since the name of an output file need not be UTF-8.
+        return Response(json.dumps(status), media_type="application/json")
 
     async def change_settings(self, request: Request) -> Response:
         changes = await _read_body(request, TypeAdapter(dict[str, Any]))

@@ -5,10 +5,10 @@ from foxglove_schemas_protobuf.Color_pb2 import Color
 from foxglove_schemas_protobuf.ImageAnnotations_pb2 import ImageAnnotations
 from foxglove_schemas_protobuf.PointsAnnotation_pb2 import PointsAnnotation
 
-from kinesight.outputs.drawing import _BONES as BONES
-from kinesight.outputs.drawing import _PALETTE as PALETTE
-from kinesight.outputs.drawing import _TRAIL as TRAIL
-from kinesight.outputs.drawing import _VISIBLE_SCORE as VISIBLE_SCORE
+from kinesight.outputs.drawing import BONES as BONES
+from kinesight.outputs.drawing import PALETTE as PALETTE
+from kinesight.outputs.drawing import TRAIL as TRAIL
+from kinesight.outputs.drawing import VISIBLE_SCORE as VISIBLE_SCORE
 from kinesight.outputs.drawing import Colour
 from kinesight.pipeline.packet import Floats, Packet
 

@@ -113,8 +113,11 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
     else:
         packet.wants_detection = False
         packet.people = [_read_person(person) for person in result["people"]]
+    if layout.CAMERA not in messages and layout.EVENTS not in messages:
         packet.extras = {key: value for key, value in result.items() if key not in _RESULT_KEYS}
     if layout.EVENTS in messages:
+        if summary := result.get("events"):  # which says whether they were simulated
+            packet.extras["events"] = {key: summary[key] for key in summary if key != "filtered"}
         packet.events_start_us = t_us - details["events_span_us"]
         packet.events = _read_events(messages[layout.EVENTS], packet.events_start_us)
         packet.events_size = details["events_size"] and tuple(details["events_size"])

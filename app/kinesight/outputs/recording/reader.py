@@ -1,9 +1,10 @@
 """Finding the messages of a recording, finished or not."""
 
 import struct
+import zlib
 from bisect import bisect_left
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -18,17 +19,28 @@ from mcap.stream_reader import breakup_chunk
 from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError
 
+from kinesight.errors import describe
 from kinesight.outputs.recording import layout
 
 MAX_CHUNK_BYTES = 1 << 30
 _RECORD = struct.Struct("<BQ")
+_FOOTER = struct.Struct("<QQI")
 _CHUNK_TIMES = struct.Struct("<QQ")
-_DAMAGE = (McapError, ZstdError, DecodeError, struct.error, LookupError, TypeError, ValueError)
+_DAMAGE = (
+    McapError,
+    ZstdError,
+    DecodeError,
+    struct.error,
+    ArithmeticError,
+    LookupError,
+    MemoryError,
+    TypeError,
+    ValueError,
+)
 
 
 class _ChunkPlace(NamedTuple):
     offset: int
-    start_ns: int
     end_ns: int
 
 
@@ -37,7 +49,7 @@ class RecordingReader:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._metadata: dict[str, str] | None = None
+        self._metadata: dict[str, str] = {}
         self._chunks: list[_ChunkPlace] = []
         self._topics: dict[int, str] = {}
         self.count: int | None = None
@@ -47,20 +59,24 @@ class RecordingReader:
             self._size = file.seek(0, 2)
             file.seek(-len(MCAP0_MAGIC), 2)
             self.finished = self._size > len(MCAP0_MAGIC) and file.read() == MCAP0_MAGIC
-            with self.naming_damage():
-                if not (self.finished and self._read_summary(file)):
+            if self.finished:
+                with suppress(*_DAMAGE):
+                    self._read_summary(file)
+            if not self._chunks:
+                with self.naming_damage():
                     self._walk(file)
         self._check_format()
         with self.naming_damage():
-            self.clock_offset_us = int((self._metadata or {})["clock_offset_us"])
-        self.start_ns, self.end_ns = self._chunks[0].start_ns, self._chunks[-1].end_ns
+            self.clock_offset_us = int(self._metadata["clock_offset_us"])
+            self.origin_us = int(self._metadata["origin_us"])
+        self.end_ns = self._chunks[-1].end_ns
 
     @contextmanager
     def naming_damage(self) -> Iterator[None]:
         try:
             yield
         except _DAMAGE as error:
-            raise ValueError(f"{self._path} is damaged: {error!r}") from None
+            raise ValueError(f"{self._path} is damaged: {describe(error)}") from None
 
     def packets(self, start_ns: int) -> Generator[tuple[int, dict[str, bytes]], None, None]:
         """The time and the messages, by topic, of each whole packet from `start_ns` on."""
@@ -89,7 +105,7 @@ class RecordingReader:
     def _check_format(self) -> None:
         if not self._chunks and not self.finished:
             raise ValueError(f"{self._path} was cut off before its first frame")
-        version = (self._metadata or {}).get("format", "")
+        version = self._metadata.get("format", "")
         if version.isdecimal() and int(version) > layout.FORMAT_VERSION:
             raise ValueError(
                 f"{self._path} has recording format {version}, and this Kinesight reads up to "
@@ -98,23 +114,29 @@ class RecordingReader:
         if not (version.isdecimal() and self._chunks and layout.PACKET in self._topics.values()):
             raise ValueError(f"{self._path} is an MCAP file, but not a recording by Kinesight")
 
-    def _read_summary(self, file: BinaryIO) -> bool:
+    def _read_summary(self, file: BinaryIO) -> None:
+        """Take the index from the end of the file, if its checksum vouches for it."""
+        footer_offset = file.seek(-len(MCAP0_MAGIC) - _RECORD.size - _FOOTER.size, 2)
+        start, _, checksum = _FOOTER.unpack_from(file.read(), _RECORD.size)
+        if not 0 < start < footer_offset:
+            return
+        file.seek(start)
+        covered = self._size - start - len(MCAP0_MAGIC) - 4
+        if covered > MAX_CHUNK_BYTES or zlib.crc32(file.read(covered)) != checksum:
+            return
         file.seek(0)
         reader = SeekingReader(file, record_size_limit=self._size)
         summary = reader.get_summary()
-        if summary is None or not summary.chunk_indexes:
-            return False
-        self._topics = {id_: channel.topic for id_, channel in summary.channels.items()}
+        if summary is None or summary.statistics is None:
+            return
+        for record in (*summary.channels.values(), *reader.iter_metadata()):
+            self._note(record)
+        counts = summary.statistics.channel_message_counts
+        self.count = sum(n for id_, n in counts.items() if self._topics[id_] == layout.PACKET)
         self._chunks = [
-            _ChunkPlace(index.chunk_start_offset, index.message_start_time, index.message_end_time)
+            _ChunkPlace(index.chunk_start_offset, index.message_end_time)
             for index in summary.chunk_indexes
         ]
-        for record in reader.iter_metadata():
-            self._note(record)
-        if summary.statistics:
-            counts = summary.statistics.channel_message_counts
-            self.count = sum(n for id_, n in counts.items() if self._topics[id_] == layout.PACKET)
-        return True
 
     def _walk(self, file: BinaryIO) -> None:
         """Step from record to record, reading only their heads, up to the last whole one."""
@@ -128,8 +150,8 @@ class RecordingReader:
             if opcode == Opcode.METADATA:
                 self._note(Metadata.read(ReadDataStream(BytesIO(file.read(length)))))
             elif opcode == Opcode.CHUNK:
-                times_ns = _CHUNK_TIMES.unpack(file.read(_CHUNK_TIMES.size))
-                self._chunks.append(_ChunkPlace(offset, *times_ns))
+                _, end_ns = _CHUNK_TIMES.unpack(file.read(_CHUNK_TIMES.size))
+                self._chunks.append(_ChunkPlace(offset, end_ns))
             offset = end
         if self._chunks:
             for record in self._read_chunk(file, self._chunks[0].offset):

@@ -14,7 +14,7 @@ from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
 from kinesight.files import check_output
-from kinesight.outputs.recording.writer import RecordingFile
+from kinesight.outputs.recording.writer import CHUNK_BYTES, RecordingFile
 from kinesight.pipeline.packet import Packet
 from kinesight.pipeline.parts import Output
 from kinesight.settings import Settings, SettingsError
@@ -86,7 +86,12 @@ class SegmentOutput(Output):
         number = named[-1][0] + 1 if named else 1
         path = self._folder / f"kinesight-{number:06}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
         return RecordingFile(
-            path, self._settings, mode="xb", library=_LIBRARY.decode(), reserve=self._make_room
+            path,
+            self._settings,
+            mode="xb",
+            library=_LIBRARY.decode(),
+            chunk_bytes=min(CHUNK_BYTES, self._cap_bytes // _MIN_SEGMENTS),
+            reserve=self._make_room,
         )
 
     def _make_room(self, current_bytes: int) -> None:

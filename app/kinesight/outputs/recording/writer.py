@@ -1,5 +1,6 @@
 """Writing a recording so that it can be read whenever the process or the disk gives out."""
 
+import json
 import os
 import time
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any, cast
 
-import orjson
 from mcap.writer import Writer
 
 from kinesight.outputs.record import to_json
@@ -19,7 +19,7 @@ from kinesight.pipeline.parts import Output
 from kinesight.settings import Secret, Settings
 
 _FLUSH_US = 500_000
-_CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 4 << 20
 _EVENT_PICTURE_US = 100_000
 _GAP_US = 40_000
 """Stands between two packets where the clock does not advance, as from one source to the next."""
@@ -69,12 +69,13 @@ class RecordingFile:
         *,
         mode: str = "wb",
         library: str = "kinesight",
+        chunk_bytes: int = CHUNK_BYTES,
         reserve: Callable[[int], None] = lambda size: None,
     ) -> None:
         self._settings = settings
         self._stored_settings: Settings | None = None
         self._sink = _Sink(path, mode, reserve)
-        self._writer = Writer(cast(IO[bytes], self._sink), chunk_size=_CHUNK_BYTES)
+        self._writer = Writer(cast(IO[bytes], self._sink), chunk_size=chunk_bytes)
         self._writer.start(library=library)
         self._channels = self._register_channels()
         self._offset_us: int | None = None
@@ -88,7 +89,8 @@ class RecordingFile:
         return self._sink.tell()
 
     def write(self, packet: Packet) -> None:
-        self._sink.flush()  # While the disk stays full, packets stop here and memory is bounded.
+        if self._offset_us is not None:
+            self._sink.flush()  # While the disk is full, packets stop here, so memory is bounded.
         now_us = self._clock(packet)
         for topic, data in self._messages(packet, now_us).items():
             self._writer.add_message(self._channels[topic], 1000 * now_us, data, 1000 * now_us)
@@ -124,12 +126,14 @@ class RecordingFile:
             if packet.captured_ns is not None:
                 captured_ns = time.time_ns() - (time.monotonic_ns() - packet.captured_ns)
                 self._offset_us = max(self._offset_us, captured_ns // 1000 - packet.t_us)
+            events_alone = packet.events is not None and packet.frame is None
             self._writer.add_metadata(
                 layout.METADATA,
                 {
                     "format": str(layout.FORMAT_VERSION),
                     "release": version("kinesight"),
                     "clock_offset_us": str(self._offset_us),
+                    "origin_us": str(packet.events_start_us if events_alone else packet.t_us),
                 },
             )
         if packet.t_us + self._offset_us <= self._last_us:
@@ -153,8 +157,8 @@ class RecordingFile:
         encoded[layout.RESULTS] = to_json(packet)
         settings = packet.settings or self._settings
         if settings is not self._stored_settings:
-            public = settings.model_dump(mode="json", exclude={*Settings.marked(Secret)})
-            encoded[layout.SETTINGS] = orjson.dumps(public)
+            public = settings.model_dump(exclude={*Settings.marked(Secret)})
+            encoded[layout.SETTINGS] = json.dumps(public, default=str).encode()
             self._stored_settings = settings
         encoded[layout.PACKET] = messages.packet_message(packet, self._index(packet), raw=raw)
         return encoded

@@ -9,7 +9,7 @@ export function showFigures({ rate_hz, stage_ms, drops, errors, drivers, playbac
   const { latency, ...stages } = stage_ms;
   const delay = latency ?? sum(Object.values(stages));
   setText(byId("rate"), playback?.paused ? "–" : rate_hz.toFixed(rate_hz < 99.95 ? 1 : 0));
-  setText(byId("delay-name"), latency === undefined ? "Work" : "Latency");
+  setText(byId("delay-name"), latency === undefined ? "Per frame" : "Latency");
   setText(byId("delay"), milliseconds(delay));
   setText(byId("dropped"), sum(Object.values(drops)));
 

@@ -62,13 +62,16 @@ function status(now) {
 
 function scene(next) {
   const { result, available } = next;
-  if (!pictured) byId("notice").hidden = pictured = true;
+  if (!pictured) byId("notice").hidden = true;
+  pictured = true;
   screen.show(next);
   zones.scene(result);
   transport.scene(result);
   for (const [name, chip] of chips) chip.hidden = ![...FROM_RESULTS, ...available].includes(name);
   setText(byId("people"), result.people.length);
-  setText(byId("source"), `${result.source} · ${result.width}×${result.height}`);
+  byId("source").title = result.source;
+  const name = result.source.includes("://") ? result.source : result.source.split("/").at(-1);
+  setText(byId("source"), `${name} · ${result.width}×${result.height}`);
 }
 
 function lost() {

@@ -61,8 +61,8 @@ export class Screen {
     }
     pen.globalAlpha = 1;
     if (visible("heatmap")) this.#heatmap(layers.heatmap);
-    if (this.shown.has("zones")) this.#zones(result);
     if (visible("trails")) this.#trails(layers.trails);
+    if (this.shown.has("zones")) this.#zones(result);
     result.people.forEach((person, rank) => this.#person(person, rank));
     if (result.label != null) this.#tag(result.label, x + 6, y + 26, "#fff");
     this.#outline(this.draft.map(this.#atFraction), DRAFT);
@@ -142,7 +142,7 @@ export class Screen {
     }
     if (this.shown.has("ids")) {
       const words = [id === null ? null : `#${id}`, label, score.toFixed(2)];
-      this.#tag(words.filter((word) => word != null).join(" · "), left, top - 3, colour);
+      this.#tag(words.filter((word) => word != null).join(" · "), left + width / 2, top - 3, colour, true);
     }
   }
 
@@ -179,12 +179,12 @@ export class Screen {
     pen.fill();
   }
 
-  // Dark text on a patch whose lower left corner is at the point, kept inside the picture.
-  #tag(text, x, y, colour) {
+  // Dark text on a patch that stands on the point, kept inside the picture.
+  #tag(text, x, y, colour, centred = false) {
     const [pen, box] = [this.#pen, this.#box];
     pen.font = FONT;
     const [width, height] = [pen.measureText(text).width + 12, 20];
-    const left = clamp(x, box.x, box.x + box.width - width);
+    const left = clamp(centred ? x - width / 2 : x, box.x, box.x + box.width - width);
     const top = clamp(y - height, box.y, box.y + box.height - height);
     pen.beginPath();
     pen.roundRect(left, top, width, height, 5);

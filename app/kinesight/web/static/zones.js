@@ -6,6 +6,7 @@ export class Zones {
   #screen;
   #send;
   #rows = new Map();
+  #last;
 
   constructor(screen, send) {
     this.#screen = screen;
@@ -32,7 +33,6 @@ export class Zones {
     this.scene(this.#last);
   }
 
-  #last;
   scene(result) {
     this.#last = result;
     for (const [name, row] of this.#rows) {
