@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from kinesight.outputs.ply import write_ply
 from kinesight.sparse import IGNORE_LABEL
 from kinesight.sparse.training import read_dataset
 from kinesight.sparse.training.cloud_files import read_cloud
@@ -113,6 +114,43 @@ def test_unknown_points_are_left_out(tmp_path):
 def test_bad_clouds_are_named(tmp_path, arrays, cause):
     np.savez(tmp_path / "a.npz", points=np.zeros((2, 3)), **arrays)
     with pytest.raises(ValueError, match=f"a.npz: .*{cause}"):
+        read_dataset(tmp_path)
+
+
+def test_ply_files_of_the_pipeline_and_of_an_editor(tmp_path):
+    pytest.importorskip("trimesh")
+    points, rgb = np.float32([[[1, 2, 3], [4, 5, 6]]]), np.uint8([[[255, 0, 0], [0, 0, 51]]])
+    write_ply(tmp_path / "0.ply", points, rgb, np.int16([[3, 7]]))
+    properties = [
+        "float x",
+        "float y",
+        "float z",
+        "uchar red",
+        "uchar green",
+        "uchar blue",
+        "float scalar_Label",
+    ]
+    lines = [
+        "ply",
+        "format ascii 1.0",
+        "element vertex 2",
+        *(f"property {each}" for each in properties),
+        "end_header",
+    ]
+    text = "\r\n".join([*lines, "1 2 3 255 0 0 3.0", "4 5 6 0 0 51 7.0", ""])
+    (tmp_path / "1.PLY").write_text(text)
+    for name in ("0.ply", "1.PLY"):
+        cloud = read_cloud(tmp_path / name)
+        assert (cloud.points.tolist(), cloud.labels.tolist()) == (points[0].tolist(), [3, 7])
+        assert_allclose(cloud.colours, rgb[0] / 255)
+    assert read_dataset(tmp_path).classes == ("3", "7")
+
+    for damaged in ("", "junk", text[:40], text[:-20]):
+        (tmp_path / "1.PLY").write_text(damaged)
+        with pytest.raises(ValueError, match=r"1\.PLY: it is not a whole PLY"):
+            read_dataset(tmp_path)
+    write_ply(tmp_path / "0.ply", points, rgb)
+    with pytest.raises(ValueError, match="property named label"):
         read_dataset(tmp_path)
 
 

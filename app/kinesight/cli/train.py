@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from kinesight.cli.options import SectionedCommand, _flag
+from kinesight.cli.options import SectionedCommand, flag_for
 from kinesight.cli.progress import progress_bar
 from kinesight.files import check_output
 from kinesight.settings.networks import TrainSettings
@@ -77,5 +77,5 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
 
 
 command.params += [
-    _flag(key, TrainSettings.heading, field) for key, field in TrainSettings.model_fields.items()
+    flag_for(key, TrainSettings.heading, field) for key, field in TrainSettings.model_fields.items()
 ]

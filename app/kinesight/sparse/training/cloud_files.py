@@ -1,4 +1,4 @@
-"""Labelled point clouds on disk: `.npz` files, and SemanticKITTI's `.bin` with `.label`."""
+"""Labelled point clouds on disk: `.npz`, `.ply`, and SemanticKITTI's `.bin` with `.label`."""
 
 import zipfile
 import zlib
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from kinesight.sparse.inputs.clouds import Cloud, read_extrinsics
 from kinesight.sparse.tensor import IGNORE_LABEL
 
-CLOUD_SUFFIXES = (".npz", ".bin")
 Matrix = NDArray[np.float64]
 
 _KITTI_FIRST_CLASS = 2  # 0 is unlabelled, and 1 an outlier
+_PLY_LABELS = ("label", "class", "classification")
 
 
 def is_cloud(path: Path) -> bool:
@@ -22,7 +22,7 @@ def is_cloud(path: Path) -> bool:
     if path.suffix.lower() == ".bin":
         return path.parent.name == "velodyne" or _label_file(path).exists()
     if not zipfile.is_zipfile(path):
-        return False
+        return path.suffix.lower() == ".ply"
     with zipfile.ZipFile(path) as archive:
         return "points.npy" in archive.namelist()
 
@@ -30,7 +30,7 @@ def is_cloud(path: Path) -> bool:
 def read_cloud(path: Path, extrinsics: Matrix | None = None) -> Cloud:
     """In the world, by `extrinsics` or the file's own. Points that are not finite are left out."""
     try:
-        arrays = _read_kitti(path) if path.suffix.lower() == ".bin" else _read_npz(path)
+        arrays = _READERS[path.suffix.lower()](path)
         if missing := {"points", "labels"} - arrays.keys():
             raise ValueError(f"it has no array named {min(missing)!r}")
         labels, colours = arrays["labels"], arrays.get("colours", arrays.get("colors"))
@@ -52,6 +52,28 @@ def _read_npz(path: Path) -> dict[str, NDArray[Any]]:
         return dict(arrays)
 
 
+def _read_ply(path: Path) -> dict[str, NDArray[Any]]:
+    from trimesh.exchange.ply import load_ply
+
+    try:
+        with path.open("rb") as file:
+            vertex = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]
+        # CloudCompare puts "scalar_" before the name of each field that it edits.
+        columns = {
+            name.lower().removeprefix("scalar_"): np.reshape(vertex["data"][name], vertex["length"])
+            for name in vertex["properties"]
+        }
+        arrays = {"points": np.column_stack([columns[axis] for axis in "xyz"])}
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"it is not a whole PLY file of points ({error})") from None
+    if not (names := [name for name in _PLY_LABELS if name in columns]):
+        raise ValueError(f"its points need a property named {' or '.join(_PLY_LABELS)}")
+    arrays["labels"] = columns[names[0]]
+    if columns.keys() >= {"red", "green", "blue"}:
+        arrays["colours"] = np.column_stack([columns[name] for name in ("red", "green", "blue")])
+    return arrays
+
+
 def _label_file(scan: Path) -> Path:
     beside = scan.with_suffix(".label")
     return beside if beside.exists() else scan.parent.parent / "labels" / beside.name
@@ -64,6 +86,10 @@ def _read_kitti(path: Path) -> dict[str, NDArray[Any]]:
     labels = np.fromfile(_label_file(path), "<u4").astype(np.int64) & 0xFFFF
     labels[labels < _KITTI_FIRST_CLASS] = IGNORE_LABEL
     return {"points": scan[:, :3], "colours": scan[:, 3:], "labels": labels}
+
+
+_READERS = {".npz": _read_npz, ".ply": _read_ply, ".bin": _read_kitti}
+CLOUD_SUFFIXES = _READERS.keys()
 
 
 def sequence_extrinsics(frames: list[Path]) -> list[Matrix | None]:
