@@ -11,14 +11,18 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.frames.frame import Frame
 
-FIRST_FRAME_S = 5.0
-"""Sensors take a while to power up, so the first wait is at least this long."""
+
+class Patience(NamedTuple):
+    """How long a camera may be silent."""
+
+    first_s: float
+    later_s: float
 
 
 class Request(NamedTuple):
     size: tuple[int, int]
     rate_hz: float
-    timeout_s: float
+    patience: Patience
 
 
 class Shot(NamedTuple):
@@ -59,4 +63,4 @@ class RemoteClock:
 
 
 def silence(name: object, seconds: float) -> TimeoutError:
-    return TimeoutError(f"{name} sent nothing for {seconds:g} s: check its cable and power")
+    return TimeoutError(f"{name} sent nothing for {seconds:.2g} s: check its cable and power")

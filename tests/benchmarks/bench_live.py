@@ -53,7 +53,7 @@ class Stopwatch(Output):
 
 def jpegs(count):
     """People who come and go, as a webcam's JPEGs of 640x480."""
-    frames = islice(VideoFile(fetch(SAMPLE)).frames(2_000_000), count)
+    frames = islice(VideoFile(fetch(SAMPLE)).frames(7_000_000), count)
     return [cv2.imencode(".jpg", f.resized(640, 480)[..., ::-1])[1].tobytes() for *_, f in frames]
 
 

@@ -35,7 +35,9 @@ def expose():
         webcam.unplug()
     elif webcam.unplugged:
         kernel.plug("video0", webcam)
-    elif not on("stalled"):
+    elif on("stalled"):
+        webcam.streaming = False  # As on a loose cable, only a new stream will work again.
+    else:
         webcam.capture(picture)
 
 

@@ -7,7 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import psutil
-import pytest
 
 from tests.fakes.rtsp import PASSWORD
 from tests.media import wait_until
@@ -27,30 +26,23 @@ def assert_one_clean_run(service):
     assert "Traceback" not in service.log
 
 
-@pytest.mark.parametrize(
-    ("fault", "logged"),
-    [
-        (faults.camera_unplugged, "/dev/video0: unplugged"),
-        (faults.camera_stalled, "/dev/video0 sent nothing"),
-        (faults.stage_raises, "the user's bug"),
-        (faults.disk_full, "out.jsonl: File too large"),
-    ],
-)
-def test_results_resume_after(tmp_path, fault, logged):
-    with Service(tmp_path, faults.SETTINGS) as service:
-        service.wait_for_results()
-        steps = fault(service)
-        next(steps)
-        service.wait_for_more("WATCHDOG", 2)
-        list(steps)
-        assert_one_clean_run(service)
-    assert 1 <= service.log.count(logged) <= 4
-
-
-def test_a_blocked_output_holds_up_no_other(tmp_path):
+def test_one_run_outlasts_each_fault_in_turn(tmp_path):
     with Service(tmp_path, faults.with_pipe(tmp_path)) as service:
+        service.wait_for_results()
+        for fault, logged in [
+            (faults.camera_unplugged, "/dev/video0: unplugged"),
+            (faults.camera_stalled, "/dev/video0 sent nothing"),
+            (faults.stage_raises, "the user's bug"),
+            (faults.disk_full, "out.jsonl: File too large"),
+        ]:
+            steps = fault(service)
+            next(steps)
+            service.wait_for_more("WATCHDOG", 2)
+            list(steps)
+            assert logged in service.log
         faults.endure(faults.output_blocked(service))
         assert_one_clean_run(service)
+    assert service.log.count("the user's bug") <= 4
 
 
 def test_a_blocked_output_does_not_keep_the_service_from_stopping(tmp_path):

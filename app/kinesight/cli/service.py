@@ -55,12 +55,16 @@ def run(config: Path | None) -> None:
     signals = Signals()  # Before the slow imports, during which SIGHUP would otherwise kill.
     from kinesight.service.supervisor import StuckError, Supervisor
 
+    status = 0
     try:
         Supervisor(partial(load_settings, config), signals).run()
     except StuckError as error:
         logging.getLogger(__name__).error(describe(error))
-        logging.shutdown()
-        os._exit(1)
+        status = 1
+    # The files are finished. A normal exit would take long to unload the libraries, and
+    # picamera2's exit handler can hang on a stalled camera.
+    logging.shutdown()
+    os._exit(status)
 
 
 @command.command(hidden=True)

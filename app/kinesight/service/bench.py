@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinesight.pipeline.runner import Pipeline
+from kinesight.service.warming import on_its_own
 from kinesight.settings import Settings
 from kinesight_models import fetch
 
@@ -39,7 +40,7 @@ class Timings:
 
 def measure(settings: Settings, seconds: float) -> Timings:
     """Run the settings' sources, or a sample with people, and write and send nothing."""
-    settings = Settings.of(settings, out=[], view=False, mqtt=None, record_dir=None)
+    settings = on_its_own(settings)
     if not settings.sources:
         settings = Settings.of(settings, sources=[str(fetch(_SAMPLE))], start=_SAMPLE_START_S)
     pipeline = Pipeline(settings=settings)

@@ -15,6 +15,9 @@ from kinesight.service.throttling import throttling
 
 ROOT = Path("/")
 
+_CORAL_USB = {(0x1A6E, 0x089A), (0x18D1, 0x9302)}
+_CORAL_PCI = {(0x1AC1, 0x089A)}
+_MATCH_LIBEDGETPU = "install a libedgetpu and a runtime that match: docs/models.md lists the pairs"
 _LIBRARIES = {
     "numpy": "numpy",
     "numba": "numba",
@@ -67,7 +70,7 @@ def _models() -> Iterator[Finding]:
 
     folder = cache_dir()
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if all((folder / name).is_file() for name in required_files(PoseSettings(inference="cpu"))):
+    if all((folder / name).is_file() for name in required_files(PoseSettings.of(inference="cpu"))):
         yield Finding("ok", f"in {folder}")
     elif nearest.is_dir() and os.access(nearest, os.W_OK):
         yield Finding(
@@ -138,7 +141,35 @@ def _permissions() -> Iterator[Finding]:
 
 
 def _edge_tpus() -> Iterator[Finding]:
-    yield from ()
+    from kinesight.pose import survey_tpus
+
+    sticks = _attached("usb", "idVendor", "idProduct", _CORAL_USB)
+    cards = _attached("pci", "vendor", "device", _CORAL_PCI)
+    if cards and not any((ROOT / "dev").glob("apex_*")):
+        yield Finding("FAIL", "a PCIe Coral has no /dev/apex_0", "install the gasket-dkms driver")
+    found = survey_tpus()
+    if found.problem and (sticks or cards):
+        yield Finding("FAIL", f"a Coral is attached, but {found.problem}", _MATCH_LIBEDGETPU)
+    elif found.problem:
+        yield Finding("none", "none attached, so the networks run on the CPU")
+    for device in found.devices:
+        name = f"{device.name}, with {found.runtime} and libedgetpu {found.library_version}"
+        if device.problem is None:
+            yield Finding("ok", f"{name}, ran the model")
+        elif "cannot be opened" in device.problem:
+            fix = "stop the service; or sudo adduser $USER plugdev (or apex), and log in again"
+            yield Finding("FAIL", f"{device.name}: {device.problem}", fix)
+        else:
+            yield Finding("FAIL", f"{name}: {device.problem}", _MATCH_LIBEDGETPU)
+
+
+def _attached(bus: str, vendor: str, product: str, known: set[tuple[int, int]]) -> int:
+    """Counted by the kernel, which sees a device even when its library is missing."""
+    folders = (path.parent for path in (ROOT / "sys/bus" / bus).glob(f"devices/*/{vendor}"))
+    return sum(
+        tuple(int((folder / name).read_text(), 16) for name in (vendor, product)) in known
+        for folder in folders
+    )
 
 
 def _power() -> Iterator[Finding]:

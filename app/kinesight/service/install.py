@@ -80,8 +80,8 @@ def unit_text() -> str:
     if not program.exists():
         raise RuntimeError(f"there is no {program}: install Kinesight in a virtual environment")
     # The packages lie side by side, or in a checkout each in a folder of its own.
-    needed = {sys.prefix, sys.base_prefix, Path(kinesight.__file__).parents[2]}
-    folders = sorted({Path(folder) for folder in needed})
+    packages = Path(kinesight.__file__).parents[2]
+    folders = sorted({Path(sys.prefix), Path(sys.base_prefix), packages})
     hidden = [
         folder
         for folder in folders

@@ -1,8 +1,9 @@
 """Everything that the service would otherwise download or compile when it first starts."""
 
+import tempfile
+
 from kinesight.pipeline.runner import Pipeline
 from kinesight.settings import Settings
-from kinesight_drivers.events import genx320
 from kinesight_models import MANIFEST, fetch
 
 _SAMPLE = "face-demographics-walking.gif"
@@ -13,18 +14,28 @@ def fill_caches(settings: Settings) -> None:
     for name in MANIFEST:
         if name.endswith(".tflite"):
             fetch(name)
-    # Compiling depends on the stages, and not on the files and servers that only the service has.
-    settings = Settings.of(settings, out=[], view=False, mqtt=None, record_dir=None)
     has_event_camera = any(name.lower().startswith("genx320") for name in settings.sources)
     if has_event_camera:
+        from kinesight_drivers.events import genx320
+
         genx320.warm_up()
-    # Real people take the tracker down paths that noise does not.
-    Pipeline(
-        fetch(_SAMPLE),
-        settings=settings,
-        simulate_events=settings.simulate_events or has_event_camera,
-        realtime=True,
-        loop=False,
-        start=0,
-        end=None,
-    ).run()
+    # Real people take the tracker down paths that the pipeline's own warm-up does not.
+    with tempfile.TemporaryDirectory() as scratch:
+        pipeline = Pipeline(
+            fetch(_SAMPLE),
+            settings=on_its_own(settings),
+            out=[f"{scratch}/drawn.mp4"],
+            simulate_events=settings.simulate_events or has_event_camera,
+            detect_every=2,
+            realtime=False,
+            loop=False,
+            start=0,
+            end=None,
+        )
+        pipeline.warm_up()
+        pipeline.run()
+
+
+def on_its_own(settings: Settings) -> Settings:
+    """The same stages, without the files and servers that belong to the running service."""
+    return Settings.of(settings, out=[], view=False, mqtt=None, record_dir=None)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinesight_drivers import video_nodes
-from kinesight_drivers.camera import Burst, RemoteClock
+from kinesight_drivers.camera import Burst, Patience, RemoteClock
 from kinesight_drivers.events.layout import Events
 from kinesight_drivers.events.raw_decoder import RawDecoder
 
@@ -58,7 +58,7 @@ def locate(number: int) -> tuple[str, str]:
     return sensors[number], linked[number]
 
 
-def bursts(number: int, timeout_s: float) -> Generator[Burst, None, None]:
+def bursts(number: int, patience: Patience) -> Generator[Burst, None, None]:
     """One burst for each buffer, with or without events."""
     sensor, receiver = locate(number)
     encoding = _encoding(sensor)
@@ -66,7 +66,7 @@ def bursts(number: int, timeout_s: float) -> Generator[Burst, None, None]:
     latest_us = 0
     with (
         video_nodes.opened(receiver) as device,
-        closing(video_nodes.buffers(device, _BUFFERS, timeout_s)) as buffers,
+        closing(video_nodes.buffers(device, _BUFFERS, patience)) as buffers,
     ):
         for buffer in buffers:
             events = _on_sensor(decoder.decode(_before_marker(buffer, encoding)))

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import cv2
 
-from kinesight_drivers.camera import FIRST_FRAME_S, Request, Shot, silence
+from kinesight_drivers.camera import Request, Shot, silence
 from kinesight_drivers.frames.frame import ArrayFrame, Pixels, resize
 
 _SMALL_SIZE = (704, 512)
@@ -48,7 +48,7 @@ def shots(number: int, request: Request) -> Generator[Shot, None, None]:
     with closing(_open(number)) as camera:
         camera.configure(_configuration(camera, request))
         camera.start()
-        wait_s = max(request.timeout_s, FIRST_FRAME_S)
+        wait_s = request.patience.first_s
         while True:
             try:
                 captured = camera.capture_request(wait=wait_s)
@@ -60,7 +60,7 @@ def shots(number: int, request: Request) -> Generator[Shot, None, None]:
             finally:
                 captured.release()
             yield shot
-            wait_s = request.timeout_s
+            wait_s = request.patience.later_s
 
 
 def _open(number: int) -> Any:

@@ -4,12 +4,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
 
-from kinesight_drivers.camera import FIRST_FRAME_S, RemoteClock, Request, Shot
+from kinesight_drivers.camera import RemoteClock, Request, Shot
 from kinesight_drivers.frames.decoded import DecodedFrame
 from kinesight_drivers.urls import escaped, public_name
 
@@ -24,15 +24,14 @@ _MAX_BACKLOG = 1000
 
 
 class _Arrival(NamedTuple):
-    packet: av.Packet
+    packet: "av.Packet[Any]"
     at_ns: int
 
 
 def shots(url: str, request: Request) -> Generator[Shot, None, None]:
-    name = public_name(url)
-    timeouts = max(request.timeout_s, FIRST_FRAME_S), request.timeout_s
+    name, (first_s, later_s) = public_name(url), request.patience
     try:
-        with av.open(escaped(url), options=_OPTIONS, timeout=timeouts) as container:
+        with av.open(escaped(url), options=_OPTIONS, timeout=(first_s, later_s)) as container:
             if not container.streams.video:
                 raise OSError(f"{name} has no video")
             yield from _decode(container)
@@ -61,7 +60,7 @@ def _decode(container: InputContainer) -> Generator[Shot, None, None]:
 class _Backlog:
     """Empties the socket on a thread, so that a slow decoder can skip to the newest key frame."""
 
-    def __init__(self, packets: Iterator[av.Packet]) -> None:
+    def __init__(self, packets: "Iterator[av.Packet[Any]]") -> None:
         self._waiting: deque[_Arrival] = deque()
         self._changed = threading.Condition()
         self._over = False
@@ -87,7 +86,7 @@ class _Backlog:
         if self._error:
             raise self._error
 
-    def _read(self, packets: Iterator[av.Packet]) -> None:
+    def _read(self, packets: "Iterator[av.Packet[Any]]") -> None:
         try:
             for packet in packets:
                 if self._over or len(self._waiting) > _MAX_BACKLOG:

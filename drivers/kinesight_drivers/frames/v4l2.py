@@ -58,7 +58,7 @@ def shots(path: str, request: Request) -> Generator[Shot, None, None]:
             )
         to_frame = _converter(_negotiate(device, request))
         damaged = 0
-        with closing(video_nodes.buffers(device, _BUFFERS, request.timeout_s)) as buffers:
+        with closing(video_nodes.buffers(device, _BUFFERS, request.patience)) as buffers:
             for buffer in buffers:
                 if frame := to_frame(buffer.memory[: buffer.used_bytes]):
                     damaged = 0
@@ -109,7 +109,7 @@ def _from_raw(form: v4l2.Format, layout: _Layout, data: bytes) -> Frame | None:
     stride = form.bytes_per_line or form.width * layout.channels
     if len(data) < rows * stride:
         return None
-    lines = np.frombuffer(data, np.uint8, rows * stride).reshape(rows, stride)
+    lines: Pixels = np.frombuffer(data, np.uint8, rows * stride).reshape(rows, stride)
     if layout.channels > 1:
         lines = lines[:, : form.width * layout.channels].reshape(rows, form.width, -1)
     if layout.conversion is None:

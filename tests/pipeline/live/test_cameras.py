@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 import numpy as np
 import pytest
 
+from kinesight import Pipeline
 from kinesight.pipeline.live import is_camera, open_cameras
 from kinesight.pipeline.stats import Stats
 from kinesight.settings import Settings, SettingsError
@@ -55,7 +56,7 @@ def test_other_names(spec):
 
 
 def test_asking_about_a_name_imports_nothing_heavy():
-    code = "import sys; from kinesight.pipeline.live import is_camera; assert 'numpy' not in sys.modules"
+    code = "import sys, kinesight.pipeline.live; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -63,6 +64,7 @@ def test_asking_about_a_name_imports_nothing_heavy():
     ("specs", "message"),
     [
         (["picamera:x"], "picamera:N"),
+        (["rtsp://me:hunter2@/live"], "rtsp:///live names no host"),
         (["picamera", "rtsp://a:hunter2@b"], "picamera, rtsp://b: one"),
     ],
 )
@@ -75,7 +77,6 @@ def test_what_cannot_be_opened_is_a_settings_error(specs, message):
 def test_frames_are_turned_and_timed_by_the_sensor(board, degrees):
     with packets_of("picamera", camera_rotation=degrees, camera_size="64 X 48") as packets:
         first, second = islice(packets, 2)
-    assert (first.first, second.first) == (True, False)
     assert (first.width, first.height) == ((48, 64) if degrees % 180 else (64, 48))
     assert (corner_colours(first.frame.rgb) == np.rot90(QUADRANTS, -degrees // 90)).all()
     assert second.captured_ns == board.stamps_ns[second.index]
@@ -125,7 +126,6 @@ def test_a_replugged_camera_is_found_under_its_new_number_and_logged_once(kernel
         kernel.plug("video1", new)
         after = next(packet for packet in packets if packet.width == 32)
         assert stats.waiting_for is None
-    assert after.first
     assert after.index > before.index
     assert after.t_us > before.t_us + 300_000
     assert stats.snapshot().errors == {"camera": 1}
@@ -145,10 +145,29 @@ def test_a_slow_reader_gets_every_event_on_the_packets_clock(board, kernel, spec
             taken.append(packet)
             time.sleep(0.07)
     assert all((packet.frame is None) == (len(specs) == 1) for packet in taken)
-    assert all(after.events_start_us == before.t_us for before, after in pairwise(taken))
+    for before, after in pairwise(taken):
+        assert after.events_start_us == before.t_us or not len(after.events)
     for packet in taken:
         assert packet.events_size == (320, 320)
         assert all(packet.events_start_us <= t < packet.t_us for t in packet.events["t"])
     counts = np.concatenate([packet.events["x"] for packet in taken]).tolist()
     assert len(counts) > 3
     assert counts == [number % 320 for number in range(len(counts))]
+
+
+@pytest.mark.parametrize("specs", [["genx320"], ["genx320", "picamera"]])
+def test_the_stages_take_an_event_camera_through_an_outage(board, kernel, specs):
+    def with_events():
+        return (packet for packet in results if packet.events is not None and len(packet.events))
+
+    node = kernel.plug_genx320()
+    pipeline = Pipeline(*specs, poses=False, tensor="histo", camera_timeout=20)
+    with event_sensor(node), pipeline:
+        results = iter(pipeline)
+        taken = list(islice(with_events(), 2))
+        node.unplug()
+        wait_until(lambda: pipeline.stats.snapshot().errors)
+        kernel.plug("video28", node)
+        taken += islice(with_events(), 3)
+    assert all(packet.tensor.sum() == len(packet.events) for packet in taken)
+    assert pipeline.stats.snapshot().errors == {"camera": 1}

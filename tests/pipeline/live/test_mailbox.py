@@ -46,7 +46,7 @@ def test_every_event_comes_once_in_its_window_whatever_is_skipped(times, read_at
     for index in range(20):
         until_us = 10 * (index + 1 + lead)
         chunk = events[(events["t"] >= sent_us) & (events["t"] < until_us)]
-        mailbox.put_events(chunk, sent_us, (8, 8))
+        mailbox.put_events(chunk, (sent_us, until_us), (8, 8))
         sent_us = until_us
         mailbox.put(packet(index))
         if index in read_at or index == 19:
@@ -63,9 +63,21 @@ def test_late_events_join_the_next_window():
     packets = iter(mailbox)
     mailbox.put(packet(0, events=events_at([1])))
     next(packets)
-    mailbox.put_events(events_at([8, 12]), 8, (4, 4))
+    mailbox.put_events(events_at([8, 12]), (8, 13), (4, 4))
     mailbox.put(packet(1))
     assert next(packets).events["t"].tolist() == [10, 12]
+
+
+def test_a_still_scene_has_a_window_and_an_absent_sensor_none():
+    mailbox = Mailbox(Stats())
+    packets, windows = iter(mailbox), []
+    for index in range(3):
+        if index != 1:
+            mailbox.put_events(events_at([]), (0, 10 * index + 10), (4, 4))
+        mailbox.put(packet(index))
+        taken = next(packets)
+        windows.append((taken.events_start_us, taken.t_us))
+    assert windows == [(0, 10), (20, 20), (20, 30)]
 
 
 def test_waiting_events_are_bounded_and_the_loss_is_counted(monkeypatch):

@@ -61,28 +61,20 @@ class _Cameras(LiveSource):
         driver: Callable[[CameraSpec, Request], Generator[Item, None, None]],
         mailbox: Mailbox,
     ) -> closing[Generator[Item, None, None]]:
-        settings = self._settings
-        request = Request(settings.camera_size_px, settings.camera_fps, settings.camera_timeout)
-        items = reopening(
-            spec.name,
-            partial(driver, spec, request),
-            mailbox,
-            self._stats,
-            patient=settings.wait_for_camera,
-            sets_pace=spec is (self._frames or self._events),
+        leads = spec is (self._frames or self._events)
+        open_ = partial(driver, spec)
+        return closing(
+            reopening(spec.name, open_, self._settings, mailbox, self._stats, sets_pace=leads)
         )
-        return closing(items)
 
     def _feed_frames(self, spec: CameraSpec, mailbox: Mailbox) -> None:
-        t_us, last_size = -1, None
+        t_us = -1
         with self._keep_open(spec, finding.shots, mailbox) as shots:
             for index, (frame, captured_ns) in enumerate(shots):
                 frame = _turned(frame, self._settings.camera_rotation)
                 t_us = max(captured_ns // 1000 - self._origin_us, t_us + 1)
                 size = frame.width, frame.height
-                packet = Packet(self.name, index, t_us, *size, frame, captured_ns=captured_ns)
-                packet.first, last_size = size != last_size, size
-                mailbox.put(packet)
+                mailbox.put(Packet(self.name, index, t_us, *size, frame, captured_ns=captured_ns))
 
     def _feed_events(self, spec: CameraSpec, mailbox: Mailbox) -> None:
         """Beside frames, events only join them. Alone, they make a packet for each window."""
@@ -95,13 +87,12 @@ class _Cameras(LiveSource):
                 now_us = until_us - self._origin_us
                 if window_end_us is None:
                     window_end_us = now_us + self._window_us
-                mailbox.put_events(events, int(events["t"][0]) if len(events) else now_us, size)
+                mailbox.put_events(events, (0, now_us), size)
                 if self._frames or now_us < window_end_us:
                     continue
                 t_us = now_us - (now_us - window_end_us) % self._window_us
-                packet = Packet(self.name, index, t_us, *size, first=index == 0)
-                packet.captured_ns = 1000 * (self._origin_us + t_us)
-                mailbox.put(packet)
+                captured_ns = 1000 * (self._origin_us + t_us)
+                mailbox.put(Packet(self.name, index, t_us, *size, captured_ns=captured_ns))
                 index, window_end_us = index + 1, t_us + self._window_us
 
 

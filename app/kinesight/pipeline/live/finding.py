@@ -45,4 +45,4 @@ def bursts(spec: CameraSpec, request: Request) -> Generator[Burst, None, None]:
     from kinesight_drivers.events import genx320
 
     genx320.warm_up()
-    return genx320.bursts(spec.number, request.timeout_s)
+    return genx320.bursts(spec.number, request.patience)

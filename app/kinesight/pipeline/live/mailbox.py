@@ -32,12 +32,13 @@ class Mailbox:
         self._event_count = 0
         self._events_size: tuple[int, int] | None = None
         self._events_start_us = 0
+        self._watched_until_us = 0
 
     def put(self, packet: Packet) -> None:
         with self._changed:
             if packet.events is not None:
                 size = packet.events_size or (packet.width, packet.height)
-                self.put_events(packet.events, packet.events_start_us, size)
+                self.put_events(packet.events, (packet.events_start_us, packet.t_us), size)
             if self._packet is not None:
                 packet.first |= self._packet.first
                 if self._packet.frame is not None or self._packet.events is None:
@@ -47,12 +48,18 @@ class Mailbox:
                 self._excuse_ends, self._stats.waiting_for = 0.0, None
             self._changed.notify()
 
-    def put_events(self, events: Events, start_us: int, size: tuple[int, int]) -> None:
-        """Add events in order of time, which go out with the first packet that is later."""
+    def put_events(self, events: Events, span_us: tuple[int, int], size: tuple[int, int]) -> None:
+        """Add events in order of time, which go out with the first packet that is later.
+
+        `span_us` is the time for which the sensor was watching.
+        """
+        start_us, end_us = span_us
         with self._changed:
             if self._events_size is None:
                 self._events_start_us = start_us
             self._events_size = size
+            if end_us > start_us:
+                self._watched_until_us = end_us
             if len(events):
                 self._chunks.append(events)
                 self._event_count += len(events)
@@ -97,6 +104,8 @@ class Mailbox:
             packet.events_start_us = min(self._events_start_us, packet.t_us)
             self._events_start_us = packet.t_us
             chunks = self._chunks_before(packet.t_us)
+            if not chunks and self._watched_until_us <= packet.events_start_us:
+                packet.events_start_us = packet.t_us  # A sensor that is away is not a still scene.
         packet.events = _joined(chunks, packet.events_start_us)
         return packet
 

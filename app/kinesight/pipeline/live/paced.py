@@ -12,9 +12,6 @@ from kinesight.pipeline.parts import Source
 from kinesight.pipeline.stats import Stats
 from kinesight.settings.live import LiveSettings
 
-_STILL_US = 1_000_000
-"""How long a picture without a time of its own stays."""
-
 
 def as_camera(source: Source, settings: LiveSettings, stats: Stats) -> Source:
     """`source` at its own pace, and with `settings.loop` again and again as time runs on."""
@@ -49,17 +46,16 @@ class _PacedSource(LiveSource):
     def _laps(self, start_us: int) -> Generator[Packet, None, None]:
         """The file's packets, on one clock and with one count that never go back."""
         last: Packet | None = None
-        step_us = round(1e6 / self.rate_hz) if self.rate_hz else _STILL_US
+        step_us = round(1e6 / (self.rate_hz or 1))
         while True:
             shift: tuple[int, int] | None = None
             with closing(self._source.packets(start_us)) as packets:
                 for packet in packets:
                     if last is None:
                         shift = 0, 0
-                    elif shift is None or packet.still or packet.t_us + shift[1] < last.t_us:
-                        gap_us = _STILL_US if packet.still else step_us
-                        shift = last.index + 1 - packet.index, last.t_us + gap_us - packet.t_us
-                        packet.first = (packet.width, packet.height) != (last.width, last.height)
+                    elif shift is None or packet.t_us + shift[1] < last.t_us:
+                        shift = last.index + 1 - packet.index, last.t_us + step_us - packet.t_us
+                        packet.first = False
                     else:
                         step_us = packet.t_us + shift[1] - last.t_us or step_us
                     last = _shifted(packet, *shift)

@@ -40,4 +40,7 @@ def parse_camera(spec: str) -> CameraSpec:
         if not number.isdecimal():
             raise SettingsError(f"{spec}: write {kind}, or {kind}:N with the camera's number")
         return CameraSpec(kind, spec.lower(), number=int(number))
-    return CameraSpec("rtsp", public_name(spec), spec)
+    name = public_name(spec)
+    if not re.match(r"\w+://[^/:]", name):
+        raise SettingsError(f"{name} names no host: write rtsp://[user:password@]host[:port]/path")
+    return CameraSpec("rtsp", name, spec)

@@ -1,0 +1,21 @@
+from kinesight.service.install import CACHE
+from tests.media import kinesight
+from tests.service.harness import Service
+
+
+def test_after_an_install_the_service_neither_downloads_nor_compiles(tmp_path, mirror):
+    settings = {"poses": True, "size": "161x129", "score_threshold": 0.0, "gate": False}
+    (tmp_path / "given.toml").write_text('size = "161x129"')
+    done = kinesight("service", "install", "--root", "root", "--config", "given.toml", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    cache = tmp_path / "root" / CACHE
+    compiled = set(cache.rglob("*.nbc"))
+    assert compiled
+    assert list(cache.glob("posenet*edgetpu.tflite"))
+
+    fetched = set(cache.glob("*.*"))
+    environment = {"KINESIGHT_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache / "numba")}
+    with Service(tmp_path, {**settings, "camera_timeout": 20}, environment=environment) as service:
+        service.wait_for_results(count=15)
+    assert set(cache.glob("*.*")) == fetched
+    assert set(cache.rglob("*.nbc")) == compiled
