@@ -1,7 +1,7 @@
 """Checks that every tensor shares, and the way from events to a tensor's cells."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -10,15 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight.events import tensor_kernels
-from kinesight.events.tensor_kernels import Cells, Signs, Ticks
-from kinesight_drivers.events.layout import Events, as_events, check_fields
+from kinesight_drivers.events.layout import (
+    Events,
+    as_events,
+    check_fields,
+)
 
 Tensor: TypeAlias = NDArray[Any]
 
 MAX_WINDOW_US = 1 << 40
 MAX_BINS = 1 << 22
 MAX_DOWNSAMPLING = 15
-BLOCK_EVENTS = 1 << 14
 
 
 class Grid(NamedTuple):
@@ -54,19 +56,10 @@ class Grid(NamedTuple):
             raise ValueError(f"a tensor has at most {MAX_BINS:,} bins and channels")
         return cls(bins, channel_count, height, width, int(total_us), int(shift))
 
-    def locate(self, events: Events) -> Iterator[tuple[Cells, Signs, Ticks]]:
-        """Yield the cell, sign and ticks of the events, in blocks that stay in the cache."""
-        room = min(len(events), BLOCK_EVENTS)
-        cells, signs, ticks = (np.empty(room, kind) for kind in (np.uint64, np.int8, np.int64))
-        is_direct = _kernel_reads(events.dtype)
-        for start in range(0, len(events), BLOCK_EVENTS):
-            block = events[start : start + BLOCK_EVENTS]
-            if not is_direct:
-                block = as_events(block)
-            good = tensor_kernels.locate(block, tuple(self), cells, signs, ticks)  # type: ignore[arg-type]
-            if good < len(block):
-                raise ValueError(f"event {start + good} {self._fault(block[good])}")
-            yield cells[:good], signs[:good], ticks[:good]
+    def apply(self, loop: Callable[..., int], events: Events, *arguments: Any) -> None:
+        """Run one of the kernels over all of the events."""
+        if (done := loop(events, tuple(self), *arguments)) < len(events):
+            raise ValueError(f"an event {self._fault(events[done])}")
 
     def _fault(self, event: Any) -> str:
         x, y, p, t = (int(event[name]) for name in "xypt")
@@ -84,17 +77,21 @@ class Grid(NamedTuple):
         )
 
 
+def records(events: Events) -> Events:
+    """The events as the kernels take them. Arrays of plain integers need no copy."""
+    check_fields(events)
+    return events if _is_plain(events.dtype) else as_events(events)
+
+
 @lru_cache(maxsize=32)
-def _kernel_reads(dtype: np.dtype[np.void]) -> bool:
-    fields = dtype.fields or {}
-    is_plain = all(len(field) == 2 and field[0].kind in "biuf" for field in fields.values())
-    return is_plain and dtype.isnative and all(dtype[name].kind != "f" for name in "xypt")
+def _is_plain(dtype: np.dtype[np.void]) -> bool:
+    fields = (dtype.fields or {}).values()
+    return dtype.isnative and all(len(field) == 2 and field[0].kind in "biu" for field in fields)
 
 
 @contextmanager
-def flattened(events: Events, out: Tensor, *, clear: bool) -> Iterator[Tensor]:
+def flattened(out: Tensor, *, clear: bool) -> Iterator[Tensor]:
     """`out` as a flat array of a type that the kernels take; a stand-in is copied back."""
-    check_fields(events)
     if out.dtype.kind not in "biuf":
         raise ValueError(f"a tensor holds integers or floats, not {out.dtype}")
     dtype = out.dtype.newbyteorder("=")
@@ -109,14 +106,8 @@ def flattened(events: Events, out: Tensor, *, clear: bool) -> Iterator[Tensor]:
         flat = np.zeros(out.size, dtype) if clear else out.astype(dtype, order="C").reshape(-1)
     yield flat
     if out.dtype == np.float16:
-        _to_half(flat, out)
+        halves = out if out.flags.c_contiguous else np.empty(out.shape, np.float16)
+        tensor_kernels.to_half(flat, halves.reshape(-1).view(np.uint16))
+        out[...] = halves
     elif not is_direct:
         out[...] = flat.reshape(out.shape)
-
-
-def _to_half(flat: Tensor, out: Tensor) -> None:
-    """NumPy converts to half precision slowly, so only the cells that are not 0 go through it."""
-    most = np.finfo(np.float16).max
-    filled = np.flatnonzero(flat != 0)
-    out[...] = 0
-    out.flat[filled] = flat[filled].clip(-most, most).astype(np.float16)

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,16 +12,18 @@ from typing import Self
 
 import numpy as np
 
-from kinesight_drivers.events.file import BLOCK_EVENTS, NO_TRIGGERS, Block, Hints
+from kinesight.events.pile import Pile
+from kinesight_drivers.events.file import Block, Hints, IndexedFile
 from kinesight_drivers.events.formats import open_event_file
 from kinesight_drivers.events.layout import (
     EVENT_DTYPE,
+    NO_TRIGGERS,
     Events,
     Words,
     as_words,
     check_sensor_size,
-    from_words,
     join,
+    new_words,
 )
 from kinesight_drivers.jit import kernel
 
@@ -28,20 +31,22 @@ log = logging.getLogger(__name__)
 
 _NO_EVENTS = np.empty(0, EVENT_DTYPE)
 _CLOCK_FROM_ZERO_US = 1_000_000
+_MAX_GUESS_EVENTS = 1 << 26
+_RUN = 512
 
 
 @kernel
 def _count_before(words: Words, end_us: int) -> int:
     """The length of the leading run before `end_us`. A bisection would need sorted times."""
-    done = 0
-    while done + 64 <= len(words):
-        run = words[done : done + 64]
+    flat, done = words.reshape(-1), 0
+    while done + _RUN <= len(words):
+        run = flat[2 * done : 2 * (done + _RUN)]
         all_before = -1
-        for i in range(64):
-            all_before &= run[i, 1] - end_us
+        for i in range(len(run) // 2):
+            all_before &= run[2 * i + 1] - end_us
         if all_before >= 0:
             break
-        done += 64
+        done += _RUN
     while done < len(words) and words[done, 1] < end_us:
         done += 1
     return done
@@ -78,6 +83,8 @@ class EventReader:
         """Width and height from the caller or the file, or None if neither tells."""
         self.damage: str | None = None
         """Says how the file was cut short, once its end has been reached."""
+        self._file_bytes = self.path.stat().st_size
+        self._last_count = 0
         self._blocks: Generator[Block, None, None] | None = None
         self._rewind(None)
         self.first_us = self.next_us
@@ -138,28 +145,50 @@ class EventReader:
         late, and is never lost.
         """
         end_us = _whole("the window's end", self.current_time + _positive("delta_t", delta_t))
-        parts, count = [], 0
-        while self._fill() and (length := self._count_before(end_us)):
-            parts.append(self._take(length))
-            count += length
-            if max_events is not None and count > max_events:
-                raise ValueError(
-                    f"{self.path}: more than {max_events:,} events lie in one window "
-                    f"({self.current_time} to {end_us} us)"
-                )
-        self.current_time = end_us
-        return join(parts)
+        events = self._load(self._last_count + self._last_count // 4, max_events, end_us)
+        if max_events is not None and self._fill() and self._count_before(end_us):
+            raise ValueError(
+                f"{self.path}: more than {max_events:,} events lie in one window "
+                f"({self.current_time} to {end_us} us)"
+            )
+        self.current_time, self._last_count = end_us, len(events)
+        return events
 
     def load_n_events(self, n_events: int) -> Events:
         """The next `n_events`, or as many as are left."""
-        missing = _positive("n_events", n_events)
-        parts = []
-        while missing and self._fill():
-            parts.append(self._take(missing))
-            missing -= len(parts[-1])
-        if parts:
-            self.current_time = int(parts[-1]["t"][-1])
-        return join(parts)
+        count = _positive("n_events", n_events)
+        events = self._load(count, count, None)
+        if len(events):
+            self.current_time = int(events["t"][-1])
+        return events
+
+    def _load(self, expected: int, most: int | None, end_us: int | None) -> Events:
+        """Take events until there are `most` of them or one is at `end_us`."""
+        missing = sys.maxsize if most is None else most
+        pile = None
+        try:
+            while missing and self._fill():
+                run = len(self._ready) if end_us is None else self._count_before(end_us)
+                events = self._take(min(run, missing))
+                missing -= len(events)
+                is_last = len(self._ready) > 0 or not missing
+                if pile is None:
+                    if is_last:
+                        return events
+                    pile = Pile(min(expected, self._guess_remaining(len(events))))
+                    self.file.room = pile.room
+                pile.add(events)
+                if is_last:
+                    break
+        finally:
+            self.file.room = new_words
+        return pile.events() if pile else join([])
+
+    def _guess_remaining(self, in_hand: int) -> int:
+        """Generous: memory that is never written costs nothing, and growing costs a copy."""
+        if isinstance(self.file, IndexedFile):
+            return self.file.count
+        return in_hand + min(self._file_bytes // 2, _MAX_GUESS_EVENTS)
 
     def take_triggers(self) -> Events:
         """The external triggers passed since the last call, which may be a block ahead."""
@@ -172,8 +201,11 @@ class EventReader:
         while not self.is_done():
             if self._delta_t:
                 yield self.load_delta_t(self._delta_t)
+            elif self._n_events:
+                yield self.load_n_events(self._n_events)
             else:
-                yield self.load_n_events(self._n_events or len(self._ready))
+                self.current_time = int(self._ready["t"][-1])
+                yield self._take(len(self._ready))
 
     def close(self) -> None:
         if self._blocks:
@@ -205,8 +237,11 @@ class EventReader:
     def _fill(self) -> bool:
         """Have an event ready, if any is left."""
         while not len(self._ready) and self._blocks:
-            with self.naming_errors():
+            try:
                 block = next(self._blocks, None)
+            except ValueError:
+                with self.naming_errors():
+                    raise
             if block is None:
                 self._finish()
             else:
@@ -236,22 +271,8 @@ def read_events(
     path: str | os.PathLike[str], *, columns: str | None = None, time_unit: str | None = None
 ) -> Events:
     """Every event of a recording, in file order."""
-    words, count = np.empty((0, 2), np.int64), 0
     with EventReader(path, columns=columns, time_unit=time_unit) as reader:
-        for events in reader:
-            needed = count + len(events)
-            if needed > len(words):
-                # Growing one array, to the size that the progress suggests, spares a second copy
-                # of everything. Memory that is never written costs nothing.
-                expected = needed / reader.progress if reader.progress else 2 * needed
-                room = min(max(1.1 * expected, 1.5 * needed), needed + 4096 * BLOCK_EVENTS)
-                grown = np.empty((int(room), 2), np.int64)
-                grown[:count] = words[:count]
-                words = grown
-            words[count:needed] = as_words(events)
-            count = needed
-    words.resize((count, 2), refcheck=False)
-    return from_words(words)
+        return reader.load_n_events(2**62)
 
 
 def read_triggers(path: str | os.PathLike[str]) -> Events:

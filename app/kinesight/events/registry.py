@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinesight.events import tensors, viz
+from kinesight.events import tensor_kernels, tensors, viz
 from kinesight.events.grid import Grid, Tensor
 from kinesight.settings import SettingsError
 from kinesight.settings.events import EventSettings
@@ -80,8 +80,7 @@ def _call_checked(
     name: str, function: Builder, events: Events, out: Tensor, total_us: int, shift: int
 ) -> None:
     # A function compiled with numba checks no bounds of its own.
-    for _ in Grid.of(name, out, total_us, shift)._replace(channels=1).locate(events):
-        pass
+    Grid.of(name, out, total_us, shift).apply(tensor_kernels.check, events)
     options = {"total_tbins_delta_t": total_us, "downsampling_factor": shift, "reset": True}
     parameters = inspect.signature(getattr(function, "py_func", function)).parameters.values()
     places = sum(each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters) - 2

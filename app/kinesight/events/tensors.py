@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from kinesight.events import tensor_kernels as kernels
-from kinesight.events.grid import BLOCK_EVENTS, Grid, Tensor, flattened
+from kinesight.events.grid import Grid, Tensor, flattened, records
 from kinesight_drivers.events.layout import Events
 
-_ALL_ON = np.ones(BLOCK_EVENTS, np.int8)
 _FADED = 1e-30
 
 
@@ -37,13 +36,13 @@ def histo(
     grid = Grid.of("histo", output_array, total_tbins_delta_t, downsampling_factor, (2,))
     _require("histo", output_array, "iuf", "an integer or float")
     step, limit = _increment(grid, output_array, max_incr_per_pixel)
-    with flattened(xypt, output_array, clear=reset) as out:
-        number = out.dtype.type
-        for cells, _, _ in grid.locate(xypt):
-            if out.dtype.kind == "f":
-                kernels.add(out, cells, _ALL_ON, number(step), number(limit))
-            else:
-                kernels.count_saturating(out, cells, number(_most(out.dtype)))
+    with flattened(output_array, clear=reset) as out:
+        if out.dtype.kind == "f":
+            _add(kernels.add, grid, xypt, out, step, limit)
+        else:
+            grid.apply(
+                kernels.count_saturating, records(xypt), out, out.dtype.type(_most(out.dtype))
+            )
 
 
 def diff(
@@ -59,27 +58,22 @@ def diff(
     grid = Grid.of("diff", output_array, total_tbins_delta_t, downsampling_factor, (1,))
     _require("diff", output_array, "if", "a signed")
     step, limit = _increment(grid, output_array, max_incr_per_pixel)
-    with flattened(xypt, output_array, clear=reset) as out:
-        if out.dtype.kind == "i":
-            _integer_diff(xypt, grid, out)
-            return
-        for cells, signs, _ in grid.locate(xypt):
-            kernels.add(out, cells, signs, out.dtype.type(step), out.dtype.type(limit))
+    with flattened(output_array, clear=reset) as out:
+        if out.dtype.kind == "f":
+            _add(kernels.add, grid, xypt, out, step, limit)
+        else:
+            _integer_diff(records(xypt), grid, out)
 
 
 def _integer_diff(events: Events, grid: Grid, out: Tensor) -> None:
     # Saturating at each event would make the result depend on their order. Instead cells wrap,
     # and only those that end on another lap than they began are set to their limit.
-    laps = None
-    wrapped = np.empty(min(len(events), BLOCK_EVENTS), np.int64)
-    for cells, signs, _ in grid.locate(events):
-        if count := kernels.add_wrapping(out, cells, signs, wrapped):
-            laps = np.zeros(len(out), np.int32) if laps is None else laps
-            at = wrapped[:count]
-            np.add.at(laps, cells[at].astype(np.intp), signs[at].astype(np.int32))
-    if laps is not None:
-        out[laps > 0] = np.iinfo(out.dtype).max
-        out[laps < 0] = np.iinfo(out.dtype).min
+    done = kernels.add_wrapping(events, tuple(grid), out, np.empty(0, np.int32))
+    if done < len(events):
+        laps = np.zeros(len(out), np.int32)
+        grid.apply(kernels.add_wrapping, events[done:], out, laps)
+        lapped = np.flatnonzero(laps != 0)
+        out[lapped] = np.where(laps[lapped] > 0, _most(out.dtype), -_most(out.dtype) - 1)
 
 
 def timesurface(
@@ -99,14 +93,12 @@ def timesurface(
     if normed:
         _require("a normed timesurface", output_array, "f", "a float")
     _require("timesurface", output_array, "iuf", "an integer or float")
-    with flattened(xypt, output_array, clear=reset) as out:
+    with flattened(output_array, clear=reset) as out:
         if not reset:  # what is there comes from an earlier window, however large it is
-            for cells, _, _ in grid.locate(xypt):
-                kernels.assign(out, cells, out.dtype.type(0))
+            grid.apply(kernels.assign, records(xypt), out, out.dtype.type(0))
         ticks_per_unit = float(grid.total_us if normed else grid.bins)
-        most = math.inf if out.dtype.kind == "f" else float(_most(out.dtype))
-        for cells, _, ticks in grid.locate(xypt):
-            kernels.keep_latest(out, cells, ticks, ticks_per_unit, most)
+        most = None if out.dtype.kind == "f" else float(_most(out.dtype))
+        grid.apply(kernels.keep_latest, records(xypt), out, ticks_per_unit, most)
 
 
 def event_cube(
@@ -130,12 +122,9 @@ def event_cube(
     if grid.channels % polarities:
         raise ValueError(f"event_cube fills an even number of channels, not {grid.channels}")
     grid = grid._replace(bins=grid.bins * grid.channels // polarities, channels=polarities)
-    stride = polarities * grid.height * grid.width
-    with flattened(xypt, output_array, clear=reset) as out:
-        step, limit = map(out.dtype.type, _increment(grid, output_array, max_incr_per_pixel))
-        for cells, signs, ticks in grid.locate(xypt):
-            weights = _ALL_ON if split_polarity else signs
-            kernels.add_split(out, cells, weights, ticks, grid.total_us, stride, step, limit)
+    step, limit = _increment(grid, output_array, max_incr_per_pixel)
+    with flattened(output_array, clear=reset) as out:
+        _add(kernels.add_split, grid, xypt, out, step, limit)
 
 
 def binary_frame(
@@ -147,9 +136,8 @@ def binary_frame(
 ) -> None:
     """1 where a pixel fired: in a channel for each polarity, or in one for both."""
     grid = Grid.of("binary_frame", output_array, total_tbins_delta_t, downsampling_factor, (1, 2))
-    with flattened(xypt, output_array, clear=reset) as out:
-        for cells, _, _ in grid.locate(xypt):
-            kernels.assign(out, cells, out.dtype.type(1))
+    with flattened(output_array, clear=reset) as out:
+        grid.apply(kernels.assign, records(xypt), out, out.dtype.type(1))
 
 
 class ExponentialSurface:
@@ -190,12 +178,11 @@ class ExponentialSurface:
             raise ValueError(f"{name} remembers a {list(self._shape)} array: call forget() first")
         bin_us = grid.total_us / grid.bins
         tables = _decay_tables(grid.total_us, self.tau_us * grid.bins)
-        with flattened(xypt, output_array, clear=grid.bins > 1 or self._surface is None) as out:
+        with flattened(output_array, clear=grid.bins > 1 or self._surface is None) as out:
             bins = out.reshape(grid.bins, -1)
             if self._surface is not None:
                 self._fade(self._surface.astype(out.dtype, copy=False), bin_us, bins[0])
-            for cells, _, ticks in grid.locate(xypt):
-                kernels.keep_freshest(out, cells, ticks, grid.total_us, *tables)
+            grid.apply(kernels.keep_freshest, records(xypt), out, *tables)
             if self._surface is None or self._surface.dtype != out.dtype:
                 self._surface, self._shape = np.empty_like(bins[0]), output_array.shape[1:]
             for before, after in pairwise(bins):
@@ -226,10 +213,20 @@ def _require(name: str, out: Tensor, kinds: str, wanted: str) -> None:
         raise ValueError(f"{name} needs {wanted} dtype, such as float32, not {out.dtype}")
 
 
-def _increment(grid: Grid, out: Tensor, max_incr_per_pixel: float | None) -> tuple[float, float]:
+def _add(
+    loop: Any, grid: Grid, events: Events, out: Tensor, step: float, limit: float | None
+) -> None:
+    """Where the polarities share a channel, off events count as negative."""
+    steps = np.array([step if grid.channels == 2 else -step, step], out.dtype)
+    grid.apply(loop, records(events), out, steps, limit and out.dtype.type(limit))
+
+
+def _increment(
+    grid: Grid, out: Tensor, max_incr_per_pixel: float | None
+) -> tuple[float, float | None]:
     """What one event adds, and the limit of a cell."""
     if max_incr_per_pixel is None:
-        return 1.0, math.inf
+        return 1.0, None
     _require("max_incr_per_pixel", out, "f", "a float")
     if not 0 < max_incr_per_pixel < math.inf:
         raise ValueError(f"max_incr_per_pixel must be above 0, not {max_incr_per_pixel}")

@@ -51,7 +51,7 @@ def layout_by_names(names: Sequence[str]) -> Layout | None:
                 raise ValueError(f"two columns could be {role}: {_ASK_COLUMNS}")
             places[role] = index
             # `ts` is a timestamp, but `t_s` and `t [s]` are seconds.
-            word = "s" if re.search(r"(?i)[\W_]s\W*$", name) else match.groupdict().get("unit")
+            word = match.groupdict().get("unit") or (re.search(r"(?i)[\W_]s\W*$", name) and "s")
             if role == "t" and word:
                 unit = next(key for key, words in _UNITS.items() if re.fullmatch(words, word))
     return Layout(places, unit) if len(places) == 4 else None

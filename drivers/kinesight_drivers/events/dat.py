@@ -1,7 +1,8 @@
 """Prophesee DAT files: a 32-bit time, then polarity 4, y 14 and x 14 bits, for each event."""
 
 import bisect
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -26,10 +27,13 @@ _MAX_PROBES = 1 << 15
 @kernel
 def _decode(records: NDArray[np.int64], base_us: int, out: Words) -> int:
     """Decode as if the clock did not wrap, and return its longest step back."""
+    flat = out.reshape(-1)
     for i in range(len(records)):
         record = records[i]
-        out[i, 0] = (record >> 32 & 0x3FFF) | (record >> 30 & 0x3FFF0000) | (record >> 28 & 1 << 32)
-        out[i, 1] = base_us + (record & 0xFFFFFFFF)
+        flat[2 * i] = (
+            (record >> 32 & 0x3FFF) | (record >> 30 & 0x3FFF0000) | (record >> 28 & 1 << 32)
+        )
+        flat[2 * i + 1] = base_us + (record & 0xFFFFFFFF)
     step_back = 0
     for i in range(len(records) - 1):
         step_back = max(step_back, (records[i] & 0xFFFFFFFF) - (records[i + 1] & 0xFFFFFFFF))
@@ -68,16 +72,19 @@ class DatFile(IndexedFile):
         with self.path.open("rb") as file:
             file.seek(self._start + index * EVENT_BYTES)
             while count := file.readinto(buffer[: self.count - index].data) // EVENT_BYTES:
-                events = _events(buffer[:count], previous_us)
+                events = _events(buffer[:count], previous_us, self.room(count))
                 previous_us = int(events["t"][-1])
                 index += count
                 yield Block(events, index / self.count)
 
+    def _clock(self) -> AbstractContextManager[Callable[[int], int]]:
+        return nullcontext(self._time_at)
+
     def _time_at(self, index: int) -> int:
         indices, times_us = self._anchors
-        return _unwrap(times_us[bisect.bisect_right(indices, index) - 1], self._clock_at(index))
+        return _unwrap(times_us[bisect.bisect_right(indices, index) - 1], self._stored_time(index))
 
-    def _clock_at(self, index: int) -> int:
+    def _stored_time(self, index: int) -> int:
         with self.path.open("rb", buffering=0) as file:
             file.seek(self._start + index * EVENT_BYTES)
             return int.from_bytes(file.read(4), "little")
@@ -85,10 +92,10 @@ class DatFile(IndexedFile):
     @cached_property
     def _anchors(self) -> tuple[list[int], list[int]]:
         """Indices and true times of events so close in time that no wrap hides between them."""
-        indices, times_us = [0], [self._clock_at(0)]
+        indices, times_us = [0], [self._stored_time(0)]
         ahead = list(range(self.count - 1, 0, -max(self.count // _FIRST_PROBES, 1)))
         while ahead:
-            time_us = _unwrap(times_us[-1], self._clock_at(ahead[-1]))
+            time_us = _unwrap(times_us[-1], self._stored_time(ahead[-1]))
             is_close = 0 <= time_us - times_us[-1] <= MAX_STEP_BACK_US
             if is_close or ahead[-1] == indices[-1] + 1 or len(indices) > _MAX_PROBES:
                 indices.append(ahead.pop())
@@ -98,9 +105,8 @@ class DatFile(IndexedFile):
         return indices, times_us
 
 
-def _events(records: NDArray[np.int64], previous_us: int) -> Events:
+def _events(records: NDArray[np.int64], previous_us: int, out: Words) -> Events:
     first_clock_us = int(records[0]) % CLOCK_PERIOD_US
-    out = np.empty((len(records), 2), np.int64)
     base_us = _unwrap(previous_us, first_clock_us) - first_clock_us
     if _decode(records, base_us, out) > MAX_STEP_BACK_US:
         out[1:, 1] += CLOCK_PERIOD_US * np.cumsum(np.diff(out[:, 1]) < -MAX_STEP_BACK_US)

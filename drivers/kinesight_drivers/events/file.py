@@ -3,7 +3,8 @@
 import bisect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight_drivers.events.layout import TRIGGER_DTYPE, Events
+from kinesight_drivers.events.layout import NO_TRIGGERS, Events, Room, new_words
 
 BLOCK_EVENTS = 1 << 15
 """Half a megabyte, so that a block is still in the cache when it is used."""
-
-NO_TRIGGERS = np.empty(0, TRIGGER_DTYPE)
 
 
 class Block(NamedTuple):
@@ -46,6 +45,8 @@ class EventFile(ABC):
     def __init__(self, path: Path, hints: Hints) -> None:
         self.path = path
         self.hints = hints
+        self.room: Room = new_words
+        """The reader may point this at its result, so that a decoder writes straight there."""
 
     @abstractmethod
     def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:
@@ -70,15 +71,20 @@ class IndexedFile(EventFile):
     count: int
 
     @abstractmethod
-    def _time_at(self, index: int) -> int: ...
+    def _clock(self) -> AbstractContextManager[Callable[[int], int]]:
+        """Yields a function from an event's number to its time."""
 
     def _index_at(self, from_us: int | None) -> int:
-        if from_us is None:
+        if from_us is None or not self.count:
             return 0
-        return bisect.bisect_left(range(self.count), from_us, key=self._time_at)
+        with self._clock() as time_at:
+            return bisect.bisect_left(range(self.count), from_us, key=time_at)
 
     def last_us(self) -> int | None:
-        return self._time_at(self.count - 1) if self.count else None
+        if not self.count:
+            return None
+        with self._clock() as time_at:
+            return time_at(self.count - 1)
 
 
 def find_size(text: str) -> tuple[int, int] | None:

@@ -76,12 +76,11 @@ class Hdf5File(TableFile):
         with self._file() as file:
             datasets = {role: file[name] for role, name in self._names.items()}
             if "rows" in datasets:
-                yield lambda a, b: split_columns(datasets["rows"][a:b], self._layout)
+                yield lambda a, b, _: split_columns(datasets["rows"][a:b], self._layout)
             else:
-                yield lambda a, b: {role: dataset[a:b] for role, dataset in datasets.items()}
+                yield lambda a, b, roles: {role: datasets[role][a:b] for role in roles}
 
     def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:
-        # While the file is open here, HDF5 shares it with each probe of the bisection.
         with self._file() as file:
             stored = file.get(TRIGGERS, ())
             start = 0

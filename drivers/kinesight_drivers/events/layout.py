@@ -1,6 +1,6 @@
 """How events lie in memory, and how other arrays are brought into that layout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Events: TypeAlias = NDArray[np.void]
 Words: TypeAlias = NDArray[np.int64]
+Room: TypeAlias = Callable[[int], Words]
+"""Gives a decoder the memory for that many events."""
 
 # `align` rather than explicit offsets: NumPy then keeps the padding when it concatenates.
 EVENT_DTYPE = np.dtype([("x", "<u2"), ("y", "<u2"), ("p", "<i2"), ("t", "<i8")], align=True)
@@ -15,6 +17,8 @@ EVENT_DTYPE = np.dtype([("x", "<u2"), ("y", "<u2"), ("p", "<i2"), ("t", "<i8")],
 
 TRIGGER_DTYPE = np.dtype([("p", "<i2"), ("t", "<i8"), ("id", "<i2")], align=True)
 """Metavision's EventExtTrigger: an edge (1 is rising) on external input `id`."""
+
+NO_TRIGGERS = np.empty(0, TRIGGER_DTYPE)
 
 MAX_SENSOR_SIDE_PX = 4096
 MAX_WINDOW_EVENTS = 1 << 26
@@ -40,11 +44,15 @@ class EventValueError(ValueError):
 def make_events(x: ArrayLike, y: ArrayLike, p: ArrayLike, t: ArrayLike) -> Events:
     """Events from columns of whole numbers. Polarity -1 becomes 0; nothing else is changed."""
     columns = dict(zip("xypt", np.broadcast_arrays(*map(np.atleast_1d, (x, y, p, t))), strict=True))  # type: ignore[arg-type]
-    events = np.zeros(len(columns["t"]), EVENT_DTYPE)
+    # Checks and arithmetic are several times quicker on contiguous columns.
+    columns = {name: np.ascontiguousarray(column) for name, column in columns.items()}
     for name, column in columns.items():
         _check_column(name, column)
-        events[name] = column > 0 if name == "p" else column
-    return events
+    words = new_words(len(columns["t"]))
+    pixels = columns["x"].astype(np.uint32) | columns["y"].astype(np.uint32) << np.uint32(16)
+    halves = words.view(np.uint32)
+    halves[:, 0], halves[:, 1], words[:, 1] = pixels, columns["p"] > 0, columns["t"]
+    return from_words(words)
 
 
 def _check_column(name: str, column: NDArray[Any]) -> None:
@@ -85,6 +93,10 @@ def as_words(events: Events) -> Words:
     NumPy copies padded records field by field, several times slower than it copies these.
     """
     return events.view(np.int64).reshape(-1, 2)
+
+
+def new_words(count: int) -> Words:
+    return np.empty((count, 2), np.int64)
 
 
 def from_words(words: Words) -> Events:

@@ -45,7 +45,7 @@ class NpyFile(TableFile):
         self._choose_scale(self._layout)
 
     def _open(self) -> AbstractContextManager[Slicer]:
-        return nullcontext(lambda a, b: split_columns(self._map()[a:b], self._layout))
+        return nullcontext(lambda a, b, _: split_columns(self._map()[a:b], self._layout))
 
     def _map(self) -> Column:
         """A new mapping for each slice, so that pages already read leave the process."""

@@ -12,7 +12,7 @@ from kinesight_drivers.events.file import Block, EventFile, Hints, cut_inside_ev
 from kinesight_drivers.events.prophesee_header import read_header
 from kinesight_drivers.events.raw_decoder import RawDecoder
 
-_CHUNK_BYTES = 1 << 17
+_CHUNK_BYTES = {"evt3": 1 << 17, "evt2": 1 << 17, "evt21": 1 << 18, "evt21_legacy": 1 << 18}
 _BOOKMARK_BYTES = 1 << 20
 
 _VGA, _HD, _SQUARE = (640, 480), (1280, 720), (320, 320)
@@ -54,12 +54,12 @@ class RawFile(EventFile):
         after = bisect.bisect_left(marks, from_us or 0, key=lambda mark: mark.latest_us)
         latest_us, offset, decoder = marks[max(after - 1, 0)]
         decoder = decoder.fork()
-        buffer = np.empty(_CHUNK_BYTES, np.uint8)
+        buffer = np.empty(_CHUNK_BYTES[self.format], np.uint8)
         with self.path.open("rb", buffering=0) as file:
             file_bytes = file.seek(0, 2)
             file.seek(offset)
             while length := file.readinto(buffer.data):
-                events = decoder.decode(buffer[:length])
+                events = decoder.decode(buffer[:length], self.room)
                 offset += length
                 if len(events):
                     latest_us = max(latest_us, int(events["t"][-1]))

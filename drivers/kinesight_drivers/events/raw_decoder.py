@@ -6,10 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight_drivers.events.layout import TRIGGER_DTYPE, Events, from_words
+from kinesight_drivers.events.layout import (
+    NO_TRIGGERS,
+    TRIGGER_DTYPE,
+    Events,
+    Room,
+    from_words,
+    new_words,
+)
 
 _WORD_TYPES = {"evt2": "<u4", "evt21": "<u8", "evt21_legacy": "<u8", "evt3": "<u2"}
-_NO_TRIGGERS = np.empty(0, TRIGGER_DTYPE)
 
 
 class RawDecoder:
@@ -26,52 +32,57 @@ class RawDecoder:
         if encoding not in _WORD_TYPES:
             raise ValueError(f"unknown encoding {encoding!r}: use one of {', '.join(_WORD_TYPES)}")
         self.encoding = encoding
-        self.triggers: Events = _NO_TRIGGERS
+        self.triggers: Events = NO_TRIGGERS
         """The external triggers in the last chunk."""
         self.pending = b""
         """The start of a word whose end has not come yet."""
         self._word_type = np.dtype(_WORD_TYPES[encoding])
         self._state = np.zeros(raw_kernels.STATE_SIZE, np.int64)
         self._kernels = raw_kernels
+        self._scratch = np.empty((0, 3), np.int64)
+        self._swap_bits = 32 if encoding == "evt21_legacy" else 0
         self._has_time = False
         self._has_row = encoding != "evt3"
 
     @property
     def time_us(self) -> int | None:
         """The camera's clock so far. It advances even while no events come."""
-        high, low = self._state[[self._kernels.HIGH, self._kernels.LOW]]
-        return int(high | low) if self._has_time else None
+        high, latest = self._state[[self._kernels.HIGH, self._kernels.LATEST]].tolist()
+        return int(high | latest >> 52 & 0xFFF) if self._has_time else None
 
     def fork(self) -> Self:
         """An independent decoder at the same point in the stream."""
         other = copy.copy(self)
         other._state = self._state.copy()
-        other.triggers = _NO_TRIGGERS
+        other.triggers, other._scratch = NO_TRIGGERS, np.empty((0, 3), np.int64)
         return other
 
-    def decode(self, chunk: bytes | bytearray | memoryview | NDArray[np.uint8]) -> Events:
-        """The events that `chunk` completes, in a new array. The chunk is not kept."""
+    def decode(
+        self, chunk: bytes | bytearray | memoryview | NDArray[np.uint8], room: Room = new_words
+    ) -> Events:
+        """The events that `chunk` completes, in memory from `room`. The chunk is not kept."""
         words = self._whole_words(chunk)
-        if self.encoding == "evt21_legacy":
-            words = words << np.uint64(32) | words >> np.uint64(32)
         if not (self._has_time and self._has_row):
             words = self._skip_unplaced(words)
-        words.flags.writeable = False  # one compiled version serves every kind of chunk
+        words.setflags(write=False)  # one compiled version serves every kind of chunk
+        if len(self._scratch) < len(words):
+            self._scratch = np.empty((len(words), 3), np.int64)  # free until it is written
 
-        kernels = self._kernels
-        decode: Any
+        kernels, state, scratch = self._kernels, self._state, self._scratch
         if self.encoding == "evt2":
-            decode, room = kernels.decode_evt2, len(words)
+            out = room(len(words))
+            count, triggers = kernels.decode_evt2(words, state, out, scratch)
         elif self.encoding == "evt3":
-            decode, room = kernels.decode_evt3, kernels.count_evt3(words) + 1
+            out = room(kernels.count_evt3(words) + kernels.SPARE)
+            count, triggers = kernels.decode_evt3(words, state, out, scratch)
         else:
-            decode, room = kernels.decode_evt21, kernels.count_evt21(words)
-        out = np.empty((room, 2), np.int64)
-        triggers = np.empty((len(words), 3), np.int64)  # costs nothing until it is written
-        count, trigger_count = decode(words, self._state, out, triggers)
-        self.triggers = triggers[:trigger_count].copy().reshape(-1).view(TRIGGER_DTYPE)
+            out = room(kernels.count_evt21(words, self._swap_bits) + kernels.SPARE)
+            count, triggers = kernels.decode_evt21(words, state, out, scratch, self._swap_bits)
+        self.triggers = (
+            scratch[:triggers].flatten().view(TRIGGER_DTYPE) if triggers else NO_TRIGGERS
+        )
         # A few events must not keep a large buffer alive.
-        return from_words(out[:count] if 2 * count >= room else out[:count].copy())
+        return from_words(out[:count] if 2 * count >= len(out) else out[:count].copy())
 
     def _whole_words(self, chunk: Any) -> NDArray[Any]:
         data = np.frombuffer(chunk, np.uint8)
@@ -85,7 +96,8 @@ class RawDecoder:
     def _skip_unplaced(self, words: NDArray[Any]) -> NDArray[Any]:
         """Drop what comes before the first time and, in EVT3, pixels before the first row."""
         kernels = self._kernels
-        kinds = words >> words.dtype.type(8 * words.itemsize - 4)
+        head_bits = 8 * words.itemsize - self._swap_bits
+        kinds = words >> words.dtype.type(head_bits - 4) & words.dtype.type(15)
         keep = np.ones(len(words), bool)
         if not self._has_time:
             keep = np.logical_or.accumulate(kinds == kernels.TIME_HIGH)

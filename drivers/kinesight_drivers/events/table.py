@@ -1,8 +1,8 @@
 """What NPY and HDF5 share: four columns of any numeric type, read by slices."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from kinesight_drivers.events.columns import (
@@ -14,9 +14,9 @@ from kinesight_drivers.events.columns import (
     layout_by_values,
 )
 from kinesight_drivers.events.file import BLOCK_EVENTS, Block, Hints, IndexedFile
-from kinesight_drivers.events.layout import EventValueError
+from kinesight_drivers.events.layout import EventValueError, make_events
 
-Slicer = Callable[[int, int], Mapping[str, Column]]
+Slicer = Callable[[int, int, str], Mapping[str, Column]]
 _TABLE_BLOCK_EVENTS = 4 * BLOCK_EVENTS
 
 
@@ -26,18 +26,24 @@ class TableFile(IndexedFile):
 
     @abstractmethod
     def _open(self) -> AbstractContextManager[Slicer]:
-        """Yields a function from a range of rows to the columns x, y, p and t."""
+        """Yields a function from a range of rows and some of `xypt` to those columns."""
 
     def _choose_scale(self, layout: Layout) -> None:
         with self._open() as rows:
-            sample = rows(0, min(self.count, BLOCK_EVENTS))
+            sample = rows(0, min(self.count, BLOCK_EVENTS), "xypt")
         if any(column.dtype.kind not in "biuf" or column.ndim != 1 for column in sample.values()):
             raise ValueError("its x, y, p and t are not all plain numbers")
         self.scale = TimeScale(self.hints.time_unit or layout.unit, sample["t"])
 
-    def _time_at(self, index: int) -> int:
+    @contextmanager
+    def _clock(self) -> Iterator[Callable[[int], int]]:
         with self._open() as rows:
-            return int(self._block(rows, index, index + 1).events["t"][0])
+
+            def time_at(index: int) -> int:
+                time = self.scale.us(rows(index, index + 1, "t")["t"], self.offset_us)
+                return int(make_events(0, 0, 0, time)["t"][0])
+
+            yield time_at
 
     def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:
         with self._open() as rows:
@@ -46,7 +52,9 @@ class TableFile(IndexedFile):
 
     def _block(self, rows: Slicer, start: int, stop: int) -> Block:
         try:
-            return Block(self.scale.events(rows(start, stop), self.offset_us), stop / self.count)
+            return Block(
+                self.scale.events(rows(start, stop, "xypt"), self.offset_us), stop / self.count
+            )
         except EventValueError as error:
             raise EventValueError(start + error.index, error.problem) from None
 

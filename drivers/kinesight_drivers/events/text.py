@@ -90,6 +90,13 @@ class TextFile(EventFile):
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
             if numbers >= 3:
                 raise ValueError(f"line {number} is not a whole event: {line[:80]!r}")
+            lower = [cell.lower() for cell in cells]
+            is_header = len(cells) == self._width and "x" in lower and "y" in lower
+            if is_header and not layout_by_names(cells):
+                raise ValueError(
+                    f"line {number} does not say which columns are time and polarity: "
+                    "give their order with --columns, such as --columns t,x,y,p"
+                )
             for separator in (self._separator, *_SEPARATORS):
                 if names := _names(line, separator):
                     if len(names) < self._width or any(names[self._width :]):
