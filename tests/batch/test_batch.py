@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kinesight.batch import Batch, PoseJob
+from kinesight.batch import Batch, PoseJob, TensorJob
 from kinesight.settings import Settings
 from kinesight_drivers import cores
 from tests.batch.jobs import ScriptedJob, contents
@@ -52,6 +52,13 @@ def test_which_files_are_found(root, tmp_path):
     assert found(globs=["*.TXT", "link/*"]) == ["link/e.in", "x/notes.txt"]
     with pytest.raises(ValueError, match=r"no files to process: looked for \*\.mp4"):
         found(globs=["*.mp4"])
+
+
+def test_text_files_are_events_only_where_nothing_else_is(root, out):
+    plant(root, {"a.csv": "", "b/c.txt": ""})
+    assert len(Batch(TensorJob(), root, out)) == 2
+    plant(root, {"b/d.raw": ""})
+    assert Batch(TensorJob(), root, out).inputs == [Path("b/d.raw")]
 
 
 def test_outputs_may_not_lie_among_the_inputs(root):

@@ -81,7 +81,7 @@ class Job(ABC):
         """Load what every file needs."""
 
     def _description(self) -> dict[str, Any]:
-        values = self.settings.model_dump(mode="json", include=self._keys - {"threads"})
+        values = self.settings.model_dump(mode="json", include={*self._keys} - {"threads"})
         for key in values:
             if isinstance(path := getattr(self.settings, key), Path):
                 values[key] = content_digest(path)

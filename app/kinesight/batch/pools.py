@@ -2,25 +2,16 @@
 
 import logging
 import multiprocessing
-import os
-import signal
-import threading
 from abc import ABC, abstractmethod
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
 
+from kinesight.batch.local_worker import become_worker
 from kinesight.batch.task import Order, Outcome, run_task
 from kinesight.errors import describe
 
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-)
 _log = logging.getLogger(__name__)
 
 
@@ -64,21 +55,8 @@ class LocalPool(Pool):
         context = multiprocessing.get_context("spawn")
         self._lifeline, self._held_end = context.Pipe(duplex=False)
         self._executor = ProcessPoolExecutor(
-            self._workers, context, _become_worker, (self._lifeline, self._threads)
+            self._workers, context, become_worker, (self._lifeline, self._threads)
         )
-
-
-def _become_worker(lifeline: Connection, threads: int) -> None:
-    def end_with_the_batch() -> None:
-        lifeline.poll(None)  # returns when the parent closes its end, or is killed
-        os._exit(0)
-
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    aside = logging.StreamHandler()  # the task's own thread reports through its outcome
-    aside.addFilter(lambda record: record.thread != threading.main_thread().ident)
-    logging.basicConfig(format="kinesight: %(message)s", handlers=[aside])
-    threading.Thread(target=end_with_the_batch, daemon=True).start()
 
 
 class DaskPool(Pool):
@@ -97,6 +75,11 @@ class DaskPool(Pool):
         self.window = max(256, 4 * slots)  # with room for workers that join later
         if not slots:
             _log.info("the scheduler at %s has no workers yet: waiting for one", address)
+
+    def submit(self, order: Order, name: Path) -> Future[Outcome]:
+        if self._client.status != "running":
+            raise CancelledError
+        return super().submit(order, name)
 
     def close(self) -> None:
         self._client.close()

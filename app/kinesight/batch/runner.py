@@ -6,7 +6,7 @@ import shutil
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,8 +81,12 @@ class Batch:
                 pool, threads = self._pool(len(sizes))
                 # The largest go first, so that no worker is left alone with one at the end.
                 pending = sorted(sizes, key=lambda name: -sizes[name])
-                with closing(pool):
+                try:
                     yield from _run(pool, replace(order, threads=threads), pending)
+                except CancelledError:
+                    raise RuntimeError("the scheduler went away: rerun to do the rest") from None
+                finally:
+                    pool.close()
 
     def _pool(self, files: int) -> tuple[Pool, int]:
         """A pool, and the threads for each task, which together fit the cores."""
@@ -151,6 +155,4 @@ def _finished(
                 outcome = future.result()
             except pool.crash:
                 outcome = None
-            except CancelledError:
-                raise RuntimeError("the scheduler went away: run again to do the rest") from None
             yield running.pop(future), outcome

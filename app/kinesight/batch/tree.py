@@ -8,8 +8,8 @@ from pathlib import Path
 
 from kinesight.batch.ledger import LEDGER_FOLDER
 
-# Beside recordings these are notes and labels more often than events.
-_ONLY_IF_ASKED = {".txt", ".csv", ".tsv"}
+# Beside other inputs these are notes and labels more often than events.
+_TEXT_SUFFIXES = {".txt", ".csv", ".tsv"}
 _log = logging.getLogger(__name__)
 
 
@@ -21,7 +21,7 @@ def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> 
 
     def wanted(name: Path) -> bool:
         if not globs:
-            return name.suffix.lower() in suffixes and name.suffix.lower() not in _ONLY_IF_ASKED
+            return name.suffix.lower() in suffixes
         texts = (name.name.casefold(), name.as_posix().casefold())
         return any(fnmatchcase(text, glob.casefold()) for text in texts for glob in globs)
 
@@ -46,4 +46,11 @@ def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> 
             elif wanted(folder / name):
                 yield folder / name
 
-    return list(walk(Path(), frozenset()))
+    found = list(walk(Path(), frozenset()))
+    without_text = [name for name in found if name.suffix.lower() not in _TEXT_SUFFIXES]
+    if globs or len(without_text) in (0, len(found)):
+        return found
+    _log.info(
+        "passing over %d text file(s), which --glob can choose", len(found) - len(without_text)
+    )
+    return without_text
