@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kinesight.cli.main import main
-from kinesight.sparse import IGNORE_LABEL, Cloud, load_model
+from kinesight.sparse import IGNORE_LABEL, Cloud, SparseTensor, load_model
 from kinesight.sparse.training import Scores, evaluate
 from kinesight.sparse.training.augment import vary_clouds
 
@@ -24,6 +24,18 @@ def test_classifiers_learn(request, trained):
     scores = evaluate(load_model(path), data.validation)
     assert scores.count >= 6
     assert scores.accuracy == 1
+
+
+def test_a_run_of_a_few_steps_leaves_usable_batch_norm_statistics(sweeps):
+    pytest.importorskip("torch")
+    from kinesight.sparse import TorchModule
+    from kinesight.sparse.training import Trainer, read_dataset
+
+    data = read_dataset(sweeps, holdout=0)
+    model = Trainer(data, epochs=8, batch_size=24, widths=(8, 16), augment=False, threads=1).fit()
+    batch = SparseTensor.batch([each.draw(None, False).tensor for each in data.train])
+    as_trained = TorchModule(model.network)(batch).features.detach()
+    assert_allclose(model.network(batch).features, as_trained, atol=0.25 * as_trained.abs().max())
 
 
 def test_a_4d_segmenter_with_a_crf_learns(trained_clouds):

@@ -13,6 +13,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from kinesight.settings.networks import TrainSettings
+from kinesight.sparse.layers import BatchNorm
 from kinesight.sparse.model import CrfShape, Description, Model, read_file, write_file
 from kinesight.sparse.module import TorchModule
 from kinesight.sparse.tensor import IGNORE_LABEL, SparseTensor
@@ -57,7 +58,16 @@ class Trainer:
             crf=_CRF if self.settings.crf else None,
             **self.settings.model_dump(include={"widths", "blocks", "kernel"}),
         )
-        self._module = TorchModule(self._description.build(self.settings.seed))
+        batch_size = self.settings.batch_size or (2 if segments else 16)
+        self.steps_per_epoch = math.ceil(len(self._draws) / batch_size)
+        self.epochs_done = 0
+        network = self._description.build(self.settings.seed)
+        # However short the run, the statistics that it leaves must be those of its last tenth.
+        last_steps = max(self.settings.epochs * self.steps_per_epoch / 10, 1)
+        for _, layer in network.walk():
+            if isinstance(layer, BatchNorm):
+                layer.momentum = max(layer.momentum, 1 / last_steps)
+        self._module = TorchModule(network)
         self._module.to(_device(self.settings.device))
         self._optimiser = torch.optim.SGD(
             self._module.parameters(),
@@ -65,9 +75,6 @@ class Trainer:
             MOMENTUM,
             weight_decay=self.settings.weight_decay,
         )
-        batch_size = self.settings.batch_size or (2 if segments else 16)
-        self.steps_per_epoch = math.ceil(len(self._draws) / batch_size)
-        self.epochs_done = 0
 
     def model(self) -> Model:
         """The network as it is now, on NumPy."""
