@@ -29,6 +29,8 @@ class Shot(NamedTuple):
     frame: Frame
     captured_ns: int
     """On the clock of `time.monotonic_ns()`."""
+    lost_frames: int = 0
+    """How many frames since the last shot the driver knows to be missing."""
 
 
 class Burst(NamedTuple):

@@ -1,12 +1,9 @@
 """Settings of live sources."""
 
-import re
-
 from pydantic import Field, field_validator
 
 from kinesight.settings.base import Section
-
-_MAX_SIDE_PX = 8192
+from kinesight.settings.pose import parse_size
 
 
 class LiveSettings(Section):
@@ -37,13 +34,9 @@ class LiveSettings(Section):
 
     @field_validator("camera_size")
     @classmethod
-    def _check_size(cls, text: str) -> str:
-        match = re.fullmatch(r"\s*(\d{1,5})\s*[xX\N{MULTIPLICATION SIGN}*,]\s*(\d{1,5})\s*", text)
-        if not match or not all(16 <= int(side) <= _MAX_SIDE_PX for side in match.groups()):
-            raise ValueError(f"write WIDTHxHEIGHT, such as 1280x720, each 16 to {_MAX_SIDE_PX}")
-        return f"{int(match[1])}x{int(match[2])}"
+    def _tidy_size(cls, text: str) -> str:
+        return "{}x{}".format(*parse_size(text))
 
     @property
     def camera_size_px(self) -> tuple[int, int]:
-        width, height = self.camera_size.split("x")
-        return int(width), int(height)
+        return parse_size(self.camera_size)

@@ -21,6 +21,8 @@ _OPTIONS = {
 }
 _LATE_NS = 250_000_000
 _MAX_BACKLOG = 1000
+_MAX_UNDECODED = 600
+"""Packets in a row: more than any camera sends between two key frames."""
 
 
 class _Arrival(NamedTuple):
@@ -34,7 +36,7 @@ def shots(url: str, request: Request) -> Generator[Shot, None, None]:
         with av.open(escaped(url), options=_OPTIONS, timeout=(first_s, later_s)) as container:
             if not container.streams.video:
                 raise OSError(f"{name} has no video")
-            yield from _decode(container)
+            yield from _decode(container, name)
     except av.FFmpegError as error:
         # Its own text has the whole address, password and all.
         cause = "no answer in time" if isinstance(error, av.ExitError) else error.strerror
@@ -42,19 +44,23 @@ def shots(url: str, request: Request) -> Generator[Shot, None, None]:
     raise OSError(f"{name} ended its stream")
 
 
-def _decode(container: InputContainer) -> Generator[Shot, None, None]:
+def _decode(container: InputContainer, name: str) -> Generator[Shot, None, None]:
     stream = container.streams.video[0]
     stream.thread_type = "SLICE"  # Each frame thread would hold back one frame.
-    clock = RemoteClock()
+    clock, undecoded = RemoteClock(), 0
     with _Backlog(container.demux(stream)) as backlog:
         for packet, at_ns in backlog:
+            if (undecoded := undecoded + 1) > _MAX_UNDECODED:
+                raise OSError(f"{name} sends video that cannot be decoded")
             try:
                 frames = stream.decode(packet)
             except av.InvalidDataError:
                 continue  # We joined between two key frames.
             for frame in frames:
+                undecoded = 0
                 sent_ns = at_ns if frame.pts is None else round(frame.time * 1e9)
-                yield Shot(DecodedFrame(frame), sent_ns + clock.offset_ns(sent_ns, at_ns))
+                captured_ns = sent_ns + clock.offset_ns(sent_ns, at_ns)
+                yield Shot(DecodedFrame(frame), captured_ns, backlog.take_skipped())
 
 
 class _Backlog:
@@ -64,6 +70,7 @@ class _Backlog:
         self._waiting: deque[_Arrival] = deque()
         self._changed = threading.Condition()
         self._over = False
+        self._skipped = 0
         self._error: Exception | None = None
         self._thread = threading.Thread(target=self._read, args=[packets], name="rtsp", daemon=True)
 
@@ -86,6 +93,11 @@ class _Backlog:
         if self._error:
             raise self._error
 
+    def take_skipped(self) -> int:
+        with self._changed:
+            skipped, self._skipped = self._skipped, 0
+        return skipped
+
     def _read(self, packets: "Iterator[av.Packet[Any]]") -> None:
         try:
             for packet in packets:
@@ -95,6 +107,7 @@ class _Backlog:
                 with self._changed:
                     late = self._waiting and now_ns - self._waiting[0].at_ns > _LATE_NS
                     if late and packet.is_keyframe:
+                        self._skipped += len(self._waiting)
                         self._waiting.clear()
                     self._waiting.append(_Arrival(packet, now_ns))
                     self._changed.notify()

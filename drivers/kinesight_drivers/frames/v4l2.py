@@ -57,12 +57,13 @@ def shots(path: str, request: Request) -> Generator[Shot, None, None]:
                 "use `picamera` for a camera module, or `camera` for the first one found"
             )
         to_frame = _converter(_negotiate(device, request))
-        damaged = 0
+        damaged = lost = 0
         with closing(video_nodes.buffers(device, _BUFFERS, request.patience)) as buffers:
             for buffer in buffers:
+                lost += buffer.lost_before
                 if frame := to_frame(buffer.memory[: buffer.used_bytes]):
-                    damaged = 0
-                    yield Shot(frame, buffer.captured_ns)
+                    yield Shot(frame, buffer.captured_ns, damaged + lost)
+                    damaged = lost = 0
                 elif (damaged := damaged + 1) == _MAX_DAMAGED_IN_A_ROW:
                     raise OSError(f"{path} sends only damaged pictures: try a smaller camera_size")
 

@@ -26,7 +26,7 @@ def first_shot(request=REQUEST, number=0):
 def test_colours_and_time_are_the_sensors_and_no_buffer_is_held(board):
     with closing(picamera.shots(0, REQUEST)) as shots:
         for _ in range(3):
-            frame, captured_ns = next(shots)
+            frame, captured_ns, _ = next(shots)
             assert board.held == 0
             assert captured_ns == board.stamps_ns[-1]
     assert (frame.width, frame.height) == (640, 480)
@@ -35,7 +35,7 @@ def test_colours_and_time_are_the_sensors_and_no_buffer_is_held(board):
 
 
 def test_a_large_picture_reaches_the_network_through_the_padded_small_stream(board):
-    frame, _ = first_shot(Request((1920, 1080), 30, Patience(30, 30)))
+    frame, *_ = first_shot(Request((1920, 1080), 30, Patience(30, 30)))
     frame.rgb[:] = 0
     small = frame.resized(641, 481)
     assert small.shape == (481, 641, 3)

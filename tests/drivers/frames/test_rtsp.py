@@ -61,7 +61,7 @@ def test_a_decoder_that_falls_behind_skips_to_the_newest_key_frame(monkeypatch):
 
         with rtsp._Backlog(packets()) as backlog:
             backlog._thread.join()
-            return [arrival.packet.number for arrival in backlog]
+            return [arrival.packet.number for arrival in backlog], backlog.take_skipped()
 
-    assert waiting_after(7) == [0, 1, 2, 3, 4, 5, 6]
-    assert waiting_after(23) == [20, 21, 22]
+    assert waiting_after(7) == ([0, 1, 2, 3, 4, 5, 6], 0)
+    assert waiting_after(23) == ([20, 21, 22], 20)

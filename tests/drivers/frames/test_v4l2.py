@@ -51,7 +51,7 @@ def first_shot(node, send, request=REQUEST):
 @pytest.mark.parametrize("name", ["RGB3", "BGR3", "YUYV", "UYVY", "NV12", "YU12", "MJPG", "GREY"])
 def test_each_format_gives_true_colours(kernel, name, padding):
     node = kernel.plug("video0", Node({name: [(64, 48, 30)]}, padding=padding))
-    frame, _ = first_shot(node, lambda: node.capture(encode(name, padding)))
+    frame, *_ = first_shot(node, lambda: node.capture(encode(name, padding)))
     expected = QUADRANTS[..., [1, 1, 1]] if name == "GREY" else QUADRANTS
     assert frame.rgb.shape == (48, 64, 3)
     assert frame.gray.shape == (48, 64)
@@ -76,9 +76,21 @@ def test_damaged_buffers_are_passed_over(kernel, name, capfd):
     node = kernel.plug("video0", Node({name: [(64, 48, 30)]}))
     good = encode(name)
     script = [(bytes(len(good)), raw.BufferFlag.ERROR), (b"", 0), (good[:20], 0), (good, 0)]
-    frame, _ = first_shot(node, lambda: script and node.capture(*script[0]) and script.pop(0))
+    frame, *_ = first_shot(node, lambda: script and node.capture(*script[0]) and script.pop(0))
     assert np.abs(corner_colours(frame.rgb) - QUADRANTS).max() <= 4
     assert capfd.readouterr().err == ""
+
+
+def test_frames_that_the_driver_lost_are_counted(kernel):
+    node = kernel.plug("video0", Node({"GREY": [(64, 48, 30)]}))
+    script = [encode("GREY")]
+    with closing(v4l2.shots("/dev/video0", REQUEST)) as shots:
+        with repeating(lambda: script and node.capture(script[0]) and script.pop()):
+            assert next(shots).lost_frames == 0
+        node.sequence += 2
+        node.capture(b"cut short")
+        node.capture(encode("GREY"))
+        assert next(shots).lost_frames == 3
 
 
 def test_the_drivers_timestamp_is_used_unless_it_is_of_another_clock(kernel):

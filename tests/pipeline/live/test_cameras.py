@@ -86,12 +86,12 @@ def test_frames_are_turned_and_timed_by_the_sensor(board, degrees):
 
 def test_camera_prefers_a_module_then_usb_then_events(board, kernel):
     def first_size():
-        with packets_of("camera", camera_size="32x32") as packets:
+        with packets_of("camera", camera_size="40x40") as packets:
             return next(packets).width
 
     usb = kernel.plug("video0", webcam())
     with repeating(lambda: usb.capture(bytes(64 * 48))), event_sensor(kernel.plug_genx320()):
-        assert first_size() == 32
+        assert first_size() == 40
         board.attached = []
         assert first_size() == 64
         usb.unplug()

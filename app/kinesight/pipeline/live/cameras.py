@@ -68,9 +68,12 @@ class _Cameras(LiveSource):
         )
 
     def _feed_frames(self, spec: CameraSpec, mailbox: Mailbox) -> None:
-        t_us = -1
+        index = t_us = -1
         with self._keep_open(spec, finding.shots, mailbox) as shots:
-            for index, (frame, captured_ns) in enumerate(shots):
+            for frame, captured_ns, lost_frames in shots:
+                if lost_frames:
+                    self._stats.dropped("camera", lost_frames)
+                index += 1 + lost_frames
                 frame = _turned(frame, self._settings.camera_rotation)
                 t_us = max(captured_ns // 1000 - self._origin_us, t_us + 1)
                 size = frame.width, frame.height
