@@ -9,3 +9,17 @@ class TrackingSettings(Section):
     heading = "Tracking"
 
     track: bool = Field(True, description="Give people in video lasting identities.")
+    track_memory: float = Field(
+        10,
+        ge=0,
+        le=600,
+        description="Seconds for which someone who is out of sight can get their id back.",
+    )
+    smooth: bool = Field(True, description="Steady the keypoints and boxes of tracked people.")
+    detect_every: int = Field(
+        1,
+        ge=1,
+        le=1000,
+        description="Run the network on one frame in this many; optical flow fills the rest.",
+    )
+    gate: bool = Field(True, description="Rest the network while nothing in the picture moves.")

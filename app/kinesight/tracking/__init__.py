@@ -1,5 +1,15 @@
 """People with lasting identities."""
 
-from kinesight.tracking.boxes import body_boxes
+from typing import TYPE_CHECKING
 
-__all__ = ["body_boxes"]
+from kinesight._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from kinesight.tracking.bodies import body_boxes
+    from kinesight.tracking.gate import ChangeDetector
+    from kinesight.tracking.tracker import PersonTracker
+
+__all__ = ["ChangeDetector", "PersonTracker", "body_boxes"]
+__getattr__ = lazy_exports(
+    __name__, {"bodies": ["body_boxes"], "gate": ["ChangeDetector"], "tracker": ["PersonTracker"]}
+)

@@ -1,0 +1,167 @@
+"""How the camera and each body moved between frames, by optical flow."""
+
+from collections import deque
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.frontend import PointFlow, camera_motion
+from kinesight.pipeline.packet import Floats
+from kinesight.pose.skeleton import KEYPOINTS
+from kinesight.tracking.tracks import Flags
+from kinesight_drivers.frames.frame import Frame, resize
+from kinesight_drivers.frontend.software.pyramid import Pyramid
+from kinesight_drivers.jit import kernel
+
+NO_MOTION = np.eye(2, 3)
+_MAX_SIDE_PX = 1024
+"""Larger frames are halved first: the network sees no more than this either."""
+_HISTORY = 16
+_MAX_HOPS = 4
+_BACKGROUND_POINTS = 64
+
+# Seeds are the joints, and six more points inside the torso, as blends of shoulders and hips.
+_SEEDS = np.vstack([np.eye(KEYPOINTS), np.zeros((6, KEYPOINTS))]).astype(np.float32)
+_SEEDS[KEYPOINTS:, [5, 6, 11, 12]] = [
+    np.outer([1 - down, down], [1 - across, across]).ravel()
+    for down in (0.15, 0.45, 0.75)
+    for across in (0.25, 0.75)
+]
+_RIGID = np.array([0, 3, 4, 5, 6, 11, 12, *range(KEYPOINTS, len(_SEEDS))])
+"""The seeds that move with the body as a whole."""
+_MIN_AGREEING = 3
+_AGREEMENT = 0.03
+"""In statures."""
+
+
+class BodyFlow(NamedTuple):
+    shifts: Floats
+    """`[n, 2]`: of each body as a whole."""
+    followed: Flags
+    """`[n]`: whether enough points agreed on that."""
+    joint_shifts: Floats
+    """`[n, 17, 2]`; the body's own shift where a joint was lost."""
+
+
+class SceneFlow:
+    """Keeps the recent frames, and follows the background and bodies through them."""
+
+    def __init__(self, driver: str) -> None:
+        self._wide = PointFlow(driver, max_level=3, max_iters=10, max_return_px=None)
+        self._near = PointFlow(self._wide.driver, win_half=5, max_level=2, max_iters=10)
+        self.driver: str = self._wide.driver.name
+        self._frames: deque[tuple[int, Pyramid]] = deque(maxlen=_HISTORY)
+        self._reduction = np.float32(1)
+        self._background = np.empty((0, 2), np.float32)
+
+    def add(self, frame: Frame, t_us: int) -> bool:
+        """Take the next frame, and tell whether there is one before it to compare with."""
+        reduction = 1
+        while max(frame.width, frame.height) > _MAX_SIDE_PX * reduction:
+            reduction *= 2
+        size = (max(1, frame.width // reduction), max(1, frame.height // reduction))
+        if self._frames and size != (self._frames[-1][1].width, self._frames[-1][1].height):
+            self.clear()
+        self._reduction = np.float32(reduction)
+        self._frames.append((t_us, self._wide.prepare(resize(frame.gray, *size))))
+        return len(self._frames) > 1
+
+    def clear(self) -> None:
+        self._frames.clear()
+        self._background = self._background[:0]
+
+    def forget_before(self, t_us: int) -> None:
+        while len(self._frames) > 1 and self._frames[1][0] <= t_us:
+            self._frames.popleft()
+
+    def camera(self, boxes: Floats) -> NDArray[np.float64]:
+        """The `[2, 3]` map of the background from the last frame to this, judged outside `boxes`."""
+        previous, current = self._frames[-2][1], self._frames[-1][1]
+        if len(self._background) < _BACKGROUND_POINTS // 3:
+            self._background = self._wide.corners(previous, _BACKGROUND_POINTS, threshold=12)
+        before = self._background[_outside(self._background * self._reduction, boxes)]
+        after, found = self._wide.track(previous, current, before)
+        motion = camera_motion(before[found], after[found], tolerance_px=1.0)
+        if motion is None:
+            self._background = before[:0]
+            return NO_MOTION
+        self._background = after[found][motion.inliers]
+        return motion.matrix * [1, 1, self._reduction]
+
+    def bodies(self, joints: Floats, statures: Floats, expected: Floats) -> BodyFlow:
+        """Follow bodies from the last frame to this one. `expected` is a guess at their shifts."""
+        return self._follow(self._frames[-2][1], self._frames[-1][1], joints, statures, expected)
+
+    def since(self, t_us: int, joints: Floats, statures: Floats) -> Floats:
+        """`[n, 17, 2]`: how far joints that were seen at `t_us` have moved by now."""
+        self.forget_before(t_us)
+        total, expected = np.zeros_like(joints), np.zeros((len(joints), 2), np.float32)
+        last = len(self._frames) - 1
+        if last > 0 and len(joints):
+            hops = min(last, _MAX_HOPS)
+            stops = [self._frames[round(last * hop / hops)][1] for hop in range(hops + 1)]
+            for previous, current in pairwise(stops):
+                expected, _, shifts = self._follow(
+                    previous, current, joints + total, statures, expected
+                )
+                total += shifts
+        return total
+
+    def _follow(
+        self,
+        previous: Pyramid,
+        current: Pyramid,
+        joints: Floats,
+        statures: Floats,
+        expected: Floats,
+    ) -> BodyFlow:
+        seeds = (_SEEDS @ joints + 0.5) / self._reduction - 0.5
+        guess = seeds + expected[:, None] / self._reduction
+        moved, found = self._near.track(
+            previous, current, seeds.reshape(-1, 2), guess.reshape(-1, 2)
+        )
+        shifts = (moved.reshape(seeds.shape) - seeds) * self._reduction
+        return BodyFlow(*_agree(shifts, found.reshape(seeds.shape[:2]), statures.copy(), expected))
+
+
+@kernel
+def _outside(points: Floats, boxes: Floats) -> Flags:
+    outside = np.ones(len(points), np.bool_)
+    for i in range(len(points)):
+        for box in boxes:
+            if box[0] <= points[i, 0] <= box[2] and box[1] <= points[i, 1] <= box[3]:
+                outside[i] = False
+    return outside
+
+
+@kernel
+def _agree(
+    shifts: Floats, found: Flags, statures: Floats, expected: Floats
+) -> tuple[Floats, Flags, Floats]:
+    """A body moves as its largest cluster of points; the rest are on something before or behind."""
+    bodies, followed = expected.copy(), np.zeros(len(shifts), np.bool_)
+    joints = np.empty((len(shifts), KEYPOINTS, 2), np.float32)
+    for n in range(len(shifts)):
+        best = 0.0
+        for i in _RIGID:
+            if not found[n, i]:
+                continue
+            count, x, y, support = 0, 0.0, 0.0, 0.0
+            for j in _RIGID:
+                apart = np.hypot(
+                    shifts[n, j, 0] - shifts[n, i, 0], shifts[n, j, 1] - shifts[n, i, 1]
+                )
+                if found[n, j] and apart < _AGREEMENT * statures[n]:
+                    weight = 1 - apart / (_AGREEMENT * statures[n])
+                    count, support = count + 1, support + weight
+                    x, y = x + weight * shifts[n, j, 0], y + weight * shifts[n, j, 1]
+            if count >= _MIN_AGREEING and support > best:
+                best, followed[n] = support, True
+                bodies[n, 0], bodies[n, 1] = x / support, y / support
+        for k in range(KEYPOINTS):
+            for axis in range(2):
+                own = followed[n] and found[n, k]
+                joints[n, k, axis] = shifts[n, k, axis] if own else bodies[n, axis]
+    return bodies, followed, joints

@@ -1,0 +1,234 @@
+"""The person tracker: poses and pictures in, people with lasting ids out."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+
+from kinesight.pipeline.packet import Floats, Person
+from kinesight.pose.skeleton import KEYPOINTS
+from kinesight.settings.tracking import TrackingSettings
+from kinesight.tracking import matching, motion, updates
+from kinesight.tracking.appearance import describe_looks
+from kinesight.tracking.assignment import best_pairs
+from kinesight.tracking.bodies import fit_bodies
+from kinesight.tracking.flow import NO_MOTION, SceneFlow
+from kinesight.tracking.tracks import TRACK, Table, boxes_of, sightings
+from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
+
+MAX_TRACKS = 512
+"""People in view and remembered together. Past it, those unseen for longest are forgotten."""
+
+_CONFIRMING_EVIDENCE = 0.6
+"""One good pose, or a few poor ones."""
+_UNCONFIRMED_S = 0.3
+_DOUBTFUL_SCORE, _CERTAIN_SCORE = 0.4, 0.8
+_HELD_TIME = 0.1
+"""While nothing moves nobody can leave, so a miss counts for this much less."""
+
+
+class PosesLike(Protocol):
+    """What the tracker reads of `kinesight.pose.Poses`; any COCO-order detector will do."""
+
+    @property
+    def keypoints(self) -> Floats: ...
+    @property
+    def keypoint_scores(self) -> Floats: ...
+    @property
+    def scores(self) -> Floats: ...
+
+
+class PersonTracker:
+    """Follows people through one video. `frontend` names the driver of the optical flow."""
+
+    def __init__(
+        self, settings: TrackingSettings | None = None, *, frontend: str = "auto", **options: Any
+    ) -> None:
+        self.settings = TrackingSettings.of(settings, **options)
+        self._flow = SceneFlow(frontend)
+        self.driver = self._flow.driver
+        self._last_id = 0
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everyone, as after a cut. Their ids are not given out again."""
+        self._tracks: Table = np.zeros(0, TRACK)
+        self._flow.clear()
+        self._t_us: int | None = None
+        self._size: tuple[int, int] | None = None
+        self._since_run_s = math.inf
+
+    def update(
+        self,
+        t_us: int,
+        poses: PosesLike | None = None,
+        image: Pixels | Frame | None = None,
+        *,
+        poses_t_us: int | None = None,
+    ) -> list[Person]:
+        """The people in the frame at `t_us`, oldest id first.
+
+        `poses` is None when the network did not run, and `poses_t_us` the time of their frame if
+        that was an earlier one. `image` is uint8 RGB or grey; without it there is no optical flow
+        and no appearance, and people are told apart by motion and pose alone.
+        """
+        frame = (
+            image if image is None or isinstance(image, Frame) else ArrayFrame(np.asarray(image))
+        )
+        found = None if poses is None else pose_arrays(poses)
+        if poses_t_us is not None and poses_t_us > t_us:
+            raise ValueError(f"the poses of {poses_t_us} us are later than the frame, {t_us} us")
+        dt_s = self._step_to(t_us)
+        self._since_run_s += dt_s
+        self._tracks["unseen_s"] += dt_s
+        if frame is None:
+            self._flow.clear()
+        else:
+            self._size = (frame.width, frame.height)
+        has_flow = frame is not None and self._flow.add(frame, t_us)
+        if len(self._tracks) and dt_s > 0:
+            self._carry(dt_s, has_flow)
+        if found is None:
+            return self._people(detected=False)
+        keypoints, scores = found
+        if poses_t_us is not None and poses_t_us < t_us:
+            bodies = fit_bodies(keypoints)
+            keypoints[..., :2] += self._flow.since(poses_t_us, bodies.joints, bodies.statures)
+        self._flow.forget_before(t_us if poses_t_us is None else poses_t_us)
+        self._take(keypoints, scores, frame)
+        return self._people(detected=True)
+
+    def hold(self, t_us: int) -> list[Person]:
+        """In place of `update`, for a frame in which nothing has moved. It costs next to nothing."""
+        dt_s = self._step_to(t_us)
+        tracks = self._tracks
+        self._since_run_s += _HELD_TIME * dt_s
+        tracks["velocity"] = 0
+        gone = ~tracks["in_view"]
+        tracks["missed_s"][gone] += (1 - _HELD_TIME) * dt_s
+        tracks["coasted_s"][gone] += dt_s
+        return self._people(detected=False)
+
+    def _step_to(self, t_us: int) -> float:
+        if not math.isfinite(t_us):
+            raise ValueError(f"t_us must be a number of microseconds, not {t_us}")
+        dt_s = 0.0 if self._t_us is None else (t_us - self._t_us) / 1e6
+        if dt_s < 0:
+            raise ValueError(
+                f"time went back from {self._t_us} to {t_us} us: call reset() before a new video"
+            )
+        if dt_s > max(self.settings.track_memory, updates.CARRY_S):
+            self.reset()
+        self._t_us = t_us
+        return dt_s
+
+    def _carry(self, dt_s: float, has_flow: bool) -> None:
+        tracks = self._tracks
+        rows = np.flatnonzero(tracks["in_view"])
+        boxes = boxes_of(tracks)[rows]
+        tracks["overlap"][rows] = matching.overlaps(boxes)
+        camera = self._flow.camera(boxes) if has_flow else NO_MOTION
+        expected = motion.expected_shifts(tracks, camera, dt_s)
+        shifts, followed = np.zeros_like(expected), np.zeros(len(tracks), np.bool_)
+        joint_shifts = np.zeros((len(tracks), KEYPOINTS, 2), np.float32)
+        if has_flow and len(rows):
+            shifts[rows], followed[rows], joint_shifts[rows] = self._flow.bodies(
+                tracks["joints"][rows], tracks["stature"][rows], expected[rows]
+            )
+        zoom = math.hypot(camera[0, 0], camera[1, 0])
+        motion.advance(tracks, dt_s, zoom, expected, shifts, followed, joint_shifts)
+
+    def _take(self, keypoints: Floats, scores: Floats, frame: Frame | None) -> None:
+        first_run = math.isinf(self._since_run_s)
+        since_run_s, self._since_run_s = 0.0 if first_run else self._since_run_s, 0.0
+        tracks = self._tracks
+        has_work = len(scores) or tracks["in_view"].any()
+        rgb = frame.rgb if frame is not None and has_work else None
+        seen = sightings(keypoints, scores, rgb)
+        seen = _select(seen, matching.distinct(seen))
+        seen["overlap"] = matching.overlaps(boxes_of(seen))
+        # With nothing to wait for, the first frame shows everyone, as a still does.
+        seen["evidence"] = math.inf if first_run else seen["score"] * (1 - 0.75 * seen["overlap"])
+        motion.start_motion(seen)
+
+        rows, columns = best_pairs(matching.log_odds(tracks, seen))
+        tracks["missed_s"] += max(since_run_s, 1e-6)
+        updates.absorb(tracks, seen, rows, columns, since_run_s, self.settings.smooth)
+        missed = np.flatnonzero(tracks["in_view"] & (tracks["missed_s"] > 0))
+        if rgb is None:
+            tracks["in_view"][missed] = False
+        elif len(missed):
+            looks = describe_looks(rgb, tracks["joints"][missed], tracks["stature"][missed])
+            updates.check_missed(tracks, missed, looks, seen)
+        self._renew(np.delete(seen, columns) if len(columns) < len(seen) else seen[:0])
+
+    def _renew(self, newcomers: Table) -> None:
+        """Drop the tracks that have expired, add new ones, and give ids to those that earned one."""
+        tracks = self._tracks
+        memory_s = np.where(tracks["in_view"], updates.CARRY_S, self.settings.track_memory)
+        limit_s = np.where(tracks["id"] > 0, memory_s, _UNCONFIRMED_S)
+        tracks = _select(tracks, tracks["missed_s"] <= limit_s)
+        if len(newcomers):
+            tracks = np.concatenate([tracks, newcomers], dtype=TRACK)
+        if len(tracks) > MAX_TRACKS:
+            tracks = tracks[np.sort(np.argsort(tracks["missed_s"], kind="stable")[:MAX_TRACKS])]
+        for row in np.flatnonzero(
+            (tracks["id"] == 0) & (tracks["evidence"] >= _CONFIRMING_EVIDENCE)
+        ):
+            self._last_id += 1
+            tracks["id"][row] = self._last_id
+        self._tracks = tracks
+
+    def _people(self, *, detected: bool) -> list[Person]:
+        tracks = self._tracks
+        if not len(tracks):
+            return []
+        boxes, found = boxes_of(tracks), tracks["missed_s"] == 0
+        rows = np.flatnonzero((tracks["id"] > 0) & (found | self._still_there(boxes)))
+        rows = rows[np.argsort(tracks["id"][rows])]
+        boxes[:, 2:] -= boxes[:, :2]
+        ids, scores = tracks["id"][rows].tolist(), tracks["score"][rows].tolist()
+        fresh = (found[rows] & detected).tolist()
+        return list(map(Person, ids, scores, boxes[rows], tracks["keypoints"][rows], fresh))
+
+    def _still_there(self, boxes: Floats) -> Any:
+        """Whom to report although missed: the surer and longer known, the longer."""
+        tracks = self._tracks
+        trust = (tracks["score"] - _DOUBTFUL_SCORE) / (_CERTAIN_SCORE - _DOUBTFUL_SCORE)
+        grace_s = np.minimum(tracks["age_s"] / 2, updates.CARRY_S) * np.minimum(trust, 1)
+        there = (tracks["missed_s"] <= grace_s) & (tracks["coasted_s"] <= updates.COAST_S)
+        if self._size is not None:
+            x = tracks["centre"][:, 0]
+            there &= (
+                (x >= 0) & (x < self._size[0]) & (boxes[:, 3] > 0) & (boxes[:, 1] < self._size[1])
+            )
+        return there
+
+
+def pose_arrays(poses: PosesLike) -> tuple[Floats, Floats]:
+    """`[n, 17, 3]` keypoints and `[n]` scores, checked, copied and strongest first."""
+    points, point_scores, scores = (
+        np.asarray(values, np.float32)
+        for values in (poses.keypoints, poses.keypoint_scores, poses.scores)
+    )
+    count = scores.size
+    shapes = [points.shape, point_scores.shape, scores.shape]
+    if not (count or points.size):
+        return np.zeros((0, KEYPOINTS, 3), np.float32), scores.reshape(0)
+    if shapes != [(count, KEYPOINTS, 2), (count, KEYPOINTS), (count,)]:
+        raise ValueError(
+            "poses have keypoints [n, 17, 2], keypoint_scores [n, 17] and scores [n], not "
+            + ", ".join(str(list(shape)) for shape in shapes)
+        )
+    keypoints = np.dstack([points, point_scores])
+    if not np.isfinite(points).all():
+        raise ValueError("keypoints must be finite: give a missing one the score 0")
+    for values in (scores, point_scores):
+        if not (values.min() >= 0 and values.max() <= 1):
+            raise ValueError(f"scores lie from 0 to 1, not {values.min()} to {values.max()}")
+    order = np.argsort(-scores, kind="stable")
+    return keypoints[order], scores[order]
+
+
+def _select(table: Table, wanted: Any) -> Table:
+    return table if wanted.all() else table[wanted]
