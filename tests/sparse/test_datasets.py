@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from kinesight.clips import EventClip, write_clip
 from kinesight.outputs.ply import write_ply
 from kinesight.sparse import IGNORE_LABEL
 from kinesight.sparse.training import read_dataset
@@ -34,6 +35,22 @@ def test_long_recordings_become_windows_that_lose_no_event(sweeps):
     assert sum(np.expm1(drawn(each).tensor.features).sum() for each in data.train) == pytest.approx(
         24 * 600
     )
+
+
+def test_event_clips_and_tables_encode_like_the_recording(sweeps, tmp_path):
+    for way in ("left", "right"):
+        events = np.load(sweeps / way / "0.npy")
+        sizes = {"width": 32, "height": 16, "indices": np.arange(1), "t_us": np.zeros(1, int)}
+        write_clip(
+            tmp_path / way / "0.npz",
+            EventClip(source=way, window_us=100_000, events=events, **sizes),
+        )
+        np.savetxt(
+            tmp_path / way / "1.csv", np.column_stack([events[name] for name in "ypxt"]), "%d", ","
+        )
+    data = read_dataset(tmp_path, sensor_size="32x16", columns="y,p,x,t", time_unit="us")
+    assert data.encoding.sensor == (32, 16)
+    assert_allclose(*(drawn(each).tensor.dense() for each in data.train[:2]))
 
 
 def test_clips_of_one_source_stay_in_one_split(tmp_path):

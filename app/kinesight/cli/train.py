@@ -10,7 +10,8 @@ from click.core import ParameterSource
 from kinesight.cli.options import SectionedCommand, flag_for
 from kinesight.cli.progress import progress_bar
 from kinesight.files import check_output
-from kinesight.settings.networks import TrainSettings
+from kinesight.settings.events import EventSettings
+from kinesight.settings.networks import READING_KEYS, TrainSettings
 
 
 @click.command("train", cls=SectionedCommand)
@@ -31,6 +32,7 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
     """
     origin = click.get_current_context().get_parameter_source
     typed = {key: v for key, v in options.items() if origin(key) is ParameterSource.COMMANDLINE}
+    reading = {key: typed.pop(key) for key in READING_KEYS if key in typed}
     settings = TrainSettings.of(**typed)
     if out.suffix.lower() != ".safetensors":
         raise ValueError(f"{out}: a model's name must end in .safetensors")
@@ -49,7 +51,7 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
     from kinesight.sparse.training.folders import read_dataset
     from kinesight.sparse.training.loop import Trainer
 
-    dataset = read_dataset(data, settings)
+    dataset = read_dataset(data, settings, **reading)
     trainer = Trainer(dataset, settings)
     if resume:
         trainer.load_checkpoint(checkpoint)
@@ -78,4 +80,7 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
 
 command.params += [
     flag_for(key, TrainSettings.heading, field) for key, field in TrainSettings.model_fields.items()
+]
+command.params += [
+    flag_for(key, "Event files", EventSettings.model_fields[key]) for key in READING_KEYS
 ]

@@ -23,6 +23,8 @@ Widths: TypeAlias = Annotated[
     BeforeValidator(_split_text),
 ]
 MAX_BLOCKS, MAX_FRAMES, MAX_GRID, MAX_TIME_BINS = 8, 32, 256, 64
+READING_KEYS = ("sensor_size", "columns", "time_unit")
+"""The event settings that training also takes: they supply what a file does not say."""
 
 
 class NetworkSettings(Section):

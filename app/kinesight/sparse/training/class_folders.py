@@ -16,9 +16,10 @@ import numpy as np
 from numpy.random import Generator
 
 from kinesight.clips import EventClip, PoseClip, read_clip
-from kinesight.events.reader import EventReader
 from kinesight.events.suffixes import EVENT_SUFFIXES
+from kinesight.events.windows import open_reader
 from kinesight.files import readable_name
+from kinesight.settings.events import EventSettings
 from kinesight.settings.networks import TrainSettings
 from kinesight.sparse.inputs.events import EventEncoding, Recording
 from kinesight.sparse.inputs.poses import MAX_POSES, Movement, PoseEncoding
@@ -104,9 +105,11 @@ def _score(model: Model, sample: Recording | Movement, label: int, scores: Score
         scores.add([label], [prediction.probabilities.argmax()])
 
 
-def read_class_folders(folders: dict[str, Path], settings: TrainSettings) -> Dataset:
+def read_class_folders(
+    folders: dict[str, Path], settings: TrainSettings, reading: EventSettings
+) -> Dataset:
     spool = _Spool()
-    files = {split: list(_read_split(folder, spool)) for split, folder in folders.items()}
+    files = {split: list(_read_split(folder, spool, reading)) for split, folder in folders.items()}
     classes = tuple(sorted({file.label for file in files["train"]}, key=in_natural_order))
     if len(classes) < 2:
         raise ValueError(
@@ -142,11 +145,11 @@ def read_class_folders(folders: dict[str, Path], settings: TrainSettings) -> Dat
     return Dataset(encoding, classes, *(list(examples(s)) for s in ("train", "validation", "test")))
 
 
-def _read_split(folder: Path, spool: _Spool) -> Iterator[_File]:
+def _read_split(folder: Path, spool: _Spool, reading: EventSettings) -> Iterator[_File]:
     for path in files_under(folder, {".npz", *EVENT_SUFFIXES}):
         if path.parent == folder:  # notes and lists beside the class folders
             continue
-        source, content = _read_file(path)
+        source, content = _read_file(path, reading)
         label = readable_name(Path(path.relative_to(folder).parts[0]))
         if isinstance(content, Movement):
             yield _File(path, label, source, content)
@@ -161,9 +164,9 @@ def _read_split(folder: Path, spool: _Spool) -> Iterator[_File]:
             log.warning("%s is left out: it has no events", path)
 
 
-def _read_file(path: Path) -> tuple[str, Recording | Movement]:
+def _read_file(path: Path, reading: EventSettings) -> tuple[str, Recording | Movement]:
     if path.suffix.lower() != ".npz":
-        with EventReader(path) as reader:
+        with open_reader(path, reading) as reader:
             height, width = reader.get_size()
             return str(path), Recording(join(list(reader)), (width, height))
     clip = read_clip(path)

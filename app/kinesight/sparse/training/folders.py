@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from kinesight.settings.networks import TrainSettings
+from kinesight.settings.events import EventSettings
+from kinesight.settings.networks import READING_KEYS, TrainSettings
 from kinesight.sparse.training.class_folders import read_class_folders
 from kinesight.sparse.training.cloud_files import CLOUD_SUFFIXES, is_cloud
 from kinesight.sparse.training.dataset import Dataset
@@ -15,11 +16,15 @@ from kinesight.sparse.training.splits import files_under, split_folders
 def read_dataset(
     folder: str | os.PathLike[str], settings: TrainSettings | None = None, **options: Any
 ) -> Dataset:
-    """Class folders of event recordings or of pose clips, or labelled point clouds."""
+    """Class folders of event recordings or of pose clips, or labelled point clouds.
+
+    `options` are training settings, and `sensor_size`, `columns` and `time_unit` for event files.
+    """
+    reading = EventSettings.of(**{key: options.pop(key) for key in READING_KEYS if key in options})
     settings = TrainSettings.of(settings, **options)
     root = Path(folder)
     splits = split_folders(root)
     files = files_under(splits["train"], CLOUD_SUFFIXES)
     if files and is_cloud(files[0]):
         return read_sequences(root, splits, settings)
-    return read_class_folders(splits, settings)
+    return read_class_folders(splits, settings, reading)
