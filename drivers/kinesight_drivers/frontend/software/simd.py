@@ -26,13 +26,14 @@ class Vector(types.Type):
         self.dtype = dtype
         self.lanes = lanes
         self.is_float = isinstance(dtype, types.Float)
-        super().__init__(f"Vector({dtype}, {lanes})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 class _VectorModel(PrimitiveModel):
     def __init__(self, models: Any, vector: Vector) -> None:
         element = models.lookup(vector.dtype).get_value_type()
-        super().__init__(models, vector, ir.VectorType(element, vector.lanes))
+        lowered = ir.VectorType(element, vector.lanes)
+        super().__init__(models, vector, lowered)  # type: ignore[no-untyped-call]
 
 
 extending.register_model(Vector)(_VectorModel)
