@@ -3,8 +3,9 @@
 import h5py
 import numpy as np
 import pytest
+from mcap.reader import make_reader
 
-from kinesight.batch import Batch, ClipJob
+from kinesight.batch import Batch, ClipJob, PoseJob
 from kinesight.events import write_tensors
 from kinesight.pipeline.runner import Pipeline
 from kinesight_drivers.frames.images import read_image
@@ -46,6 +47,20 @@ def test_poses(tmp_path, mirror):
     (tmp_path / "in/bad.mp4").unlink()
     result = kinesight("batch", "poses", "in", "--out", "out", *flags)
     assert (result.returncode, table_of(result)["skipped"]) == (0, ["2"])
+
+
+def test_outputs_do_not_depend_on_where_or_how_they_were_made(tmp_path):
+    make_video(tmp_path / "in/a.mp4", count=3)
+    for threads in (1, 2):
+        job = PoseJob(formats=["jsonl", "mcap"], poses=False, threads=threads)
+        assert [each.items for each in Batch(job, "in", f"out{threads}")] == [3]
+
+    def messages(name):
+        with (tmp_path / name).open("rb") as file:
+            return [message.data for _, _, message in make_reader(file).iter_messages()]
+
+    assert read_jsonl("out1/a.mp4.jsonl") == read_jsonl("out2/a.mp4.jsonl")
+    assert messages("out1/a.mp4.mcap") == messages("out2/a.mp4.mcap") != []
 
 
 def test_tensors(tmp_path):

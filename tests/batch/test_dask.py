@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kinesight.batch import Batch, ClipJob
-from tests.batch.jobs import ScriptedJob, StallingClipJob, contents
+from tests.batch.jobs import StallingClipJob, contents
 from tests.clips.recordings import make_recording
 from tests.clips.videos import make_video
 from tests.media import kinesight, wait_until
@@ -15,16 +15,20 @@ from tests.media import kinesight, wait_until
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture
-def cluster():
-    with distributed.LocalCluster(
-        n_workers=2,
+def local_cluster(workers):
+    return distributed.LocalCluster(
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
         memory_limit=0,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+    )
+
+
+@pytest.fixture
+def cluster():
+    with local_cluster(workers=2) as cluster:
         yield cluster
 
 
@@ -59,19 +63,13 @@ def test_outputs_equal_the_local_ones_though_a_worker_is_killed(tmp_path, cluste
     assert result.stdout.split()[3:10] == ["done", "1", "2", "skipped", "9", "failed", "1"]
 
 
-def test_losing_the_scheduler_ends_the_batch(tmp_path, cluster):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in/a.in").write_text("hang")
-    pid_file = tmp_path / "in/a.pid"
-    batch = Batch(
-        ScriptedJob(), tmp_path / "in", tmp_path / "out", scheduler=cluster.scheduler_address
-    )
+def test_a_batch_waits_for_workers_but_not_for_a_lost_scheduler(tmp_path):
+    root = make_video(tmp_path / "in/a.mp4", count=2).parent
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(list, batch)
-        wait_until(lambda: pid_file.exists() or running.done(), 200)
-        cluster.sync(cluster.scheduler.close)
-        try:
-            with pytest.raises(RuntimeError, match="scheduler went away"):
-                running.result()
-        finally:
-            pid_file.unlink()
+        with local_cluster(workers=0) as cluster:
+            batch = Batch(ClipJob(), root, tmp_path / "out", scheduler=cluster.scheduler_address)
+            running = pool.submit(list, batch)
+            wait_until(lambda: cluster.scheduler.tasks or running.done())
+            assert not running.done()
+        with pytest.raises(RuntimeError, match="scheduler went away"):
+            running.result()

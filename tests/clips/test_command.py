@@ -1,6 +1,7 @@
 """`kinesight clips`, as users type it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -11,7 +12,7 @@ from kinesight.pipeline.runner import Pipeline
 from kinesight_drivers.frames.images import read_image
 from tests.clips.recordings import make_recording
 from tests.clips.videos import make_video
-from tests.media import kinesight
+from tests.media import kinesight, write_video
 
 
 @pytest.fixture(autouse=True)
@@ -107,3 +108,11 @@ def test_pose_clips_hold_what_the_pipeline_reports(data, mirror):
     assert len(written) >= 2
     for clip in map(read_clip, written):
         assert clip.keypoints.tolist() == [seen[index, clip.person_id] for index in clip.indices]
+
+
+def test_no_track_is_lost_when_a_video_changes_size(mirror):
+    couple = read_image(mirror / "test_couple.jpg")
+    parts = [write_video(Path(f"{w}.h264"), [couple.resized(w, 240)] * 5) for w in (320, 352)]
+    Path("both.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    written = clips("both.h264 --out out --kind poses --length 3 --size 321x241")
+    assert sorted(read_clip(name).width for name in written) == [320, 320, 352, 352]

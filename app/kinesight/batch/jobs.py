@@ -103,7 +103,7 @@ class PoseJob(Job):
         EventSettings,
         NetworkSettings,
         ZoneSettings,
-    ) - {"sources", "fps", "event_offset_ms"}
+    ) - {"sources", "fps", "event_offset_ms"} | {"record_frames", "record_quality"}
     known_formats = ("jsonl", "csv", "mot", "mp4", "mcap")
     suffixes = VIDEO_SUFFIXES | IMAGE_SUFFIXES | {".mcap"}
 
@@ -114,12 +114,13 @@ class PoseJob(Job):
         settings = Settings.of(self.settings, threads=threads)
 
         def process(path: Path, name: str, folder: Path) -> int:
-            def rename(packet: "Packet") -> None:
-                packet.source = name
+            def make_portable(packet: "Packet") -> None:
+                """Outputs should not tell where, or with how many threads, they were made."""
+                packet.source, packet.settings = name, self.settings
 
             out = [str(folder / f"{path.name}.{ending}") for ending in self.formats]
             pipeline = Pipeline(
-                path, settings=settings, out=out, stages=[rename], detector=detector
+                path, settings=settings, out=out, stages=[make_portable], detector=detector
             )
             pipeline.run()
             return pipeline.stats.packets
@@ -166,7 +167,7 @@ class ClipJob(Job):
     """What `kinesight clips` writes. Keywords are those of `ClipSettings` and the pipeline's."""
 
     unit = "clips"
-    keys = _keys_of(PoseSettings, TrackingSettings) - {"poses"} | _READING_EVENTS
+    keys = _keys_of(PoseSettings, TrackingSettings) - {"poses", "track"} | _READING_EVENTS
     known_formats = ("npz", "jpg", "png")
 
     def __init__(

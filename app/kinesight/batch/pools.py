@@ -23,7 +23,11 @@ class Pool(ABC):
     _executor: Executor
 
     def submit(self, order: Order, name: Path) -> Future[Outcome]:
+        self.check()
         return self._executor.submit(run_task, order, name)
+
+    def check(self) -> None:  # noqa: B027 - local processes cannot be lost for good
+        """Raise CancelledError if nothing more will finish."""
 
     @abstractmethod
     def close(self) -> None:
@@ -76,10 +80,10 @@ class DaskPool(Pool):
         if not slots:
             _log.info("the scheduler at %s has no workers yet: waiting for one", address)
 
-    def submit(self, order: Order, name: Path) -> Future[Outcome]:
+    def check(self) -> None:
+        # Dask cancels most futures when it loses its scheduler, but not those it was fetching.
         if self._client.status != "running":
             raise CancelledError
-        return super().submit(order, name)
 
     def close(self) -> None:
         self._client.close()

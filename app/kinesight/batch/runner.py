@@ -150,7 +150,9 @@ def _finished(
         while waiting and len(running) < window:
             name = waiting.popleft()
             running[pool.submit(order, name)] = name
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        while not (done := wait(running, 1, FIRST_COMPLETED).done):
+            pool.check()
+        for future in done:
             try:
                 outcome = future.result()
             except pool.crash:

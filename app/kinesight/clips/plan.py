@@ -11,7 +11,7 @@ import numpy as np
 
 from kinesight.clips.clip import Clip, write_clip
 from kinesight.clips.sequence import ClipSource
-from kinesight.clips.tracks import PoseHistory
+from kinesight.clips.tracks import PoseHistory, Track
 from kinesight.events.suffixes import EVENT_SUFFIXES
 from kinesight.samplers import (
     ClipSampler,
@@ -42,7 +42,7 @@ def cut_clips(
     `name` is recorded as the clips' source, and with the seed it decides the random picks.
     """
     rng = np.random.default_rng([plan.seed, zlib.crc32(name.encode())])
-    for label, sequence in _sequences(path, plan, settings, detector).items():
+    for label, sequence in _sequences(path, name, plan, settings, detector).items():
         for number, clip in enumerate(sequence.take_each(_picks(plan, len(sequence), rng))):
             yield f"{label}-{number}", replace(clip, source=name)
 
@@ -58,17 +58,13 @@ def save_clip(path: Path, clip: Clip) -> None:
 
 
 def _sequences(
-    path: Path, plan: ClipSettings, settings: Settings, detector: "PoseDetector | None"
+    path: Path, name: str, plan: ClipSettings, settings: Settings, detector: "PoseDetector | None"
 ) -> dict[str, ClipSource[Clip]]:
     if plan.kind == "poses":
-        from kinesight.pipeline.runner import Pipeline
-
-        history = PoseHistory()
-        Pipeline(path, settings=settings, stages=[history], detector=detector).run()
         fewest = plan.min_poses or plan.items
-        tracks = {f"person{key}": track for key, track in history.items() if len(track) >= fewest}
+        tracks = {k: t for k, t in _tracks(path, settings, detector).items() if len(t) >= fewest}
         if not tracks:
-            _log.warning("%s: no clips, since nobody was tracked for %d frames", path, fewest)
+            _log.warning("%s: no clips, since nobody was tracked for %d frames", name, fewest)
         return dict(tracks)
     if plan.kind == "events" or (plan.kind is None and path.suffix.lower() in EVENT_SUFFIXES):
         from kinesight.clips.events import EventWindows
@@ -77,6 +73,22 @@ def _sequences(
     from kinesight.clips.video import VideoFrames
 
     return {"frames": VideoFrames(path, size=plan.frame_size, threads=settings.threads)}
+
+
+def _tracks(path: Path, settings: Settings, detector: "PoseDetector | None") -> dict[str, Track]:
+    from kinesight.pipeline.runner import Pipeline
+
+    parts: list[PoseHistory] = []
+    with Pipeline(path, settings=settings, detector=detector) as pipeline:
+        for packet in pipeline:
+            if packet.first:  # also when the picture's size changes, and ids begin again
+                parts.append(PoseHistory())
+            parts[-1](packet)
+    return {
+        f"person{person_id}" + (f"-part{number}" if number > 1 else ""): track
+        for number, history in enumerate(parts, 1)
+        for person_id, track in history.items()
+    }
 
 
 def _picks(plan: ClipSettings, length: int, rng: np.random.Generator) -> Iterable[FrameIndex]:

@@ -29,6 +29,8 @@ SEEKING = {
     "hevc.mp4": ("libx265", X265),
     "hevc.mkv": ("libx265", X265),
     "vp9.webm": ("libvpx-vp9", {"g": "12", "cpu-used": "8"}),
+    "av1.mp4": ("libsvtav1", {"g": "12", "preset": "12", "svtav1-params": "lp=1"}),
+    "ffv1.mkv": ("ffv1", None),
     "mpeg4.mp4": ("mpeg4", {"g": "12", "bf": "2"}),
     "mpeg4.avi": ("mpeg4", {"g": "12"}),
     "mpeg2.ts": ("mpeg2video", {"g": "12", "bf": "2"}),
