@@ -14,6 +14,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from kinesight import Pipeline
+from kinesight.errors import describe
 from kinesight.outputs import mqtt
 from kinesight.outputs.discovery import Topics, slug
 from kinesight.pipeline.stats import Stats
@@ -298,6 +299,7 @@ def test_bad_settings_name_the_cause_and_no_password(options, cause):
     with pytest.raises(SettingsError, match=cause) as refusal:
         Settings.of(**options)
     assert "hush" not in str(refusal.value)
+    assert describe(refusal.value) == str(refusal.value)
 
 
 def test_a_missing_authority_is_named(tmp_path):

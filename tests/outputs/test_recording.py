@@ -266,11 +266,11 @@ def test_any_cut_keeps_whole_packets_and_any_damage_is_named(tmp_path):
 def test_other_files_are_refused_with_the_cause(tmp_path, monkeypatch):
     def refusal(path):
         with pytest.raises(ValueError, match=path.name) as error:
-            RecordingSource(path)
+            replay(path)
         return str(error.value)
 
     path = tmp_path / "a.mcap"
-    path.write_bytes(b"")
+    path.write_bytes(b"a shopping list")
     assert "not an MCAP file" in refusal(path)
     writer = Writer(str(path))
     writer.start()
@@ -283,6 +283,16 @@ def test_other_files_are_refused_with_the_cause(tmp_path, monkeypatch):
         later.setattr(layout, "FORMAT_VERSION", 2)
         record(path, [packet()])
     assert "format 2" in refusal(path)
+
+
+def test_a_folder_of_segments_replays_past_one_that_a_power_cut_left_empty(tmp_path):
+    Pipeline(Counting(60), poses=False, record_dir=tmp_path, record_segment_s=1).run()
+    sorted(tmp_path.glob("*.mcap"))[1].write_bytes(b"")
+    indices = []
+    with pytest.raises(ValueError, match=r"000002.* before its first frame"):
+        for result in Pipeline(tmp_path, poses=False):
+            indices.append(result.index)
+    assert indices == [*range(25), *range(50, 60)]
 
 
 def test_nothing_written_destroys_nothing(tmp_path):

@@ -35,7 +35,7 @@ def parse_broker(url: str) -> Broker:
             )
     except (ValueError, KeyError):
         pass
-    raise ValueError("write the broker as mqtt://[user:password@]host[:port], or mqtts:// for TLS")
+    raise ValueError("write the broker as [USER@]HOST[:PORT], after mqtt:// or, for TLS, mqtts://")
 
 
 class MqttSettings(Section):
@@ -82,7 +82,9 @@ class MqttSettings(Section):
         if self.mqtt is not None:
             broker = parse_broker(self.mqtt)
             if (self.mqtt_password or broker.password) and not broker.user:
-                raise ValueError("an MQTT password needs a user: write mqtt://user@host")
+                raise ValueError(
+                    "an MQTT password needs a user: put USER@ before the broker's host"
+                )
             if self.mqtt_ca and not broker.tls:
                 raise ValueError("mqtt_ca is for TLS: write the broker as mqtts://host")
         return self

@@ -39,6 +39,11 @@ _DAMAGE = (
 )
 
 
+class EmptyRecordingError(ValueError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} was cut off before its first frame")
+
+
 class _ChunkPlace(NamedTuple):
     offset: int
     end_ns: int
@@ -54,7 +59,10 @@ class RecordingReader:
         self._topics: dict[int, str] = {}
         self.count: int | None = None
         with path.open("rb") as file:
-            if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
+            opening = file.read(len(MCAP0_MAGIC))
+            if opening != MCAP0_MAGIC and MCAP0_MAGIC.startswith(opening.rstrip(b"\0")):
+                raise EmptyRecordingError(path)
+            if opening != MCAP0_MAGIC:
                 raise ValueError(f"{path} is not an MCAP file")
             self._size = file.seek(0, 2)
             file.seek(-len(MCAP0_MAGIC), 2)
@@ -76,7 +84,8 @@ class RecordingReader:
         try:
             yield
         except _DAMAGE as error:
-            raise ValueError(f"{self._path} is damaged: {describe(error)}") from None
+            cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
+            raise ValueError(f"{self._path} is damaged: {cause}") from None
 
     def packets(self, start_ns: int) -> Generator[tuple[int, dict[str, bytes]], None, None]:
         """The time and the messages, by topic, of each whole packet from `start_ns` on."""
@@ -104,7 +113,7 @@ class RecordingReader:
 
     def _check_format(self) -> None:
         if not self._chunks and not self.finished:
-            raise ValueError(f"{self._path} was cut off before its first frame")
+            raise EmptyRecordingError(self._path)
         version = self._metadata.get("format", "")
         if version.isdecimal() and int(version) > layout.FORMAT_VERSION:
             raise ValueError(

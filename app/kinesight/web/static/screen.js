@@ -62,8 +62,10 @@ export class Screen {
     pen.globalAlpha = 1;
     if (visible("heatmap")) this.#heatmap(layers.heatmap);
     if (visible("trails")) this.#trails(layers.trails);
-    if (this.shown.has("zones")) this.#zones(result);
+    const zones = this.shown.has("zones") ? this.#zones(result) : [];
+    for (const { points, colour } of zones) this.#outline(points, colour);
     result.people.forEach((person, rank) => this.#person(person, rank));
+    for (const { text, corner, colour } of zones) this.#tag(text, corner[0] + 6, corner[1] + 26, colour);
     if (result.label != null) this.#tag(result.label, x + 6, y + 26, "#fff");
     this.#outline(this.draft.map(this.#atFraction), DRAFT);
     this.#dots(this.draft.map(this.#atFraction), "#fff", 5);
@@ -98,15 +100,13 @@ export class Screen {
   }
 
   #zones(result) {
-    for (const [name, corners] of Object.entries(this.zones)) {
+    return Object.entries(this.zones).map(([name, corners]) => {
       const inFractions = corners.flat().every((value) => Math.abs(value) <= 1);
       const points = corners.map(inFractions ? this.#atFraction : this.#at);
       const count = result.zones?.[name]?.count ?? 0;
-      const colour = count ? OCCUPIED : IDLE;
-      this.#outline(points, colour);
-      const [x, y] = points.reduce((a, b) => (a[0] + a[1] <= b[0] + b[1] ? a : b));
-      this.#tag(`${name} · ${count}`, x + 6, y + 26, colour);
-    }
+      const corner = points.reduce((a, b) => (a[0] + a[1] <= b[0] + b[1] ? a : b));
+      return { points, corner, text: `${name} · ${count}`, colour: count ? OCCUPIED : IDLE };
+    });
   }
 
   #trails({ shape: [count, length], data }) {
