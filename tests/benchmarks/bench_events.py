@@ -98,13 +98,29 @@ def expelliarmus_readers(path, encoding):
 def evt3_readers(path):
     import evt3
 
-    def streamed():
-        return total(evt3.decode_file_batches(str(path), batch_bytes=1 << 18))
+    def batches():
+        return evt3.decode_file_batches(str(path), batch_bytes=1 << 18)
 
-    # It has no windows, so ours race its plain stream.
+    def windows():
+        """It has no windows of its own, so its batches are cut as a user would cut them."""
+        parts, end_us = [], np.uint64(WINDOW_US)
+        for batch in filter(len, batches()):
+            columns = [batch.x, batch.y, batch.p, batch.t]
+            while columns[3][-1] >= end_us:
+                cut = columns[3].searchsorted(end_us)
+                parts.append([column[:cut] for column in columns])
+                yield (
+                    parts[0]
+                    if len(parts) == 1
+                    else [*map(np.concatenate, zip(*parts, strict=True))]
+                )[3]
+                parts, columns = [], [column[cut:] for column in columns]
+                end_us += np.uint64(WINDOW_US)
+            parts.append(columns)
+
     return {
-        "streamed": streamed,
-        "10 ms windows": streamed,
+        "streamed": lambda: total(batches()),
+        "10 ms windows": lambda: total(windows()),
         "whole": lambda: len(evt3.decode_file(str(path))),
     }
 

@@ -85,6 +85,7 @@ class EventReader:
         """Says how the file was cut short, once its end has been reached."""
         self._file_bytes = self.path.stat().st_size
         self._last_count = 0
+        self._triggers: list[Events] = []
         self._blocks: Generator[Block, None, None] | None = None
         self._rewind(None)
         self.first_us = self.next_us
@@ -231,7 +232,7 @@ class EventReader:
     def _rewind(self, from_us: int | None) -> None:
         self.close()
         self._blocks = self.file.blocks(from_us)
-        self._triggers: list[Events] = []
+        self._triggers = []
         self.progress = 0.0
 
     def _fill(self) -> bool:

@@ -33,8 +33,8 @@ _registered: dict[str, _Recipe] = {}
 
 
 def _built_in(settings: EventSettings) -> dict[str, _Recipe]:
-    scaled = {"max_incr_per_pixel": settings.max_incr_per_pixel}
-    split = {"split_polarity": settings.split_polarity}
+    scaled: dict[str, Any] = {"max_incr_per_pixel": settings.max_incr_per_pixel}
+    split: dict[str, Any] = {"split_polarity": settings.split_polarity}
     return {
         "histo": _Recipe(2, partial(tensors.histo, **scaled), viz.viz_histo),
         "diff": _Recipe(1, partial(tensors.diff, **scaled), viz.viz_diff),

@@ -82,7 +82,7 @@ def write_tensors(
 
             parameters = {
                 "kinesight_tensors_version": VERSION,
-                "source": readable_name(path.name),
+                "source": readable_name(Path(path.name)),
                 "tensor": name,
                 "start_us": origin_us,
                 "window_us": window_us,

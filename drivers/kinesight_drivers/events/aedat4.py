@@ -1,6 +1,7 @@
 """iniVation's AEDAT4 files, through the `aedat` package."""
 
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from kinesight_drivers.events.file import Block, EventFile, Hints
 from kinesight_drivers.events.layout import EVENT_DTYPE, TRIGGER_DTYPE, Events, make_events
 
 _RISING_EDGE, _FALLING_EDGE, _PULSE = 1, 2, 3
+_MAX_HEADER_BYTES = 1 << 20
 
 
 class Aedat4File(EventFile):
@@ -21,6 +23,7 @@ class Aedat4File(EventFile):
 
     def __init__(self, path: Path, hints: Hints) -> None:
         super().__init__(path, hints)
+        _check_description(path)
         streams = self._decoder().id_to_stream()
         cameras = [stream for stream in streams.values() if stream["type"] == "events"]
         if len(cameras) != 1:
@@ -32,14 +35,16 @@ class Aedat4File(EventFile):
 
     def _decoder(self) -> Any:
         try:
-            return aedat.Decoder(self.path)
+            with _panics_as_errors():
+                return aedat.Decoder(self.path)
         except RuntimeError as error:
             raise ValueError(f"is damaged or not AEDAT4 ({error})") from None
 
     def _packets(self) -> Iterator[dict[str, Any]]:
         decoder = self._decoder()
         try:
-            yield from decoder
+            with _panics_as_errors():
+                yield from decoder
         except RuntimeError as error:
             self.damage = f"a packet cannot be read ({error})"
 
@@ -58,6 +63,30 @@ class Aedat4File(EventFile):
         for packet in self._packets():
             if packet["stream_id"] == self._frame_stream:
                 yield packet["frame"]["t"], _full_frame(packet["frame"], stream)
+
+
+def _check_description(path: Path) -> None:
+    """The library aborts the whole process if the header's XML is not UTF-8."""
+    with path.open("rb") as file:
+        header = file.read(_MAX_HEADER_BYTES)
+    start = header.find(b"<dv")
+    if not header.startswith(b"#!AER-DAT4.0") or start < 0:
+        raise ValueError("is damaged or not AEDAT4 (AEDAT 2 and 3 cannot be read)")
+    try:
+        header[start : start + int.from_bytes(header[start - 4 : start], "little")].decode()
+    except UnicodeDecodeError:
+        raise ValueError("is damaged: the description of its streams is not text") from None
+
+
+@contextmanager
+def _panics_as_errors() -> Iterator[None]:
+    """Rust reports some damage by a panic, which is no `Exception` and cannot be imported."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        raise RuntimeError(str(error)) from None
 
 
 def _external(found: Events) -> Events:

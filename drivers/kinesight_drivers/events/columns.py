@@ -75,6 +75,8 @@ def layout_by_values(rows: Column) -> Layout:
     """Tell the order of four unnamed columns from what they hold. x always comes before y."""
     if rows.shape[1] != 4:
         raise ValueError(f"has {rows.shape[1]} columns and no names for them: {_ASK_COLUMNS}")
+    if not len(rows):
+        return Layout({role: place for place, role in enumerate("xypt")})
     rows = rows.astype(np.float64)
     is_pixel = ((rows == np.floor(rows)) & (rows >= 0) & (rows <= 65_535)).mean(axis=0) > 0.9
     is_polarity = np.isin(rows, (-1, 0, 1)).mean(axis=0) > 0.9

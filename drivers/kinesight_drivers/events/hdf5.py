@@ -67,7 +67,7 @@ class Hdf5File(TableFile):
         try:
             with h5py.File(self.path, "r") as file:
                 yield file
-        except (OSError, KeyError) as error:
+        except (OSError, KeyError, RuntimeError) as error:
             state = "was cut short" if "truncated" in str(error) else "is damaged or not HDF5"
             raise ValueError(f"{state} ({error})") from None
 

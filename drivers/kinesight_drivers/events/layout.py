@@ -43,7 +43,7 @@ class EventValueError(ValueError):
 
 def make_events(x: ArrayLike, y: ArrayLike, p: ArrayLike, t: ArrayLike) -> Events:
     """Events from columns of whole numbers. Polarity -1 becomes 0; nothing else is changed."""
-    columns = dict(zip("xypt", np.broadcast_arrays(*map(np.atleast_1d, (x, y, p, t))), strict=True))  # type: ignore[arg-type]
+    columns = dict(zip("xypt", np.broadcast_arrays(*map(np.atleast_1d, (x, y, p, t))), strict=True))
     # Checks and arithmetic are several times quicker on contiguous columns.
     columns = {name: np.ascontiguousarray(column) for name, column in columns.items()}
     for name, column in columns.items():

@@ -38,7 +38,7 @@ class BinFile(EventFile):
                 x, y, high, middle, low = data.reshape(-1, _EVENT_BYTES).T.astype(np.int64)
                 is_overflow = y == _OVERFLOW_ROW
                 laps = overflows + np.cumsum(is_overflow)
-                overflows += np.count_nonzero(is_overflow)
+                overflows += int(np.count_nonzero(is_overflow))
                 t_us = ((high & 0x7F) << 16 | middle << 8 | low) + (laps << 13)
                 words = np.stack([x | y << 16 | (high >> 7) << 32, t_us], axis=1)
                 events = from_words(words.compress(~is_overflow, axis=0))

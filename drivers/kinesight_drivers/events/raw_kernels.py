@@ -27,17 +27,20 @@ TIME_HIGH, TRIGGER = 0x8, 0xA
 ADDR_Y, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW = 0x0, 0x2, 0x3, 0x4, 0x5, 0x6
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _bit_count(_context: Any, value: Any) -> Any:
-    return value(value), lambda _c, builder, _s, args: builder.ctpop(args[0])
+def _generate_bit_count(_context: Any, value: Any) -> Any:
+    return value(value), lambda _context, builder, _signature, args: builder.ctpop(args[0])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _lowest_bit(_context: Any, value: Any) -> Any:
+def _generate_lowest_bit(_context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], context.get_constant(boolean, False))
+        return builder.cttz(args[0], context.get_constant(boolean, False))  # 0 is allowed
 
     return value(value), generate
+
+
+# LLVM's own operations, which it lowers for any processor.
+_bit_count: Any = intrinsic(_generate_bit_count)
+_lowest_bit: Any = intrinsic(_generate_lowest_bit)
 
 
 @kernel(inline="always")
@@ -191,7 +194,8 @@ def decode_evt3(words: Any, state: Words, out: Words, triggers: Words) -> tuple[
                 vector_x, vector_p = word & 0x7FF, word & 0x800
             else:
                 i -= _ONE
-            mask = length = 0
+            mask: Any = 0
+            length = 0
             while i < end and length < 32 and words[i] >> 13 == VECT_12 >> 1:
                 bits = 8 if words[i] >> 12 == VECT_8 else 12
                 mask |= (np.int64(words[i]) & (1 << bits) - 1) << length

@@ -26,7 +26,9 @@ _MAX_PREAMBLE_LINES = 1000
 _SEPARATORS = (";", "\t", "|", ",", None)
 _BLANK = " \t,;|\xa0\x1a"
 _NUMBER = re.compile(r"(?i)[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|true|false")
-_SPELLINGS = {"true": "1", "false": "0", "\u2212": "-", "\xa0": " ", "%": "#"}
+_SPELLINGS = {"true": "1", "false": "0", "\u2212": "-", "\xa0": " ", "%": "#", "```": "#"}
+_SPREADSHEET_ERROR = re.compile(r"(?i)#(n/a|value!|div/0!|ref!|name\?|num!|null!|#+(?=[,;\t]+\d))")
+"""These stand for a lost number, and must not pass for comments."""
 
 
 class TextFile(EventFile):
@@ -42,7 +44,10 @@ class TextFile(EventFile):
         self.size = find_size("\n".join(preamble)) or _bare_size(preamble)
         if first is None:
             if not any(_names(line, each) for line in preamble[-1:] for each in _SEPARATORS):
-                raise ValueError("has no row of four numbers (x, y, polarity and time)")
+                raise ValueError(
+                    "has no row of four plain numbers (x, y, polarity and time, with no thousands "
+                    f"separators), only lines such as {''.join(preamble[-1:])[:60]!r}"
+                )
             self._width = 0
             return
         self._width = len(_cells(first, self._separator))
@@ -128,7 +133,7 @@ class TextFile(EventFile):
                 number += text.count("\n")
 
     def _plain(self, text: str) -> str:
-        text = text.lower()
+        text = _SPREADSHEET_ERROR.sub("?", text).lower()
         for spelling, plain in _SPELLINGS.items():
             text = text.replace(spelling, plain)
         return text if self._separator == "," else text.replace(",", ".")
@@ -200,7 +205,7 @@ def _is_row(line: str) -> bool:
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    line = line.partition("#")[0].rstrip(_BLANK + "\n")
+    line = _SPREADSHEET_ERROR.sub("?", line).partition("#")[0].rstrip(_BLANK + "\n")
     cells = next(csv.reader([line], delimiter=separator), []) if separator else line.split()
     return [cell.strip().strip('"') for cell in cells]
 

@@ -60,6 +60,15 @@ def test_a_cut_aedat4_gives_its_whole_packets(data, tmp_path):
     assert "cut short" in reader.damage
 
 
+@pytest.mark.parametrize("place", [20, 45, 526, 2009, 2174])
+def test_a_damaged_aedat4_header_is_an_error_and_no_crash(data, tmp_path, place):
+    content = bytearray((data / "events" / "davis346_aestream.aedat4").read_bytes())
+    content[place] = 0xE3
+    (tmp_path / "bad.aedat4").write_bytes(content)
+    with pytest.raises(ValueError, match="damaged"):
+        read_events(tmp_path / "bad.aedat4")
+
+
 @pytest.mark.parametrize(
     ("header", "encoding", "size"),
     [
