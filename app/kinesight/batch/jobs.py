@@ -30,6 +30,7 @@ Processor: TypeAlias = Callable[[Path, str, Path], int]
 """Takes an input, the name to record for it and an empty folder. Returns how many units it made."""
 
 _READING_EVENTS = {"window_ms", "sensor_size", "columns", "time_unit"}
+_BESIDE_FRAMES = {"event_offset_ms", "simulate_events", "simulate_threshold"}
 
 
 def _keys_of(*sections: type[Section]) -> frozenset[str]:
@@ -112,11 +113,12 @@ class PoseJob(Job):
         from kinesight.pipeline.runner import Pipeline
 
         settings = Settings.of(self.settings, threads=threads)
+        recorded = Settings.of(self.settings, threads=None)
 
         def process(path: Path, name: str, folder: Path) -> int:
             def make_portable(packet: "Packet") -> None:
                 """Outputs should not tell where, or with how many threads, they were made."""
-                packet.source, packet.settings = name, self.settings
+                packet.source, packet.settings = name, recorded
 
             out = [str(folder / f"{path.name}.{ending}") for ending in self.formats]
             pipeline = Pipeline(
@@ -134,11 +136,7 @@ class TensorJob(Job):
 
     name = "tensors"
     unit = "tensors"
-    keys = _keys_of(EventSettings) - {
-        "event_offset_ms",
-        "simulate_events",
-        "simulate_threshold",
-    } | {"start", "end"}
+    keys = _keys_of(EventSettings) - _BESIDE_FRAMES | {"start", "end"}
     known_formats = ("h5",)
     suffixes = EVENT_SUFFIXES
 

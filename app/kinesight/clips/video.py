@@ -11,7 +11,7 @@ import numpy as np
 from kinesight.clips.clip import VideoClip
 from kinesight.clips.sequence import ClipSource, Indices
 from kinesight.files import readable_name
-from kinesight_drivers.frames.frame import MAX_SIDE_PX, Frame
+from kinesight_drivers.frames.frame import MAX_SIDE_PX, Frame, resize
 from kinesight_drivers.frames.seek import SeekableVideo
 
 
@@ -53,7 +53,7 @@ class VideoFrames(ClipSource[VideoClip]):
         with closing(self._video.frames(places)) as frames:
             for index, t_us, frame in frames:
                 size = size or self._size_for(frame)
-                pixels = frame.resized(*size)
+                pixels = resize(frame.rgb, *size)
                 for number, slot in places[index]:
                     if number not in clips:
                         held = sum(map(len, clips.values())) + len(picks[number])
