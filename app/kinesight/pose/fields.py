@@ -73,29 +73,35 @@ def sigmoid(logit: Any) -> Any:
 def find_roots(heatmaps: Field, min_logit: float) -> tuple[Indices, int]:
     """A heap of the flat indices that reach `min_logit` and that no neighbouring cell exceeds."""
     values, scale, zero_point = heatmaps
-    height, width, _ = values.shape
     flat = values.reshape(-1)
-    least = _F32(min_logit / scale + zero_point)
+    marks = np.zeros(-(-flat.size // 8) * 8, np.uint8)
+    _mark_peaks(values.reshape(len(values), -1), _F32(min_logit / scale + zero_point), marks)
     heap = np.empty(flat.size, np.int64)
     count = 0
-    for y in range(height):
-        for x in range(width):
-            for kind in range(KEYPOINTS):
-                value = values[y, x, kind]
-                if _F32(value) >= least and _is_peak(values, x, y, kind):
-                    _sift_up(heap, count, (y * width + x) * KEYPOINTS + kind, flat)
+    for word, any_marked in enumerate(marks.view(np.uint64)):
+        if any_marked:
+            for index in range(8 * word, 8 * word + 8):
+                if marks[index]:
+                    _sift_up(heap, count, index, flat)
                     count += 1
     return heap, count
 
 
-@kernel(forceinline=True)
-def _is_peak(values: NDArray[Any], x: int, y: int, kind: int) -> bool:
-    height, width, _ = values.shape
-    highest = values[y, x, kind]
-    for row in (max(y - 1, 0), y, min(y + 1, height - 1)):
-        for column in (max(x - 1, 0), x, min(x + 1, width - 1)):
-            highest = max(highest, values[_U64(row), _U64(column), _U64(kind)])
-    return bool(highest <= values[y, x, kind])
+@kernel
+def _mark_peaks(rows: NDArray[Any], least: Any, marks: NDArray[np.uint8]) -> None:
+    """A 3x3 maximum in two passes without branches, which are vectorised."""
+    height, length = rows.shape
+    tallest = np.empty(length + 2 * KEYPOINTS, rows.dtype)
+    for y in range(height):
+        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        for i in range(length):
+            tallest[KEYPOINTS + i] = max(rows[above, i], rows[y, i], rows[below, i])
+        for i in range(KEYPOINTS):  # Repeat the first and the last cell.
+            tallest[i] = tallest[KEYPOINTS + i]
+            tallest[KEYPOINTS + length + i] = tallest[length + i]
+        for i in range(length):
+            highest = max(tallest[i], tallest[KEYPOINTS + i], tallest[2 * KEYPOINTS + i])
+            marks[_U64(y * length + i)] = (rows[y, i] >= highest) & (_F32(rows[y, i]) >= least)
 
 
 @kernel(forceinline=True)

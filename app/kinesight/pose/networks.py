@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from kinesight.pose.models import Model, load_movenet, load_posenet, load_stock_posenet
@@ -52,8 +53,8 @@ class Networks:
         if tpus.count:
             return tpus
         if not self._cpu:
-            tpus.close()
-            raise TpuError(tpus.problem)
+            with closing(tpus):
+                raise TpuError(tpus.problem)
         if own_file:
             logger.warning("%s; the stock PoseNet runs on the CPU instead", tpus.problem)
         elif tpus.has_library:

@@ -27,8 +27,7 @@ _MARGIN = 1.25
 _SMALLEST_CROP_PX = 48
 _MIN_SCORE = 0.15  # Weaker poses are nearly all duplicates, and not worth a run.
 _MIN_LIKENESS = 0.15  # Below this MoveNet sees somebody else, or nobody.
-_UNCONFIRMED = 0.1  # What stands for MoveNet's support when its answer is not used.
-_SCORE_GAIN = 2.0  # Brings scores to the scale they have without the refiner.
+_UNCONFIRMED, _CONFIRMED = 0.5, 1.5
 _CENTRE_DISTANCE_CELLS = 1.8  # MoveNet divides centres by this plus the distance from the middle.
 _PEAK_DISTANCE_CELLS = 5.0
 _PEAK_REACH_CELLS = 2
@@ -41,7 +40,7 @@ def refine_poses(
 ) -> Poses:
     """The same people, in the same order, with new keypoints and scores."""
     refined = np.dstack([poses.keypoints, poses.keypoint_scores])
-    support = np.full_like(poses.keypoint_scores, _UNCONFIRMED)
+    beliefs = np.zeros_like(poses.keypoint_scores)
     for index in np.flatnonzero(poses.scores >= _MIN_SCORE):
         pose = refined[index]
         corner, side_px = _square_around(pose)
@@ -52,12 +51,17 @@ def refine_poses(
         pose[:, :2] = (pose[:, :2] - corner) * (_CELLS / side_px)
         expected, presence, likeness = _choose_person(centres, rough, pose)
         if likeness >= _MIN_LIKENESS:
-            beliefs = _move_keypoints(heatmaps, offsets, expected, pose)
-            support[index] = beliefs * math.sqrt(presence * likeness)
+            moved = _move_keypoints(heatmaps, offsets, expected, pose)
+            beliefs[index] = moved * math.sqrt(presence * likeness)
         pose[:, :2] = pose[:, :2] * (side_px / _CELLS) + corner
-    support = np.minimum(support * poses.scores[:, None] * np.float32(_SCORE_GAIN), np.float32(1))
-    scores = score_poses(refined, support, radius_px)
+    scores = score_poses(refined, _joint_support(poses.scores, beliefs), radius_px)
     return Poses(refined[:, :, :2], refined[:, :, 2], scores, poses.logits)
+
+
+def _joint_support(scores: Floats, beliefs: Floats) -> Floats:
+    """MoveNet raises or lowers a score, but has no veto: it misses people in dense crowds."""
+    joint = scores[:, None] ** 2 * (_UNCONFIRMED + _CONFIRMED * beliefs)
+    return np.minimum(joint, 1).astype(np.float32)
 
 
 def _square_around(pose: Floats) -> tuple[Floats, float]:
