@@ -66,8 +66,8 @@ class Access:
         self._names = {"localhost", *map(_host_name, given)} - {""}
         # A further name means a proxy or a tunnel, which others can reach.
         exposed = not self._bound.is_loopback or bool(settings.view_names)
-        self._generated = exposed and settings.view_token is None
-        self._token = _generated_token() if self._generated else settings.view_token
+        self.token_is_generated = exposed and settings.view_token is None
+        self._token = _generated_token() if self.token_is_generated else settings.view_token
         if self._token is not None:
             machine = socket.gethostname().lower()
             self._names |= {machine, f"{machine}.local", settings.view_host.lower()}
@@ -77,7 +77,9 @@ class Access:
         host = f"[{self._bound}]" if self._bound.version == 6 else str(self._bound)
         if self._bound.is_unspecified:
             host = f"{socket.gethostname().partition('.')[0]}.local"
-        return f"http://{host}:{port}/" + (f"?token={self._token}" if self._generated else "")
+        return f"http://{host}:{port}/" + (
+            f"?token={self._token}" if self.token_is_generated else ""
+        )
 
     def refusal(self, request: HTTPConnection) -> Response | None:
         """The answer to give instead of serving the request, if there is one."""

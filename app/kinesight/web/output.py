@@ -37,7 +37,6 @@ class ViewOutput(Output):
         self._socket = _listen(settings.view_host, settings.view_port)
         address, self.port = self._socket.getsockname()[:2]
         access = Access(settings, address)
-        self.url = access.url(self.port)
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._feed = Feed(self._loop, pipeline.stats)
@@ -57,7 +56,9 @@ class ViewOutput(Output):
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._run, name="view", daemon=True)
         self._thread.start()
-        log.info("the live view is at %s", self.url)
+        # A generated token is no use unseen, and a library's user sees only warnings.
+        level = logging.WARNING if access.token_is_generated else logging.INFO
+        log.log(level, "the live view is at %s", access.url(self.port))
 
     def write(self, packet: Packet) -> None:
         self._feed.publish(packet)
