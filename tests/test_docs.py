@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import cv2
@@ -41,10 +42,12 @@ def samples(data, mirror, tmp_path_factory):
         "posenet.tflite": mirror / "posenet_mobilenet_v1_075_481_641_quant_decoder.tflite",
     }
     files |= {f"photos/{path.name}": path for path in sorted(data.glob("coco/images/*"))[:3]}
-    digits = data / "nmnist_small"
-    for digit in digits.glob("*/[012]"):
-        chosen = sorted(digit.iterdir())[:4]
-        files |= {f"digits/{path.relative_to(digits)}": path for path in chosen}
+    for split in ("train", "test"):
+        with tarfile.open(data / f"nmnist_small/{split}_0.tar.gz") as archive:
+            members = [member for member in archive if member.isfile()]
+            for digit in range(3):
+                chosen = [each for each in members if f"/{digit}/" in each.name][:4]
+                archive.extractall(folder / "digits", chosen, filter="data")
     for name, source in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 import threading
@@ -154,6 +155,15 @@ def test_live_frames_never_wait_for_a_slow_network():
             break
     else:
         pytest.fail("no detection came")
+
+
+def test_live_each_still_gets_its_own_detection():
+    class Stills(Counting):
+        def packets(self, start_us=0):
+            return (dataclasses.replace(each, still=True) for each in super().packets())
+
+    packets = Pipeline(Stills(4, 0), detector=Reader())
+    assert [packet.people[0].keypoints[0, 0] for packet in packets] == [0, 1, 2, 3]
 
 
 def test_only_live_settings_change_during_a_run():

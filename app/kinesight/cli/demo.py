@@ -19,7 +19,7 @@ _EVENT_SAMPLE = "evt2.raw"
 def command(settings: Settings, events: bool) -> None:
     """Run a sample, and write the drawn video and the results into ./kinesight-demo.
 
-    With --view, play it on a web page instead. The people are from Intel's sample videos
+    With --view, play it again and again on a web page instead. The people are from Intel's sample videos
     (CC BY 4.0), the sparklers from Prophesee.
     """
     from kinesight_models import fetch
@@ -29,4 +29,4 @@ def command(settings: Settings, events: bool) -> None:
     if events and "window_ms" not in settings.model_fields_set:
         settings = Settings.of(settings, window_ms=2)  # the sample lasts a tenth of a second
     files = [] if settings.view else [f"{_FOLDER / name}.mp4", f"{_FOLDER / name}.jsonl"]
-    run_to_end(Settings.of(settings, sources=[str(sample)], out=settings.out or files))
+    run_to_end(Settings.of(settings, sources=sample, out=settings.out or files), repeat=True)

@@ -34,11 +34,12 @@ def command(settings: Settings) -> None:
     run_to_end(settings)
 
 
-def run_to_end(settings: Settings) -> None:
+def run_to_end(settings: Settings, *, repeat: bool = False) -> None:
     """Run with a progress bar and a closing summary. Ctrl-C finishes the files and exits."""
     from kinesight import Pipeline
 
     pipeline = Pipeline(settings=settings)
+    pipeline.playback.repeat = repeat
     shares_terminal = "-" in settings.out and sys.stdout.isatty()
     sightings = most = 0
     first_result = None

@@ -68,7 +68,9 @@ def detect_aside(
             last_us = packet.t_us
             if packet.first:
                 background.forget_before(packet)
-            if network.wants(packet):
+            if network.wants(packet) and packet.still:  # no later packet could use its answer
+                packet.detection = network.detect(packet)
+            elif network.wants(packet):
                 background.offer(packet, wait_s=min(interval_s, 0.2) * 0.6)
             packet.detection = background.take() or packet.detection
             yield packet

@@ -38,12 +38,9 @@ class PoseNetwork:
         return self._settings.poses and packet.wants_detection and packet.frame is not None
 
     def detect(self, packet: Packet) -> Detection:
-        from kinesight.tracking.stages import detection_settings
-
         assert packet.frame is not None
-        settings = detection_settings(packet.settings or self._settings, packet.still)
         started = time.perf_counter()
-        poses = self.detector.detect(packet.frame, settings)
+        poses = self.detector.detect(packet.frame, packet.settings or self._settings)
         self._stats.timed("network", time.perf_counter() - started)
         self._stats.drivers["inference"] = self.detector.driver
         return Detection(poses, packet.frame, packet.index, packet.t_us)

@@ -20,6 +20,8 @@ class Playback:
         self.paused = False
         self.stopped = False
         self.position_us = 0
+        self.repeat = False
+        """Start again at the end, where the page would otherwise hold the last frame."""
 
     def pause(self) -> None:
         with self._changed:
@@ -75,6 +77,8 @@ class Playback:
     def next_start(self, *, hold: bool) -> int | None:
         """Where to go on after a pass has ended, if anywhere. `hold` waits for the answer."""
         with self._changed:
+            if hold and self.repeat and not self.paused and self._seek_us is None:
+                self._seek_us = 0
             while hold and not self.stopped and self._seek_us is None:
                 self.paused = self._at_end = True
                 self._wait()
