@@ -1,5 +1,6 @@
 """Cameras and the service: latency, recovery from faults, stopping, and a long run."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import psutil
+import pytest
 
 from kinesight import Pipeline
 from kinesight.outputs.record import to_json
@@ -21,6 +23,7 @@ from kinesight.pose import PoseDetector
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_models import fetch
 from tests.benchmarks.harness import table
+from tests.drivers.inference.stand_in import stand_in
 from tests.fakes import rtsp
 from tests.fakes.scene import repeating
 from tests.fakes.video4linux import Kernel, Node
@@ -28,6 +31,7 @@ from tests.service import faults
 from tests.service.harness import Service
 
 SAMPLE = "one-by-one-person-detection.mp4"
+HOLDS_S = (2, 2.7, 3.4)
 
 
 class Slowed(PoseDetector):
@@ -111,8 +115,14 @@ def fault_recovery():
                 faults.disk_full,
                 faults.wall_clock_jumps,
             ):
-                seconds[fault] = max(faults.endure(fault(service), hold) for hold in (2, 2.3, 2.6))
+                seconds[fault] = max(faults.endure(fault(service), hold) for hold in HOLDS_S)
             seconds[faults.output_blocked] = faults.endure(faults.output_blocked(service))
+    with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
+        tpu = inspect.unwrap(stand_in)(Path(name), patch)
+        tpu.plug("stick")
+        with Service(Path(name), faults.TPU_SETTINGS) as service:
+            for fault in (faults.tpu_child_killed, faults.tpu_child_hung):
+                seconds[fault] = max(faults.endure(fault(service, tpu), hold) for hold in HOLDS_S)
     server = rtsp.Server()
     assert server.start(), "needs GStreamer's RTSP server"
     with (
@@ -122,8 +132,9 @@ def fault_recovery():
         try:
             service.wait_for_results()
             for fault in (faults.rtsp_server_killed, faults.rtsp_server_frozen):
-                holds = (2, 2.3, 2.6)
-                seconds[fault] = max(faults.endure(fault(service, server), hold) for hold in holds)
+                seconds[fault] = max(
+                    faults.endure(fault(service, server), hold) for hold in HOLDS_S
+                )
         finally:
             server.kill()
     return [
@@ -171,7 +182,7 @@ def _soak(frames=100_000, marks=(5000, 25_000, 50_000, 75_000, 100_000)):
             "/dev/video0",
             out=[str(folder / "out.jsonl")],
             zones="left=0,0 320,0 320,480 0,480",
-            detect_every=30,
+            detect_every=60,
             track_memory=0.1,
             threads=1,
         )

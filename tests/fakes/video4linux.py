@@ -41,7 +41,7 @@ class Node:
         self.unplugged = self.streaming = self.always_full = False
         self.maps, self.files = [], []
         self._queued, self._done = deque(), deque()
-        self._streamer = None
+        self.dead_files, self._streamer = set(), None
         self._lock = threading.RLock()
 
     @property
@@ -68,16 +68,17 @@ class Node:
     def unplug(self):
         with self._lock:
             self.unplugged = True
+            self.dead_files = {file for file in self.files if not file.closed}
             if self.streaming:
                 self.streaming = False
                 os.write(self._streamer, b".")
 
-    def ioctl(self, descriptor, request, argument):
+    def ioctl(self, file, request, argument):
         with self._lock:
-            if self.unplugged:
+            if self.unplugged or file in self.dead_files:
                 fail(errno.ENODEV)
             if request == raw.IOC.STREAMON:
-                self._streamer = descriptor
+                self._streamer = file.fileno()
             getattr(self, f"_{raw.IOC(request).name.lower()}")(argument)
 
     def _querycap(self, caps):
@@ -187,12 +188,13 @@ class Kernel:
         if node.open_error:
             fail(node.open_error)
         file = linuxpy.io.fopen(self.folder / path.name, *arguments, **options)
-        node.files.append(file)
-        self._by_descriptor[file.fileno()] = node
+        node.files = [each for each in node.files if not each.closed] + [file]
+        self._by_descriptor[file.fileno()] = node, file
         return file
 
     def _ioctl(self, device, request, argument):
-        self._by_descriptor[device.fileno()].ioctl(device.fileno(), request, argument)
+        node, file = self._by_descriptor[device.fileno()]
+        node.ioctl(file, request, argument)
 
     def _mmap(self, descriptor, _length, offset):
-        return self._by_descriptor[descriptor].maps[offset]
+        return self._by_descriptor[descriptor][0].maps[offset]

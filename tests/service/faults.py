@@ -12,6 +12,7 @@ import time
 import psutil
 
 SETTINGS = {"sources": ["/dev/video0"], "camera_timeout": 0.5}
+TPU_SETTINGS = {"sources": ["/dev/video0"], "poses": True, "gate": False}
 PIPE = "pipe.jsonl"
 
 
@@ -79,6 +80,33 @@ def wall_clock_jumps(service):
     yield
     yield
     service.wait_for_results(count=1)
+
+
+def _next_tpu_run(service, tpu):
+    count = len(tpu.runs())
+    service.wait_until(lambda: len(tpu.runs()) > count)
+
+
+def tpu_child_killed(service, tpu):
+    _status_says(service, "inference on edgetpu")
+    yield
+    _, child = tpu.runs()[-1]
+    os.kill(child, signal.SIGKILL)
+    yield
+    service.wait_until(lambda: tpu.runs()[-1][1] != child)
+
+
+def tpu_child_hung(service, tpu):
+    """Results go on throughout, from the CPU. The wait at the end is for the Edge TPU's."""
+    _status_says(service, "inference on edgetpu")
+    path, _ = tpu.runs()[-1]
+    tpu.spoil(path, "hang")
+    _status_says(service, "inference on cpu")
+    service.wait_for_results()
+    yield
+    tpu.mend(path, "hang")
+    yield
+    _next_tpu_run(service, tpu)
 
 
 def _rtsp(service, stop, restart):

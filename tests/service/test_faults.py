@@ -13,7 +13,14 @@ from tests.media import wait_until
 from tests.service import faults
 from tests.service.harness import Service
 
-pytest_plugins = ["tests.fakes.fixtures"]
+pytest_plugins = ["tests.fakes.fixtures", "tests.drivers.inference.stand_in"]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def assert_one_clean_run(service):
@@ -82,15 +89,19 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert subprocess.check_output([sys.executable, program], env=os.environ | homeless) == b"7\n"
 
 
-def test_nothing_outlives_kill_9(tmp_path, mirror):
-    with Service(tmp_path, {**faults.SETTINGS, "poses": True, "size": "161x129"}) as service:
-        service.wait_for_results()
+def test_an_edge_tpu_returns_and_nothing_outlives_kill_9(tmp_path, mirror, stand_in):
+    stand_in.plug("stick")
+    with Service(tmp_path, faults.TPU_SETTINGS) as service:
+        for fault in (faults.tpu_child_killed, faults.tpu_child_hung):
+            service.wait_for_results()
+            faults.endure(fault(service, stand_in))
         process = psutil.Process(service.process.pid)
         family = [process, *process.children(recursive=True)]
+        assert len(family) > 1
         mapped = {region.path for member in family for region in member.memory_maps()}
         os.kill(process.pid, signal.SIGKILL)
         service.process.wait()
-        wait_until(lambda: not psutil.wait_procs(family[1:], 0.1)[1])
+        wait_until(lambda: all(map(is_gone, family)))
     assert not [path for path in mapped if path.startswith("/dev/shm") and Path(path).exists()]
     assert len(service.results()) >= 3
 
