@@ -79,6 +79,31 @@ def test_a_failed_install_changes_nothing(tmp_path, warmings):
         install.install(root, given)
 
 
+def test_on_the_running_system_the_user_exists_before_the_service_starts(
+    tmp_path, warmings, monkeypatch
+):
+    steps = []
+    monkeypatch.setattr(install, "_is_this_system", lambda _root: True)
+    monkeypatch.setattr(install, "_run", lambda *command: steps.append(" ".join(map(str, command))))
+    monkeypatch.setattr(shutil, "chown", lambda _path, group: steps.append(f"chgrp {group}"))
+    monkeypatch.setattr(install.os, "geteuid", lambda: 1000)
+    with pytest.raises(PermissionError, match="sudo"):
+        install.install(tmp_path, None)
+    monkeypatch.setattr(install, "_check_rights", lambda _root: None)
+    install.install(tmp_path, None)
+    install.uninstall(tmp_path)
+    assert steps == [
+        f"systemd-sysusers {tmp_path}/etc/sysusers.d/kinesight.conf",
+        "chgrp kinesight",
+        "udevadm control --reload",
+        "udevadm trigger --subsystem-match=usb --subsystem-match=apex --subsystem-match=dma_heap",
+        "systemctl daemon-reload",
+        "systemctl restart kinesight",
+        "systemctl stop kinesight",
+        "systemctl daemon-reload",
+    ]
+
+
 def test_systemd_accepts_the_unit_and_rates_it_safe(tmp_path, warmings):
     install.install(tmp_path, None)
     unit = tmp_path / install.UNIT

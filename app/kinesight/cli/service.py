@@ -34,6 +34,7 @@ def install(root: Path, config: Path | None) -> None:
     """
     from kinesight.service.install import install
 
+    os.umask(0o022)  # The service's user must be able to enter the new folders.
     install(root, config)
 
 

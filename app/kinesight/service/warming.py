@@ -26,6 +26,8 @@ def fill_caches(settings: Settings) -> None:
             settings=on_its_own(settings),
             out=[f"{scratch}/drawn.mp4"],
             simulate_events=settings.simulate_events or has_event_camera,
+            # During an upgrade, the running service has the Edge TPU.
+            inference="cpu" if settings.inference == "cpu" else "auto",
             detect_every=2,
             realtime=False,
             loop=False,
