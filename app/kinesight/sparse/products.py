@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight.sparse.keys import Integers, Rows
-from kinesight.sparse.lanes import LANES, add_product, load, store
 from kinesight.sparse.maps import TILE_ROWS, KernelMap
 from kinesight.sparse.threads import share
 from kinesight_drivers.jit import kernel
+from kinesight_drivers.simd import Lanes, load, multiply_add, store
 
 Floats = NDArray[np.float32]
 
+LANES = 16
 _PRODUCTS_PER_NS = 50
 _PAIRS_IN_CACHE = 128
 
@@ -123,15 +124,15 @@ def _add_products(
         for pair in range(start, stop, 6):
             s0, s1, s2, s3, s4, s5 = _six_rows(sources, pair, stop)
             t0, t1, t2, t3, t4, t5 = _six_rows(targets, pair, stop)
-            a, b, c = load(out, t0, column), load(out, t1, column), load(out, t2, column)
-            d, e, f = load(out, t3, column), load(out, t4, column), load(out, t5, column)
+            a, b, c = _load(out, t0, column), _load(out, t1, column), _load(out, t2, column)
+            d, e, f = _load(out, t3, column), _load(out, t4, column), _load(out, t5, column)
             for i in range(x.shape[1]):
-                w = load(weight, i, column)
-                a, b = add_product(a, x[s0, i], w), add_product(b, x[s1, i], w)
-                c, d = add_product(c, x[s2, i], w), add_product(d, x[s3, i], w)
-                e, f = add_product(e, x[s4, i], w), add_product(f, x[s5, i], w)
+                w = _load(weight, np.uint32(i), column)
+                a, b = multiply_add(a, x[s0, i], w), multiply_add(b, x[s1, i], w)
+                c, d = multiply_add(c, x[s2, i], w), multiply_add(d, x[s3, i], w)
+                e, f = multiply_add(e, x[s4, i], w), multiply_add(f, x[s5, i], w)
             for row, total in ((t0, a), (t1, b), (t2, c), (t3, d), (t4, e), (t5, f)):
-                store(out, row, column, total)
+                store(out, row * out.shape[1] + column, total)
 
 
 @kernel
@@ -143,16 +144,21 @@ def _add_outer_products(
         for column in range(0, out.shape[1], LANES):
             for i in range(0, len(out), 6):
                 i0, i1, i2, i3, i4, i5 = _six(i, len(out))
-                a, b, c = load(out, i0, column), load(out, i1, column), load(out, i2, column)
-                d, e, f = load(out, i3, column), load(out, i4, column), load(out, i5, column)
+                a, b, c = _load(out, i0, column), _load(out, i1, column), _load(out, i2, column)
+                d, e, f = _load(out, i3, column), _load(out, i4, column), _load(out, i5, column)
                 for pair in range(start, min(start + _PAIRS_IN_CACHE, len(sources))):
                     at = np.uint64(pair)
-                    s, g = np.uint32(sources[at]), load(gradient, targets[at], column)
-                    a, b = add_product(a, x[s, i0], g), add_product(b, x[s, i1], g)
-                    c, d = add_product(c, x[s, i2], g), add_product(d, x[s, i3], g)
-                    e, f = add_product(e, x[s, i4], g), add_product(f, x[s, i5], g)
+                    s, g = np.uint32(sources[at]), _load(gradient, np.uint32(targets[at]), column)
+                    a, b = multiply_add(a, x[s, i0], g), multiply_add(b, x[s, i1], g)
+                    c, d = multiply_add(c, x[s, i2], g), multiply_add(d, x[s, i3], g)
+                    e, f = multiply_add(e, x[s, i4], g), multiply_add(f, x[s, i5], g)
                 for row, total in ((i0, a), (i1, b), (i2, c), (i3, d), (i4, e), (i5, f)):
-                    store(out, row, column, total)
+                    store(out, row * out.shape[1] + column, total)
+
+
+@kernel
+def _load(matrix: Floats, row: np.uint32, column: int) -> Lanes:
+    return load(matrix, row * matrix.shape[1] + column, LANES)
 
 
 @kernel

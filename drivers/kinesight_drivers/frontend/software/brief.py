@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.frontend.software.pyramid import Bytes
 from kinesight_drivers.frontend.software.selection import Ints
-from kinesight_drivers.frontend.software.simd import above, count_ones, load, total
 from kinesight_drivers.jit import kernel
+from kinesight_drivers.simd import above, count_ones, load, total
 
 PATCH_RADIUS_PX = 15
 NO_DISTANCE = 257

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.frontend.software.arrays import dense
 from kinesight_drivers.frontend.software.pyramid import Bytes
-from kinesight_drivers.frontend.software.simd import (
+from kinesight_drivers.jit import kernel
+from kinesight_drivers.simd import (
     Lanes,
     above,
     excess,
@@ -16,7 +17,6 @@ from kinesight_drivers.frontend.software.simd import (
     splat,
     store,
 )
-from kinesight_drivers.jit import kernel
 
 RADIUS_PX = 3
 _RUN = 32

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from kinesight_drivers.frontend.options import TrackKLTOptions
 from kinesight_drivers.frontend.software.arrays import dense
 from kinesight_drivers.frontend.software.pyramid import BORDER_PX, Bytes, Pyramid
-from kinesight_drivers.frontend.software.simd import (
+from kinesight_drivers.jit import kernel
+from kinesight_drivers.simd import (
     Lanes,
     add_products,
     convert,
@@ -24,7 +25,6 @@ from kinesight_drivers.frontend.software.simd import (
     store,
     total,
 )
-from kinesight_drivers.jit import kernel
 
 Floats = NDArray[np.float32]
 Shorts = NDArray[np.int16]

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight_drivers.frontend.software.arrays import dense
-from kinesight_drivers.frontend.software.simd import Lanes, convert, load, splat, store
 from kinesight_drivers.jit import kernel
+from kinesight_drivers.simd import Lanes, convert, load, splat, store
 
 BORDER_PX = 32
 """Holds the largest window whole, so a window further out reads the same as one at the edge."""

@@ -221,3 +221,14 @@ def count_ones(_: Any, vector: Any) -> Any:
         return _call(builder, "ctpop", arguments[0].type, arguments[0])
 
     return vector(vector), build
+
+
+@_intrinsic
+def multiply_add(_: Any, sums: Any, factor: Any, vector: Any) -> Any:
+    """`sums + factor * vector` of float lanes and a scalar, fused where the processor can."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        spread = _splat(context, builder, arguments[1], factor, vector)
+        return _call(builder, "fmuladd", spread.type, spread, arguments[2], arguments[0])
+
+    return sums(sums, factor, vector), build
