@@ -1,14 +1,20 @@
 """A slow, obvious decoder, drawn network outputs, and scoring against real labels."""
 
 import contextlib
+import csv
 import io
 import json
 
 import numpy as np
 
+from kinesight.pose import decode_poses
 from kinesight.pose.skeleton import TREE
 from kinesight_drivers.frames.images import read_image
+from kinesight_drivers.inference.cpu import CpuNetwork
 from kinesight_drivers.inference.network import Tensor
+from kinesight_tools import strip
+
+STOCK = "posenet_mobilenet_v1_075_{}_quant_decoder{}"
 
 # A standing figure 200 px tall, as (x, y) from the point between its hips.
 FIGURE = np.array(
@@ -124,6 +130,21 @@ def agreement_with_coral(data, decode):
     return total, matched
 
 
+def keypoints_near_corals_reference(data, mirror, height, width):
+    from PIL import Image
+
+    name = STOCK.format(f"{height}_{width}", "")
+    picture = Image.open(mirror / "test_couple.jpg").resize((width, height), Image.NEAREST)
+    network = CpuNetwork(strip((mirror / f"{name}.tflite").read_bytes()))
+    found = decode_poses(*network.run(np.asarray(picture))).keypoints.reshape(-1, 2)
+    with (data / f"coral_reference/{name}_reference.csv").open() as file:
+        expected = [
+            (float(row["keypoint_x"]), float(row["keypoint_y"])) for row in csv.DictReader(file)
+        ]
+    assert len(found) == len(expected) == 34
+    return int((np.abs(found - expected).max(axis=1) <= 4).sum())
+
+
 class Coco:
     """Keypoint AP by COCO's own code."""
 
@@ -140,6 +161,10 @@ class Coco:
         return read_image(self._folder / "images" / self._labels.imgs[image_id]["file_name"])
 
     def average_precision(self, poses_by_id):
+        return self.score(poses_by_id)[0]
+
+    def score(self, poses_by_id):
+        """AP, and the share of the poses that match a labelled person at a similarity of 0.5."""
         from pycocotools.cocoeval import COCOeval
 
         found = [
@@ -158,4 +183,8 @@ class Coco:
             scoring.evaluate()
             scoring.accumulate()
             scoring.summarize()
-        return float(scoring.stats[0])
+        images = [each for each in scoring.evalImgs[: len(poses_by_id)] if each]
+        hits = np.hstack(
+            [each["dtMatches"][0][~each["dtIgnore"][0].astype(bool)] for each in images]
+        )
+        return float(scoring.stats[0]), float(np.mean(hits > 0))

@@ -22,6 +22,11 @@ def random_outputs(rows, columns, seed=0):
     return [random.normal(0, spread, (rows, columns, count)) for count, spread in spreads.items()]
 
 
+def vote(*outputs):
+    settings = PoseSettings(max_poses=10**9)
+    return vote_poses(list(map(Tensor, outputs)), 16, settings).best(settings.max_poses, 0.3)
+
+
 def in_order(poses):
     return poses.keypoints[np.lexsort(np.rint(poses.keypoints[:, 0].T / 8))]
 
@@ -60,7 +65,7 @@ def test_there_is_no_cap_on_people():
     outputs = draw_outputs(people, 88, 110)
     assert in_order(decode_poses(*outputs, max_poses=None)) == pytest.approx(people, abs=0.5)
     assert len(decode_poses(*outputs)) == 10
-    voted = vote_poses([Tensor(each) for each in outputs], 16, PoseSettings(max_poses=10**9))
+    voted = vote(*outputs)
     assert in_order(voted) == pytest.approx(people, abs=0.5)
 
 
@@ -110,18 +115,7 @@ def test_votes_average_out_noise_and_rank_the_clear_person_first():
     short += (
         np.random.default_rng(0).normal(0, 1, short.shape) * np.repeat([5, 2], [20, 21])[:, None]
     )
-    voted = vote_poses([Tensor(each) for each in (heatmaps, short, mid)], 16, PoseSettings())
+    voted = vote(heatmaps, short, mid)
     assert len(voted) == 2
     walked = in_order(decode_poses(heatmaps, short, mid))
     assert np.abs(voted.keypoints - people[::-1]).mean() < 0.7 * np.abs(walked - people).mean()
-
-
-def test_the_threshold_and_the_cap_only_filter():
-    outputs = [Tensor(each) for each in random_outputs(12, 12)]
-    every = vote_poses(outputs, 16, PoseSettings(score_threshold=0))
-    assert (np.diff(every.scores) <= 0).all()
-    for settings in (
-        PoseSettings(max_poses=3, score_threshold=0),
-        PoseSettings(score_threshold=float(every.scores[2])),
-    ):
-        assert np.array_equal(vote_poses(outputs, 16, settings).keypoints, every.keypoints[:3])

@@ -1,4 +1,3 @@
-import csv
 import os
 import signal
 import subprocess
@@ -9,18 +8,17 @@ import cv2
 import numpy as np
 import pytest
 
-from kinesight.pose import PoseDetector, decode_poses, required_files, survey_tpus
+from kinesight.pose import PoseDetector, required_files, survey_tpus
 from kinesight.pose.models import load_movenet, load_stock_posenet
 from kinesight.settings import PoseSettings
+from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.frames.images import read_image
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_drivers.inference.cpu import CpuNetwork
 from kinesight_tools import inspect, resize, strip
 from tests.media import wait_until
-from tests.pose.reference import Coco
+from tests.pose.reference import STOCK, Coco, keypoints_near_corals_reference
 from tests.tools.tiny import noise, tiny_posenet
-
-STOCK = "posenet_mobilenet_v1_075_{}_quant_decoder{}"
 
 
 @pytest.fixture(scope="module")
@@ -41,21 +39,6 @@ def apart_px(poses, others):
     return np.median(distances[poses.keypoint_scores[ours] > 0.5])
 
 
-def keypoints_near_corals_reference(data, mirror, height, width):
-    from PIL import Image
-
-    name = STOCK.format(f"{height}_{width}", "")
-    picture = Image.open(mirror / "test_couple.jpg").resize((width, height), Image.NEAREST)
-    network = CpuNetwork(strip((mirror / f"{name}.tflite").read_bytes()))
-    found = decode_poses(*network.run(np.asarray(picture))).keypoints.reshape(-1, 2)
-    with (data / f"coral_reference/{name}_reference.csv").open() as file:
-        expected = [
-            (float(row["keypoint_x"]), float(row["keypoint_y"])) for row in csv.DictReader(file)
-        ]
-    assert len(found) == len(expected) == 34
-    return int((np.abs(found - expected).max(axis=1) <= 4).sum())
-
-
 @pytest.mark.parametrize(("height", "width"), [(353, 481), (481, 641), (721, 1281)])
 def test_the_stripped_networks_give_corals_reference(data, mirror, height, width):
     assert keypoints_near_corals_reference(data, mirror, height, width) >= 32
@@ -67,6 +50,16 @@ def test_the_couple_and_where_they_are_hot(detector, couple):
     assert poses.keypoints[0, 0] == pytest.approx((407, 177), abs=5)
     heat = cv2.resize(poses.heatmap(), couple.shape[1::-1])
     assert heat[177, 407] > 200 > 30 > heat[50, 50]
+
+
+def test_the_threshold_and_the_cap_only_filter(detector, couple):
+    frame = ArrayFrame(couple)
+    every = detector.detect(frame, PoseSettings(score_threshold=0))
+    assert len(every) > 1
+    assert (np.diff(every.scores) <= 0).all()
+    for options in ({"max_poses": 1}, {"score_threshold": float(every.scores[0])}):
+        best = detector.detect(frame, PoseSettings(**options))
+        assert np.array_equal(best.keypoints, every.keypoints[:1])
 
 
 def test_pixel_centres_map_back_exactly(detector, couple):

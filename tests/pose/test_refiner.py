@@ -49,27 +49,39 @@ RAMP = np.rint(np.indices((SIDE_PX, SIDE_PX))[::-1] * 255 / SIDE_PX)
 FRAME = ArrayFrame(np.dstack([*RAMP, RAMP[0]]).astype(np.uint8))
 
 
-def guess(keypoints):
-    return Poses(np.float32([keypoints]), np.full((1, 17), 0.8, np.float32), np.float32([0.7]))
+def guess(*people):
+    count = len(people)
+    return Poses(np.float32(people), np.full((count, 17), 0.8, "f4"), np.full(count, 0.7, "f4"))
+
+
+def refine(keypoints, movenet, *neighbours):
+    return refine_poses(guess(keypoints), guess(keypoints, *neighbours), FRAME, movenet, 10)
 
 
 @pytest.mark.parametrize(("zoom", "x"), [(1, 500), (3.5, 500), (1, 90)])
 def test_rough_keypoints_become_exact(zoom, x):
     truth = FIGURE * zoom + (x, 480)
     rough = truth + np.random.default_rng(0).normal(0, 4 * zoom, truth.shape)
-    refined = refine_poses(guess(rough), FRAME, movenet_seeing(truth[None], [0.9]), 10)
+    refined = refine(rough, movenet_seeing(truth[None], [0.9]))
     assert np.abs(refined.keypoints - truth).mean() < 0.3 * np.abs(rough - truth).mean()
     assert refined.scores[0] > 0.7
 
 
 def test_it_stays_on_its_person_beside_a_clearer_one():
     people = np.array([FIGURE + place for place in ((500, 500), (550, 500))])
-    refined = refine_poses(guess(people[0] + 3), FRAME, movenet_seeing(people, [0.4, 1]), 10)
+    refined = refine(people[0] + 3, movenet_seeing(people, [0.4, 1]))
     assert np.abs(refined.keypoints - people[0]).max() < 5
 
 
 def test_it_changes_nothing_but_the_score_if_it_sees_only_a_neighbour():
     ours, neighbour = (FIGURE + place for place in ((500, 500), (590, 500)))
-    refined = refine_poses(guess(ours), FRAME, movenet_seeing(neighbour[None], [1]), 10)
+    refined = refine(ours, movenet_seeing(neighbour[None], [1]))
     assert refined.keypoints[0] == pytest.approx(ours, abs=1e-3)
-    assert refined.scores[0] < 0.5
+    assert refined.scores[0] < 0.7
+
+
+def test_nor_if_the_neighbour_overlaps():
+    ours, neighbour = (FIGURE + place for place in ((500, 500), (520, 500)))
+    movenet = movenet_seeing(neighbour[None], [1])
+    assert np.abs(refine(ours, movenet).keypoints - ours).max() > 10
+    assert np.array_equal(refine(ours, movenet, neighbour).keypoints[0], ours)

@@ -74,7 +74,7 @@ def _camel_case(key: str) -> str:
 
 
 def _dump(value: Any, indent: str = "") -> str:
-    """Indented JSON with each array of numbers on one line, so that weights do not bury the rest."""
+    """Indented JSON with each array of numbers on one line, so weights do not bury the rest."""
     inner = indent + "  "
     if isinstance(value, dict) and value:
         fields = (f"{inner}{json.dumps(key)}: {_dump(item, inner)}" for key, item in value.items())

@@ -9,11 +9,13 @@ import numpy as np
 from kinesight.pose.models import Model
 from kinesight.pose.networks import MOVENET, POSENET, Networks
 from kinesight.pose.poses import Poses
+from kinesight.pose.refiner import refine_poses
 from kinesight.pose.voting import vote_poses
 from kinesight.settings.pose import PoseSettings, parse_size
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
 
 _PADDING_GREY = 128
+_RIVAL_SCORE = 0.3
 
 
 class PoseDetector:
@@ -49,18 +51,18 @@ class PoseDetector:
         """Of `settings`, only the decoder's count: the networks were chosen at the start."""
         settings = settings or self.settings
         model, outputs = self._networks.run(POSENET, lambda model: self._picture(frame, model))
-        poses = vote_poses(outputs, model.stride, settings)
+        found = vote_poses(outputs, model.stride, settings)
 
         width, height = self._fit(frame, model)
         scale = np.array([frame.width / width, frame.height / height], np.float32)
-        poses.keypoints = (poses.keypoints + np.float32(0.5)) * scale - np.float32(0.5)
+        found.keypoints = (found.keypoints + np.float32(0.5)) * scale - np.float32(0.5)
         rows, columns = height // model.stride + 1, width // model.stride + 1
-        poses.logits = outputs[0]._replace(values=outputs[0].values[:rows, :columns])
+        found.logits = outputs[0]._replace(values=outputs[0].values[:rows, :columns])
+        poses = found.best(settings.max_poses, settings.score_threshold)
         if self.settings.refine:
-            from kinesight.pose.refiner import refine_poses
-
             poses = refine_poses(
                 poses,
+                found.best(len(found), _RIVAL_SCORE),
                 frame,
                 lambda crop: self._networks.run(MOVENET, lambda _: crop)[1],
                 radius_px=settings.nms_radius * float(scale.mean()),
@@ -68,11 +70,6 @@ class PoseDetector:
         corner = np.array([frame.width - 1, frame.height - 1], np.float32)
         np.clip(poses.keypoints, 0, corner, out=poses.keypoints)
         return poses
-
-    def warm_up(self) -> None:
-        """Compile and allocate now, so that the first real picture is as quick as the rest."""
-        noise = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
-        self.detect(ArrayFrame(noise))
 
     def close(self) -> None:
         """Release the Edge TPUs. This also happens when the detector is collected."""

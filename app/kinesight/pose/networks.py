@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from kinesight.pose.models import Model, load_movenet, load_posenet, load_stock_posenet
 from kinesight.settings.pose import PoseSettings
-from kinesight_drivers.inference.cpu import CpuNetwork, usable_cores
+from kinesight_drivers.cores import usable_cores
+from kinesight_drivers.inference.cpu import CpuNetwork
 from kinesight_drivers.inference.edgetpu import EdgeTpus, Survey, TpuError, survey
 from kinesight_drivers.inference.network import Tensor
 

@@ -1,10 +1,4 @@
-"""A second look at each person with MoveNet, steered by PoseNet's answer.
-
-MoveNet has four heads on a 48x48 grid: how likely each cell is a person's centre (times a falling
-weight from the middle), a heatmap and a (y, x) offset for each keypoint, and for each centre a
-rough (y, x) of every keypoint. We take the centre whose rough pose is most like PoseNet's, rather
-than the one nearest the middle, so the result stays on the same person.
-"""
+"""A second look at each person with MoveNet, which never moves a pose onto a neighbour."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,56 +6,92 @@ from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from kinesight.pose.fields import Field
+from kinesight.pose.movenet import CELLS, choose_person, move_keypoints, nearness
 from kinesight.pose.poses import Floats, Poses
-from kinesight.pose.skeleton import KEYPOINTS, SIGMAS
+from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.pose.voting import pose_size, score_poses
 from kinesight_drivers.frames.frame import Frame, Pixels, resize
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.jit import kernel
 
 _CROP_PX = 192
-_CELLS = 48
 _MARGIN = 1.25
 _SMALLEST_CROP_PX = 48
 _MIN_SCORE = 0.15  # Weaker poses are nearly all duplicates, and not worth a run.
 _MIN_LIKENESS = 0.15  # Below this MoveNet sees somebody else, or nobody.
-_UNCONFIRMED, _CONFIRMED = 0.5, 1.5
-_CENTRE_DISTANCE_CELLS = 1.8  # MoveNet divides centres by this plus the distance from the middle.
-_PEAK_DISTANCE_CELLS = 5.0
-_PEAK_REACH_CELLS = 2
-_POSENET_PULL = 3.0
-_POSENET_SHARE = 0.2
+_UNCONFIRMED, _CONFIRMED = 0.75, 1.5
+_FAINT = 0.3
+_CLEAR_LEAD = 0.1
 
 
 def refine_poses(
-    poses: Poses, frame: Frame, movenet: Callable[[Pixels], Sequence[Tensor]], radius_px: float
+    poses: Poses,
+    rivals: Poses,
+    frame: Frame,
+    movenet: Callable[[Pixels], Sequence[Tensor]],
+    radius_px: float,
 ) -> Poses:
-    """The same people, in the same order, with new keypoints and scores."""
+    """The same people, in the same order, with new keypoints and scores.
+
+    `rivals` are the people whose keypoints must not be taken, and may include `poses`.
+    """
     refined = np.dstack([poses.keypoints, poses.keypoint_scores])
-    beliefs = np.zeros_like(poses.keypoint_scores)
+    everyone = np.dstack([rivals.keypoints, rivals.keypoint_scores])
+    confirmed = np.zeros_like(poses.keypoint_scores)
     for index in np.flatnonzero(poses.scores >= _MIN_SCORE):
         pose = refined[index]
-        corner, side_px = _square_around(pose)
-        centres, heatmaps, offsets, rough = (
-            (values.reshape(_CELLS, _CELLS, -1), scale, zero_point)
-            for values, scale, zero_point in movenet(_crop(frame.rgb, corner, side_px))
-        )
-        pose[:, :2] = (pose[:, :2] - corner) * (_CELLS / side_px)
-        expected, presence, likeness = _choose_person(centres, rough, pose)
-        if likeness >= _MIN_LIKENESS:
-            moved = _move_keypoints(heatmaps, offsets, expected, pose)
-            beliefs[index] = moved * math.sqrt(presence * likeness)
-        pose[:, :2] = pose[:, :2] * (side_px / _CELLS) + corner
-    scores = score_poses(refined, _joint_support(poses.scores, beliefs), radius_px)
+        if (look := _second_look(pose, frame.rgb, movenet)) is not None:
+            merged, beliefs, certainty = look
+            accepted = _own_keypoints(pose, merged, beliefs, everyone)
+            pose[accepted] = merged[accepted]
+            confirmed[index] = accepted * beliefs * certainty
+    # MoveNet raises or lowers a score, but has no veto: it misses people in dense crowds.
+    support = poses.scores[:, None] ** 2 * (_UNCONFIRMED + _CONFIRMED * confirmed)
+    scores = score_poses(refined, np.minimum(support, 1).astype(np.float32), radius_px)
     return Poses(refined[:, :, :2], refined[:, :, 2], scores, poses.logits)
 
 
-def _joint_support(scores: Floats, beliefs: Floats) -> Floats:
-    """MoveNet raises or lowers a score, but has no veto: it misses people in dense crowds."""
-    joint = scores[:, None] ** 2 * (_UNCONFIRMED + _CONFIRMED * beliefs)
-    return np.minimum(joint, 1).astype(np.float32)
+def _second_look(
+    pose: Floats, rgb: Pixels, movenet: Callable[[Pixels], Sequence[Tensor]]
+) -> tuple[Floats, Floats, float] | None:
+    """The merged pose, MoveNet's belief in each keypoint, and how surely it saw this person."""
+    corner, side_px = _square_around(pose)
+    centres, heatmaps, offsets, rough = (
+        (values.reshape(CELLS, CELLS, -1), scale, zero_point)
+        for values, scale, zero_point in movenet(_crop(rgb, corner, side_px))
+    )
+    merged = pose.copy()
+    merged[:, :2] = (pose[:, :2] - corner) * (CELLS / side_px)
+    expected, presence, likeness = choose_person(centres, rough, merged)
+    if likeness < _MIN_LIKENESS:
+        return None
+    beliefs = move_keypoints(heatmaps, offsets, expected, merged)
+    merged[:, :2] = merged[:, :2] * (side_px / CELLS) + corner
+    return merged, beliefs, math.sqrt(presence * likeness)
+
+
+@kernel
+def _own_keypoints(
+    pose: Floats, merged: Floats, beliefs: Floats, everyone: Floats
+) -> NDArray[np.bool_]:
+    """Which merged keypoints to take: none that PoseNet gave a neighbour, and no faint leap."""
+    size = pose_size(pose)
+    accepted = np.empty(KEYPOINTS, np.bool_)
+    own = np.empty(KEYPOINTS)
+    for kind in range(KEYPOINTS):
+        own[kind] = pose[kind, 2] * nearness(pose, kind, merged[kind, 0], merged[kind, 1], size)
+        accepted[kind] = beliefs[kind] > _FAINT * (pose[kind, 2] - own[kind])
+    for rival in everyone:
+        lead = 0.0
+        for kind in range(KEYPOINTS):
+            claim = rival[kind, 2] * nearness(rival, kind, merged[kind, 0], merged[kind, 1], size)
+            accepted[kind] &= claim <= own[kind] + _CLEAR_LEAD
+            lead += beliefs[kind] * (claim - own[kind])
+        if lead > 0:  # The pose as a whole is the neighbour's.
+            accepted[:] = False
+    return accepted
 
 
 def _square_around(pose: Floats) -> tuple[Floats, float]:
@@ -87,91 +117,3 @@ def _crop(rgb: Pixels, corner: Floats, side_px: float) -> Pixels:
     to_part = np.column_stack([np.diag(zoom * step_px), shift])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cast(Pixels, cv2.warpAffine(part, to_part, (_CROP_PX, _CROP_PX), flags=flags))
-
-
-@kernel(forceinline=True)
-def _at(head: Field, row: int, column: int, channel: int) -> float:
-    values, scale, zero_point = head
-    return float((values[row, column, channel] - zero_point) * scale)
-
-
-@kernel(forceinline=True)
-def _nearness(pose: Floats, kind: int, x: float, y: float, size: float) -> float:
-    """COCO's similarity between a position and a keypoint of a person of this size."""
-    squared = (x - pose[kind, 0]) ** 2 + (y - pose[kind, 1]) ** 2
-    return math.exp(-squared / (2 * (2 * SIGMAS[kind] * size) ** 2 + 1e-9))
-
-
-@kernel
-def _choose_person(centres: Field, rough: Field, pose: Floats) -> tuple[Floats, float, float]:
-    """The rough pose that suits `pose` best, how surely it is a person, and how alike they are."""
-    size = 1.5 * pose_size(pose)
-    total = pose[:, 2].sum() + 1e-9
-    expected, trial = np.zeros((KEYPOINTS, 2), np.float32), np.empty((KEYPOINTS, 2), np.float32)
-    best_presence = best_likeness = 0.0
-    for row in range(_CELLS):
-        for column in range(_CELLS):
-            distance = math.sqrt((row - _CELLS / 2) ** 2 + (column - _CELLS / 2) ** 2)
-            presence = min(_at(centres, row, column, 0) * (distance + _CENTRE_DISTANCE_CELLS), 1)
-            if presence <= best_presence * best_likeness**2:
-                continue
-            likeness = 0.0
-            for kind in range(KEYPOINTS):
-                x = trial[kind, 0] = column + _at(rough, row, column, 2 * kind + 1)
-                y = trial[kind, 1] = row + _at(rough, row, column, 2 * kind)
-                likeness += pose[kind, 2] / total * _nearness(pose, kind, x, y, size)
-            if presence * likeness**2 > best_presence * best_likeness**2:
-                best_presence, best_likeness = presence, likeness
-                expected, trial = trial, expected
-    return expected, best_presence, best_likeness
-
-
-@kernel
-def _move_keypoints(heatmaps: Field, offsets: Field, expected: Floats, pose: Floats) -> Floats:
-    """Merge MoveNet's keypoints into `pose`, and return its belief in each."""
-    size = pose_size(pose)
-    beliefs = np.empty(KEYPOINTS, np.float32)
-    for kind in range(KEYPOINTS):
-        row, column = _find_peak(heatmaps, expected, pose, kind, size)
-        belief = beliefs[kind] = _at(heatmaps, row, column, kind)
-        x, y = _mean_vote(heatmaps, offsets, row, column, kind)
-        # Two guesses that agree are averaged. Of two that do not, one is wrong: usually PoseNet's.
-        weight = _POSENET_SHARE * pose[kind, 2] * _nearness(pose, kind, x, y, 2 * size)
-        share = (weight + 1e-6) / (weight + belief + 1e-6)
-        pose[kind, 0] = x + share * (pose[kind, 0] - x)
-        pose[kind, 1] = y + share * (pose[kind, 1] - y)
-        pose[kind, 2] = (pose[kind, 2] + belief) / 2
-    return beliefs
-
-
-@kernel
-def _find_peak(
-    heatmaps: Field, expected: Floats, pose: Floats, kind: int, size: float
-) -> tuple[int, int]:
-    """The cell that is strong, near MoveNet's rough guess, and near PoseNet's keypoint."""
-    best, peak = 0.0, (0, 0)
-    for row in range(_CELLS):
-        for column in range(_CELLS):
-            belief = _at(heatmaps, row, column, kind)
-            if belief * (1 + _POSENET_PULL) > best * _PEAK_DISTANCE_CELLS:
-                miss = math.sqrt((column - expected[kind, 0]) ** 2 + (row - expected[kind, 1]) ** 2)
-                pull = _POSENET_PULL * pose[kind, 2] * _nearness(pose, kind, column, row, size)
-                merit = belief * (1 + pull) / (miss + _PEAK_DISTANCE_CELLS)
-                if merit > best:
-                    best, peak = merit, (row, column)
-    return peak
-
-
-@kernel
-def _mean_vote(
-    heatmaps: Field, offsets: Field, row: int, column: int, kind: int
-) -> tuple[float, float]:
-    total = x = y = 0.0
-    reach = _PEAK_REACH_CELLS
-    for down in range(max(row - reach, 0), min(row + reach + 1, _CELLS)):
-        for across in range(max(column - reach, 0), min(column + reach + 1, _CELLS)):
-            weight = _at(heatmaps, down, across, kind) + 1e-6
-            total += weight
-            x += weight * (across + _at(offsets, down, across, 2 * kind + 1))
-            y += weight * (down + _at(offsets, down, across, 2 * kind))
-    return x / total, y / total

@@ -29,7 +29,7 @@ _FULL_SUPPORT = 12.0  # About as many cells as lie in the disc that the heatmaps
 
 
 def vote_poses(outputs: Sequence[Tensor], stride: int, settings: PoseSettings) -> Poses:
-    """The best poses in a network's three outputs, in pixels of its input."""
+    """Every candidate in a network's three outputs, in pixels of its input: see `Poses.best`."""
     heatmaps, short, mid = as_fields(outputs[0], outputs[1], outputs[2], stride)
     radius = settings.nms_radius / stride
     candidates = min(5 * settings.max_poses + _SPARE_CANDIDATES, heatmaps[0].size)
@@ -44,8 +44,7 @@ def vote_poses(outputs: Sequence[Tensor], stride: int, settings: PoseSettings) -
         settings.refine_steps,
     )
     scores = score_poses(poses, _count_votes(heatmaps, short, poses), radius)
-    found = Poses(poses[:, :, :2] * _F32(stride), poses[:, :, 2], scores, outputs[0])
-    return found.best(settings.max_poses, settings.score_threshold)
+    return Poses(poses[:, :, :2] * _F32(stride), poses[:, :, 2], scores, outputs[0])
 
 
 @kernel

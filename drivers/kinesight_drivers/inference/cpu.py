@@ -16,12 +16,6 @@ from numpy.typing import NDArray
 from kinesight_drivers.inference.network import Session, Tensor
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 class CpuNetwork:
     """A model that runs up to `copies` pictures at once, each on `threads` cores.
 
