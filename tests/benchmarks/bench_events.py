@@ -18,6 +18,7 @@ from tests.reference import DATA
 
 COUNT = 20_000_000
 WINDOW_US = 10_000
+PEER_BLOCK = 1 << 16  # NumPy is much quicker while its temporaries stay in the cache
 WIDTH, HEIGHT = 640, 480
 SPARKLERS = DATA / "events" / "sparklers_evt2.raw"
 TONIC_DTYPE = np.dtype([("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "?")])
@@ -227,10 +228,15 @@ def ours(name, dtype=np.float32):
 
 
 def numpy_peer(name):
+    all_cells = np.empty(COUNT + 10**6, np.intp)
+
     def build(events, total_us):
-        plane = events["t"] * 5 // total_us
-        plane = plane if name == "diff" else 2 * plane + events["p"]
-        cells = (plane * HEIGHT + events["y"]) * WIDTH + events["x"]
+        cells = all_cells[: len(events)]
+        for start in range(0, len(events), PEER_BLOCK):
+            block = events[start : start + PEER_BLOCK]
+            plane = block["t"] * 5 // total_us
+            plane = plane if name == "diff" else 2 * plane + block["p"]
+            cells[start : start + PEER_BLOCK] = (plane * HEIGHT + block["y"]) * WIDTH + block["x"]
         if name == "diff":
             return np.bincount(cells, 2 * events["p"] - 1, 5 * HEIGHT * WIDTH)
         counts = np.bincount(cells, minlength=10 * HEIGHT * WIDTH)
@@ -251,8 +257,8 @@ def frames2py_peer(name, total_us):
 
     def build(events, _):
         accumulator.reset()
-        for start in range(0, len(events), 1 << 16):  # its best size: it stays in the cache
-            accumulator.accumulate(events[start : start + (1 << 16)])
+        for start in range(0, len(events), PEER_BLOCK):
+            accumulator.accumulate(events[start : start + PEER_BLOCK])
         return accumulator.read()
 
     return build
@@ -277,7 +283,7 @@ def tonic_peer(name):
     return build
 
 
-@table(slow=True)
+@table
 def event_tensors():
     import frames2py
 

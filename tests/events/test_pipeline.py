@@ -145,6 +145,11 @@ def test_features_follow_a_shape_in_the_time_surface(tmp_path):
     assert np.median(motion, axis=0) == pytest.approx([3, 0], abs=0.3)
 
 
+def test_an_unknown_tensor_is_refused_before_any_packet():
+    with pytest.raises(ValueError, match="unknown tensor 'hist'"):
+        event_stages(Settings(tensor="hist"))
+
+
 def test_packets_without_events_are_left_alone_and_import_nothing_heavy():
     packet = next(MovingSquare().packets())
     for stage in event_stages(Settings(tensor="histo")):

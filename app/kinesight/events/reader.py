@@ -60,6 +60,9 @@ class EventReader:
     supply what a file does not say. With `keep_triggers`, triggers wait for `take_triggers`.
     """
 
+    warns = True
+    """Whether a cut is logged, besides being noted in `damage`."""
+
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -255,7 +258,8 @@ class EventReader:
         self._blocks, self.progress = None, 1.0
         if self.file.damage and not self.damage:
             self.damage = f"{self.path} was cut short: {self.file.damage}"
-            log.warning("%s; every whole event before that was read", self.damage)
+            if self.warns:
+                log.warning("%s; every whole event before that was read", self.damage)
 
     def _count_before(self, end_us: int) -> int:
         return _count_before(as_words(self._ready), end_us)

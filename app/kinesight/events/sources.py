@@ -29,7 +29,7 @@ class EventSource(Source):
         self.name = str(path)
         self.paths = [path]
         self._window_us = round(1000 * settings.window_ms)
-        with open_reader(path, settings) as self.reader:
+        with _open(path, settings) as self.reader:
             self._size = self.reader.get_size()[::-1]
         self.origin_us = self.reader.start_us
         with self.reader.naming_errors():
@@ -86,7 +86,7 @@ class WithEvents(Source):
         self._window_us = round(
             1e6 / frames.rate_hz if frames.rate_hz else 1000 * settings.window_ms
         )
-        with open_reader(path, settings) as self.reader:
+        with _open(path, settings) as self.reader:
             self.reader.get_size()
         begins_us = frames.origin_us + round(1000 * settings.event_offset_ms)
         self._shift_us = begins_us - self.reader.start_us
@@ -137,6 +137,12 @@ def _with_events(
         packet.events_start_us += shift_us
         packet.t_us += shift_us
         yield packet
+
+
+def _open(path: Path, settings: EventSettings) -> EventReader:
+    reader = open_reader(path, settings)
+    reader.warns = False  # a source reports a cut by raising
+    return reader
 
 
 def _report_damage(reader: EventReader) -> None:

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 def event_stages(settings: Settings) -> list[Stage]:
     """Simulate, filter, summarise, tensorise and draw each packet's events."""
     processing: EventProcessing | None = None
+    if settings.tensor:  # a live run would log a wrong name for every packet, and go on
+        from kinesight.events.registry import TensorMaker
+
+        TensorMaker(settings.tensor, 1, 1, settings)
 
     def events(packet: Packet) -> None:
         nonlocal processing
