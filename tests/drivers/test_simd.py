@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from kinesight_drivers.frontend.software import simd
+from kinesight_drivers import simd
 
 
 def test_loads_and_stores_are_bounds_checked_to_the_last_lane():
