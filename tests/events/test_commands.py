@@ -194,6 +194,19 @@ def test_a_plugin_reaches_the_command_line(tmp_path):
     run("render in.raw out.png --tensor length")
 
 
+def test_an_installed_package_registers_through_an_entry_point(tmp_path, monkeypatch):
+    (tmp_path / "their_tensors.py").write_text(
+        "from kinesight.events import histo, register_new_preprocessing\n"
+        "register_new_preprocessing('theirs', 2, histo)\n"
+    )
+    (metadata := tmp_path / "theirs-1.0.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: theirs\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text("[kinesight.preprocessing]\na = their_tensors\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    run("tensors in.raw out.h5 --tensor theirs")
+    assert stored()[0].sum() == len(EVENTS)
+
+
 def test_a_compiled_function_with_the_tutorials_signature():
     @numba.njit
     def marks(xypt, output_array, total_tbins_delta_t, downsampling_factor=0, reset=True):

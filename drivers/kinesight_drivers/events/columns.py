@@ -26,7 +26,7 @@ _NAMES = {
     "t": f"(?:ts?|times?|timestamps?)(?:in)?(?P<unit>{'|'.join(_UNITS.values())})??",
 }
 _USUAL_ORDERS = ("txyp", "xypt", "xytp", "tpxy", "ptxy", "pxyt")
-_ASK_COLUMNS = "give their order with --columns, such as --columns t,x,y,p"
+ASK_COLUMNS = "give their order with --columns, such as --columns t,x,y,p"
 _ASK_UNIT = "give the unit with --time-unit (s, ms, us or ns)"
 _NANOSECONDS_FROM = 1e17
 """Unix time in nanoseconds; in microseconds this would be three thousand years."""
@@ -48,7 +48,7 @@ def layout_by_names(names: Sequence[str]) -> Layout | None:
             if not (match := re.fullmatch(pattern, plain)):
                 continue
             if role in places:
-                raise ValueError(f"two columns could be {role}: {_ASK_COLUMNS}")
+                raise ValueError(f"two columns could be {role}: {ASK_COLUMNS}")
             places[role] = index
             # `ts` is a timestamp, but `t_s` and `t [s]` are seconds.
             word = match.groupdict().get("unit") or (re.search(r"(?i)[\W_]s\W*$", name) and "s")
@@ -74,7 +74,7 @@ def layout_by_hint(hints: Hints, column_count: int) -> Layout | None:
 def layout_by_values(rows: Column) -> Layout:
     """Tell the order of four unnamed columns from what they hold. x always comes before y."""
     if rows.shape[1] != 4:
-        raise ValueError(f"has {rows.shape[1]} columns and no names for them: {_ASK_COLUMNS}")
+        raise ValueError(f"has {rows.shape[1]} columns and no names for them: {ASK_COLUMNS}")
     if not len(rows):
         return Layout({role: place for place, role in enumerate("xypt")})
     rows = rows.astype(np.float64)
@@ -92,7 +92,7 @@ def layout_by_values(rows: Column) -> Layout:
     if len(orders) != 1:
         options = " or ".join(",".join(order) for order in orders)
         found = f"could be {options}" if orders else "do not look like x, y, polarity and time"
-        raise ValueError(f"its columns {found}: {_ASK_COLUMNS}")
+        raise ValueError(f"its columns {found}: {ASK_COLUMNS}")
     return Layout({role: orders[0].index(role) for role in "xypt"})
 
 

@@ -10,6 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from kinesight_drivers.events.columns import (
+    ASK_COLUMNS,
     Column,
     Layout,
     TimeScale,
@@ -57,18 +58,18 @@ class TextFile(EventFile):
         self._layout = layout
         _, lines, sample, _ = next(self._tables())
         self._layout = layout = layout or layout_by_values(sample)
-        times = (
-            _cells(line, self._separator)[layout.places["t"]]
-            for line in lines[:100]
-            if _is_row(line)
+        times = self._columns(sample)["t"]
+        decimals = self._written_decimals(lines, layout, times)
+        self._scale = TimeScale(hints.time_unit or layout.unit, times, decimals)
+
+    def _written_decimals(self, lines: list[str], layout: Layout, times: Column) -> int:
+        """How finely times are written; 0 if whole times are padded just as the pixels are."""
+        rows = [_cells(line, self._separator) for line in filter(_is_row, lines[:100])]
+        time_decimals, pixel_decimals = (
+            max((_decimals(row[layout.places[role]]) for row in rows), default=0) for role in "tx"
         )
-        decimals = max((_decimals(time) for time in times), default=0)
-        pixel_decimals = _decimals(_cells(first, self._separator)[layout.places["x"]])
-        sample_times = self._columns(sample)["t"]
-        is_padded = pixel_decimals == decimals and (sample_times == np.floor(sample_times)).all()
-        self._scale = TimeScale(
-            hints.time_unit or layout.unit, sample_times, 0 if is_padded else decimals
-        )
+        is_padded = time_decimals == pixel_decimals and (times == np.floor(times)).all()
+        return 0 if is_padded else time_decimals
 
     def _open(self) -> TextIO:
         return self.path.open(encoding="utf-8-sig", errors="replace")
@@ -98,16 +99,13 @@ class TextFile(EventFile):
             lower = [cell.lower() for cell in cells]
             is_header = len(cells) == self._width and "x" in lower and "y" in lower
             if is_header and not layout_by_names(cells):
-                raise ValueError(
-                    f"line {number} does not say which columns are time and polarity: "
-                    "give their order with --columns, such as --columns t,x,y,p"
-                )
+                raise ValueError(f"line {number} does not name all four columns: {ASK_COLUMNS}")
             for separator in (self._separator, *_SEPARATORS):
                 if names := _names(line, separator):
                     if len(names) < self._width or any(names[self._width :]):
                         raise ValueError(
                             f"line {number} names {len(names)} columns, but the first event has "
-                            f"{self._width}: give them with --columns"
+                            f"{self._width}: {ASK_COLUMNS}"
                         )
                     layout = layout_by_names(names)
                     break
@@ -205,7 +203,11 @@ def _is_row(line: str) -> bool:
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    line = _SPREADSHEET_ERROR.sub("?", line).partition("#")[0].rstrip(_BLANK + "\n")
+    line = (
+        _SPREADSHEET_ERROR.sub("?", line[:_MAX_LINE_CHARACTERS])
+        .partition("#")[0]
+        .rstrip(_BLANK + "\n")
+    )
     cells = next(csv.reader([line], delimiter=separator), []) if separator else line.split()
     return [cell.strip().strip('"') for cell in cells]
 
