@@ -34,6 +34,9 @@ class Reader:
         self.free.set()
         self.radii = []
 
+    def warm_up(self):
+        pass
+
     def detect(self, frame, settings):
         self.free.wait()
         self.radii.append(settings.nms_radius)

@@ -19,8 +19,8 @@ _EVENT_SAMPLE = "evt2.raw"
 def command(settings: Settings, events: bool) -> None:
     """Run a sample, and write the drawn video and the results into ./kinesight-demo.
 
-    With --view, play it again and again on a web page instead. The people are from Intel's sample videos
-    (CC BY 4.0), the sparklers from Prophesee.
+    With --view, play it again and again on a web page instead. The people are from
+    Intel's sample videos (CC BY 4.0), the sparklers from Prophesee.
     """
     from kinesight_models import fetch
 

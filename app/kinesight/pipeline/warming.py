@@ -27,6 +27,8 @@ def warm_up(settings: Settings, detector: "PoseDetector | None") -> None:
     settings = Settings.of(
         settings, score_threshold=0, max_poses=2, gate=False, simulate_events=has_events
     )
+    if detector is not None:
+        detector.warm_up()
     stats = Stats()
     network = PoseNetwork(settings, stats, detector)
     before = Chain(lambda first: before_network(settings, first, live=True), stats)
