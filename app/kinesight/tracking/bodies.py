@@ -37,6 +37,8 @@ class Bodies(NamedTuple):
     """`[n, 2]`, about at the hips."""
     statures: Floats
     """`[n]`: standing height in pixels."""
+    doubts: Floats
+    """`[n]`: how many times less sure the stature is than if the whole body were in view."""
     joints: Floats
     """`[n, 17, 2]`: the keypoints, with the figure's in place of hidden and stray ones."""
     boxes: Floats
@@ -64,11 +66,13 @@ def body_boxes(keypoints: ArrayLike) -> Floats:
 
 
 @kernel
-def _fit_bodies(keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _fit_bodies(keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     count = len(keypoints)
     centres, statures = np.empty((count, 2), np.float32), np.empty(count, np.float32)
     joints, boxes = np.empty((count, KEYPOINTS, 2), np.float32), np.empty((count, 4), np.float32)
+    doubts = np.empty(count, np.float32)
     for n in range(count):
+        doubts[n] = _doubt(keypoints[n])
         centre, down = _fit_figure(keypoints[n])
         stature = abs(down)
         left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
@@ -84,12 +88,21 @@ def _fit_bodies(keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         boxes[n, 0], boxes[n, 2] = left - margin_x, right + margin_x
         boxes[n, 1], boxes[n, 3] = top - _MARGIN_Y * stature, bottom + _MARGIN_Y * stature
         centres[n, 0], centres[n, 1], statures[n] = centre.real, centre.imag, stature
-    return centres, statures, joints, boxes
+    return centres, statures, doubts, joints, boxes
 
 
 @kernel
 def _belief(score: float) -> float:
     return min(1.0, max(0.0, (score - _UNSEEN_SCORE) / (_SEEN_SCORE - _UNSEEN_SCORE)))
+
+
+@kernel
+def _doubt(pose: Floats) -> float:
+    highest, lowest = 0.5, -0.5
+    for k in range(KEYPOINTS):
+        if pose[k, 2] > _SEEN_SCORE:
+            highest, lowest = min(highest, _BELOW_CENTRE[k]), max(lowest, _BELOW_CENTRE[k])
+    return max(1.0, 0.6 / max(lowest - highest, 0.2))
 
 
 @kernel

@@ -39,8 +39,8 @@ _AGREEMENT = 0.03
 class BodyFlow(NamedTuple):
     shifts: Floats
     """`[n, 2]`: of each body as a whole."""
-    followed: Flags
-    """`[n]`: whether enough points agreed on that."""
+    agreement: Floats
+    """`[n]`: the share of points that moved so; 0 if the body was lost."""
     joint_shifts: Floats
     """`[n, 17, 2]`; the body's own shift where a joint was lost."""
 
@@ -77,7 +77,7 @@ class SceneFlow:
             self._frames.popleft()
 
     def camera(self, boxes: Floats) -> NDArray[np.float64]:
-        """The `[2, 3]` map of the background from the last frame to this, judged outside `boxes`."""
+        """The `[2, 3]` map from the last frame to this, of the background outside `boxes`."""
         previous, current = self._frames[-2][1], self._frames[-1][1]
         if len(self._background) < _BACKGROUND_POINTS // 3:
             self._background = self._wide.corners(previous, _BACKGROUND_POINTS, threshold=12)
@@ -139,9 +139,9 @@ def _outside(points: Floats, boxes: Floats) -> Flags:
 @kernel
 def _agree(
     shifts: Floats, found: Flags, statures: Floats, expected: Floats
-) -> tuple[Floats, Flags, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """A body moves as its largest cluster of points; the rest are on something before or behind."""
-    bodies, followed = expected.copy(), np.zeros(len(shifts), np.bool_)
+    bodies, agreement = expected.copy(), np.zeros(len(shifts), np.float32)
     joints = np.empty((len(shifts), KEYPOINTS, 2), np.float32)
     for n in range(len(shifts)):
         best = 0.0
@@ -158,10 +158,10 @@ def _agree(
                     count, support = count + 1, support + weight
                     x, y = x + weight * shifts[n, j, 0], y + weight * shifts[n, j, 1]
             if count >= _MIN_AGREEING and support > best:
-                best, followed[n] = support, True
+                best, agreement[n] = support, support / len(_RIGID)
                 bodies[n, 0], bodies[n, 1] = x / support, y / support
         for k in range(KEYPOINTS):
             for axis in range(2):
-                own = followed[n] and found[n, k]
+                own = agreement[n] > 0 and found[n, k]
                 joints[n, k, axis] = shifts[n, k, axis] if own else bodies[n, axis]
-    return bodies, followed, joints
+    return bodies, agreement, joints

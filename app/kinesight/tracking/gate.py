@@ -13,8 +13,10 @@ CHECK_US = 2_000_000
 """How often a resting network looks anyway."""
 
 _CELLS_ACROSS = 160
-_CHANGE_LEVELS = 8
-"""In a cell's mean, which sensor noise and compression move by far less than a pixel."""
+_CHANGE_LEVELS = (8, 18)
+"""The change in a cell's mean that counts, for a clean camera and for the noisiest."""
+_CHANGE_PER_NOISE = 7
+"""Between those, it is this many times the mean change of all cells."""
 _CHANGED_CELLS = 2
 
 
@@ -31,8 +33,10 @@ class ChangeDetector:
         cell_px = min(max(4, max(gray.shape) // _CELLS_ACROSS), *gray.shape)
         sums = _cell_sums(gray, cell_px)
         if sums.shape == self._reference.shape:
-            changed = np.abs(sums - self._reference) > _CHANGE_LEVELS * cell_px**2
-            if np.count_nonzero(changed) < _CHANGED_CELLS:
+            changes = np.abs(sums - self._reference)
+            least, most = (levels * cell_px**2 for levels in _CHANGE_LEVELS)
+            limit = int(min(most, max(least, _CHANGE_PER_NOISE * changes.mean())))
+            if np.count_nonzero(changes > limit) < _CHANGED_CELLS:
                 return False
         self._reference = sums
         return True

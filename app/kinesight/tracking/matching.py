@@ -36,6 +36,7 @@ def log_odds(tracks: Table, seen: Table) -> NDArray[np.float64]:
             if surprise > _MAX_SURPRISE:
                 continue
             growth = np.log(body["stature"] / track["stature"]) / _STATURE_ERROR
+            growth /= max(body["doubt"], track["doubt"])
             # Student's t for place and size: the network's errors have long tails.
             total = _ODDS_IN_PLACE - 3 * np.log1p(surprise / 4)
             total -= np.log(variance / (DETECTION_ERROR * track["stature"]) ** 2)

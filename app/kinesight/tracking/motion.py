@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight.pipeline.packet import Floats
-from kinesight.tracking.tracks import Flags, Record, Table
+from kinesight.tracking.tracks import Record, Table
 from kinesight_drivers.jit import kernel
 
 DETECTION_ERROR = 0.06
@@ -16,7 +16,7 @@ DETECTION_ERROR = 0.06
 GOOD_SCORE = 0.6
 _START_SPEED = 0.7
 """A walker covers about 0.8 statures a second."""
-_ACCELERATION = 0.25
+_ACCELERATION = 0.2
 _FLOW_ERROR = 0.03
 """In a second's travel by flow."""
 _WANDER = 0.14
@@ -26,13 +26,14 @@ _SLOWING_S = 4.0
 _SURPRISE = 6.0
 """The squared error, in variances, that one true measurement in twenty exceeds."""
 _CROWDED = 0.2
+_CLEAR_AGREEMENT = 0.6
 
 
 @kernel
 def start_motion(seen: Table) -> None:
     for body in seen:
         quality = min(1.0, max(0.2, body["score"] / GOOD_SCORE))
-        body["centre_variance"] = (DETECTION_ERROR * body["stature"]) ** 2 / quality
+        body["centre_variance"] = (DETECTION_ERROR * body["stature"]) ** 2 * body["doubt"] / quality
         body["velocity_variance"] = (_START_SPEED * body["stature"]) ** 2
 
 
@@ -55,7 +56,7 @@ def advance(
     zoom: float,
     expected: Floats,
     shifts: Floats,
-    followed: Flags,
+    agreement: Floats,
     joint_shifts: Floats,
 ) -> None:
     """Move each track by its flow where that is believed, and otherwise as expected."""
@@ -64,12 +65,8 @@ def advance(
         area = track["stature"] ** 2
         track["centre_variance"] += _WANDER**2 * area * dt_s
         track["velocity_variance"] += _ACCELERATION**2 * area * dt_s
-        by_flow = followed[n] and _take_flow(
-            track,
-            (shifts[n, 0] - expected[n, 0]) / dt_s,
-            (shifts[n, 1] - expected[n, 1]) / dt_s,
-            dt_s,
-        )
+        x, y = (shifts[n, 0] - expected[n, 0]) / dt_s, (shifts[n, 1] - expected[n, 1]) / dt_s
+        by_flow = agreement[n] > 0 and _take_flow(track, x, y, agreement[n], dt_s)
         if not by_flow:
             _coast(track, dt_s)
         for axis in range(2):
@@ -101,13 +98,13 @@ def correct_motion(track: Record, seen: Record) -> None:
 
 
 @kernel
-def _take_flow(track: Record, x: float, y: float, dt_s: float) -> bool:
+def _take_flow(track: Record, x: float, y: float, agreement: float, dt_s: float) -> bool:
     """Correct the velocity, which flow finds to be out by (x, y), unless that is not credible."""
     noise = (_FLOW_ERROR * track["stature"]) ** 2 / dt_s
     total = track["velocity_variance"] + noise
-    # A sudden change beside someone else, or while missed, is flow that has caught an occluder.
-    at_risk = track["overlap"] > _CROWDED or track["missed_s"] > 0
-    if at_risk and x * x + y * y > _SURPRISE * total:
+    # A sudden change is usually flow that has caught an occluder or the background.
+    clear = agreement > _CLEAR_AGREEMENT and track["overlap"] < _CROWDED and track["missed_s"] == 0
+    if not clear and x * x + y * y > _SURPRISE * total:
         return False
     track["velocity"][0] += x * track["velocity_variance"] / total
     track["velocity"][1] += y * track["velocity_variance"] / total

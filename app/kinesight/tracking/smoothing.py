@@ -2,19 +2,23 @@
 
 Flow has already moved each keypoint with the limb, so the filter sees only what flow and network
 disagree on. That is mostly the network's noise, which can be averaged without trailing anyone.
-A disagreement that lasts, or is large, opens the filter.
+A disagreement that lasts, or is large for that keypoint, opens the filter.
 """
 
 import numpy as np
 
+from kinesight.pipeline.packet import Floats
 from kinesight.tracking.tracks import Record
 from kinesight_drivers.jit import kernel
 
 _RESTING_RATE_HZ = 1.5
-_DRIFT_S = 0.1
-_NOISE = 0.01
-"""In statures: the drift that doubles the rate."""
-_SCORE_S = 0.05
+_LEAST_NOISE = 0.008
+"""In statures: the drift that doubles the rate of a keypoint that has shown no jitter."""
+_NOISE_PER_JITTER = 3.0
+_DRIFT_S, _JITTER_S, _SCORE_S = 0.06, 1.0, 0.05
+_MAX_DRIFT_SHARE = 0.4
+"""Even at a low frame rate, one detection does not make a trend."""
+_MIRRORED_S = 0.3
 
 
 @kernel
@@ -26,17 +30,53 @@ def blend(elapsed_s: float, time_constant_s: float) -> float:
 @kernel
 def smooth_keypoints(track: Record, seen: Record) -> None:
     """Bring the track's keypoints towards those just detected."""
-    points, found, drift = track["keypoints"], seen["keypoints"], track["drift"]
-    elapsed_s = track["unseen_s"]
-    to_drift, to_score = blend(elapsed_s, _DRIFT_S), blend(elapsed_s, _SCORE_S)
+    points, found, elapsed_s = track["keypoints"], seen["keypoints"], track["unseen_s"]
+    drift, jitter, rest, step = track["drift"], track["jitter"], track["rest"], track["step"]
+    _agree_on_sides(track, found)
+    mean = 1 / track["detections"]
+    to_drift = min(_MAX_DRIFT_SHARE, blend(elapsed_s, _DRIFT_S))
+    to_jitter, to_score = max(mean, blend(elapsed_s, _JITTER_S)), blend(elapsed_s, _SCORE_S)
     for k in range(len(points)):
-        x, y = found[k, 0] - points[k, 0], found[k, 1] - points[k, 1]
-        drift[k, 0] += to_drift * (x - drift[k, 0])
-        drift[k, 1] += to_drift * (y - drift[k, 1])
-        excess = (drift[k, 0] ** 2 + drift[k, 1] ** 2) / (_NOISE * track["stature"]) ** 2
-        share = max(blend(elapsed_s * _RESTING_RATE_HZ, 1 / (1 + excess)), 1 / track["detections"])
+        error = complex(found[k, 0] - points[k, 0], found[k, 1] - points[k, 1])
+        drift[k] += to_drift * (error - drift[k])
+        noise_sq = (_LEAST_NOISE * track["stature"]) ** 2 + (_NOISE_PER_JITTER * jitter[k]) ** 2
+        rate_hz = _RESTING_RATE_HZ * (1 + abs(drift[k]) ** 2 / noise_sq)
+        share = max(mean, blend(elapsed_s, 1 / rate_hz))
         # A joint that has just come into view outweighs the guess that stood for it.
         new, old = share * (found[k, 2] + 0.01), (1 - share) * (points[k, 2] + 0.01)
-        points[k, 0] += x * new / (new + old)
-        points[k, 1] += y * new / (new + old)
+        move = error * (new / (new + old))
+        points[k, 0] += move.real
+        points[k, 1] += move.imag
         points[k, 2] += to_score * (found[k, 2] - points[k, 2])
+
+        # Noise steps back and forth, whereas a limb that flow has lost keeps going.
+        reversal = -((error - rest[k]) * np.conj(step[k])).real
+        jitter[k] += to_jitter * (np.sqrt(max(0.0, reversal)) - jitter[k])
+        step[k], rest[k] = error - rest[k], error - move
+
+
+@kernel
+def _agree_on_sides(track: Record, found: Floats) -> None:
+    """Swap left and right, in `found` for a slip and in the track once the network insists.
+
+    From behind the network often mixes them up, and a mean of both ways is a flattened skeleton.
+    """
+    points, mirrored = track["keypoints"], track["mirrored"]
+    share = blend(track["unseen_s"], _MIRRORED_S)
+    for pair in range(len(mirrored)):
+        left, right = 2 * pair + 1, 2 * pair + 2
+        straight = _apart(points[left], found[left]) + _apart(points[right], found[right])
+        crossed = _apart(points[left], found[right]) + _apart(points[right], found[left])
+        swapped = crossed < straight / 2
+        mirrored[pair] += share * (swapped - mirrored[pair])
+        if swapped:
+            wrong = found
+            if mirrored[pair] > 0.5:
+                wrong, mirrored[pair] = points, 1 - mirrored[pair]
+            for value in range(3):
+                wrong[left, value], wrong[right, value] = wrong[right, value], wrong[left, value]
+
+
+@kernel
+def _apart(a: Floats, b: Floats) -> float:
+    return float(np.hypot(a[0] - b[0], a[1] - b[1]))

@@ -21,10 +21,6 @@ def people_stages(settings: Settings, stats: Stats) -> list[Stage]:
     return [_People(settings, stats)]
 
 
-def detection_settings(settings: Settings, still: bool) -> Settings:
-    return settings
-
-
 class _People:
     def __init__(self, settings: Settings, stats: Stats) -> None:
         self._settings = settings

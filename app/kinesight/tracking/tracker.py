@@ -99,7 +99,7 @@ class PersonTracker:
         return self._people(detected=True)
 
     def hold(self, t_us: int) -> list[Person]:
-        """In place of `update`, for a frame in which nothing has moved. It costs next to nothing."""
+        """In place of `update`, at next to no cost, for a frame in which nothing has moved."""
         dt_s = self._step_to(t_us)
         tracks = self._tracks
         self._since_run_s += _HELD_TIME * dt_s
@@ -110,8 +110,8 @@ class PersonTracker:
         return self._people(detected=False)
 
     def _step_to(self, t_us: int) -> float:
-        if not math.isfinite(t_us):
-            raise ValueError(f"t_us must be a number of microseconds, not {t_us}")
+        if not float(t_us).is_integer():
+            raise ValueError(f"t_us is a whole number of microseconds, not {t_us}")
         dt_s = 0.0 if self._t_us is None else (t_us - self._t_us) / 1e6
         if dt_s < 0:
             raise ValueError(
@@ -129,14 +129,14 @@ class PersonTracker:
         tracks["overlap"][rows] = matching.overlaps(boxes)
         camera = self._flow.camera(boxes) if has_flow else NO_MOTION
         expected = motion.expected_shifts(tracks, camera, dt_s)
-        shifts, followed = np.zeros_like(expected), np.zeros(len(tracks), np.bool_)
+        shifts, agreement = np.zeros_like(expected), np.zeros(len(tracks), np.float32)
         joint_shifts = np.zeros((len(tracks), KEYPOINTS, 2), np.float32)
         if has_flow and len(rows):
-            shifts[rows], followed[rows], joint_shifts[rows] = self._flow.bodies(
+            shifts[rows], agreement[rows], joint_shifts[rows] = self._flow.bodies(
                 tracks["joints"][rows], tracks["stature"][rows], expected[rows]
             )
         zoom = math.hypot(camera[0, 0], camera[1, 0])
-        motion.advance(tracks, dt_s, zoom, expected, shifts, followed, joint_shifts)
+        motion.advance(tracks, dt_s, zoom, expected, shifts, agreement, joint_shifts)
 
     def _take(self, keypoints: Floats, scores: Floats, frame: Frame | None) -> None:
         first_run = math.isinf(self._since_run_s)
@@ -157,13 +157,13 @@ class PersonTracker:
         missed = np.flatnonzero(tracks["in_view"] & (tracks["missed_s"] > 0))
         if rgb is None:
             tracks["in_view"][missed] = False
-        elif len(missed):
+        else:
             looks = describe_looks(rgb, tracks["joints"][missed], tracks["stature"][missed])
             updates.check_missed(tracks, missed, looks, seen)
         self._renew(np.delete(seen, columns) if len(columns) < len(seen) else seen[:0])
 
     def _renew(self, newcomers: Table) -> None:
-        """Drop the tracks that have expired, add new ones, and give ids to those that earned one."""
+        """Drop expired tracks, add new ones, and give ids to those that have earned one."""
         tracks = self._tracks
         memory_s = np.where(tracks["in_view"], updates.CARRY_S, self.settings.track_memory)
         limit_s = np.where(tracks["id"] > 0, memory_s, _UNCONFIRMED_S)

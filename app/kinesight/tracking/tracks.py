@@ -22,7 +22,12 @@ TRACK = np.dtype(
         ("score", "f4"),
         ("detections", "i8"),
         ("keypoints", "f4", (KEYPOINTS, 3)),
-        ("drift", "f4", (KEYPOINTS, 2)),  # by which the network has lately differed from them
+        # The smoother's state; points are x + iy.
+        ("drift", "c8", KEYPOINTS),  # by which the network has lately differed from the keypoints
+        ("rest", "c8", KEYPOINTS),  # what was left of the last such difference
+        ("step", "c8", KEYPOINTS),  # the network's last move that flow did not explain
+        ("jitter", "f4", KEYPOINTS),  # how far such moves usually undo each other
+        ("mirrored", "f4", KEYPOINTS // 2),  # how often lately it had each pair the other way round
         ("joints", "f4", (KEYPOINTS, 2)),
         ("centre", "f4", 2),
         ("velocity", "f4", 2),  # pixels a second, against the background
@@ -30,6 +35,7 @@ TRACK = np.dtype(
         ("covariance", "f4"),
         ("velocity_variance", "f4"),
         ("stature", "f4"),
+        ("doubt", "f4"),  # of the stature: 1 for a whole body, and more for part of one
         ("edges", "f4", 4),  # of the box, in statures from the centre
         ("look", "f4", LOOK_SIZE),
         ("overlap", "f4"),  # the largest share of the box that lies in someone else's
@@ -50,6 +56,7 @@ def sightings(keypoints: Floats, scores: Floats, rgb: Pixels | None) -> Table:
     seen["keypoints"], seen["score"], seen["joints"] = keypoints, scores, bodies.joints
     seen["centre"], seen["stature"] = bodies.centres, bodies.statures
     seen["edges"] = (bodies.boxes - np.tile(bodies.centres, 2)) / bodies.statures[:, None]
+    seen["doubt"] = bodies.doubts
     seen["detections"], seen["in_view"] = 1, True
     if rgb is not None:
         seen["look"] = describe_looks(rgb, bodies.joints, bodies.statures)

@@ -63,7 +63,10 @@ def _learn(track: Record, seen: Record) -> None:
     weight_s = min(track["unseen_s"], _MAX_WEIGHT_S) * min(1.0, seen["score"] / GOOD_SCORE)
     mean = 1 / track["detections"]  # A young track is the plain mean of what it has seen.
     growth = min(_MAX_GROWTH, max(-_MAX_GROWTH, np.log(seen["stature"] / track["stature"])))
-    track["stature"] *= np.exp(growth * max(mean, blend(weight_s, _SIZE_S)))
+    share = max(mean, blend(weight_s, _SIZE_S))
+    share /= share + (1 - share) * (seen["doubt"] / track["doubt"]) ** 2
+    track["stature"] *= np.exp(share * growth)
+    track["doubt"] += share * (seen["doubt"] - track["doubt"])
     share = max(mean, blend(weight_s, _SHAPE_S))
     for edge in range(4):
         track["edges"][edge] += share * (seen["edges"][edge] - track["edges"][edge])
