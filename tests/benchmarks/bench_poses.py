@@ -91,7 +91,7 @@ def decoder_speed():
             seconds=0.05,
         )
 
-    photos = [each for each in map(recorded_outputs, DATA.glob("decoder/coco*.npz"))]
+    photos = [recorded_outputs(path) for path in DATA.glob("decoder/coco*.npz")]
     inputs = {
         "Couple, 641x481": [recorded_outputs(DATA / "decoder/couple_481_641.npz")],
         "COCO photos, 641x481": [each for each in photos if len(each[0].values) == 31],

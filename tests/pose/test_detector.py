@@ -147,6 +147,18 @@ def test_a_warm_start_imports_no_surgery(detector):
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
+def test_after_warming_up_a_person_compiles_nothing(mirror):
+    script = """
+import sys, cv2, numba.core.dispatcher
+from kinesight.pose import PoseDetector
+detector = PoseDetector(refine=True, size="321x241")
+detector.warm_up()
+numba.core.dispatcher.Dispatcher.compile = None
+assert len(detector(cv2.imread(sys.argv[1])[..., ::-1]))
+"""
+    subprocess.run([sys.executable, "-c", script, mirror / "test_couple.jpg"], check=True)
+
+
 def test_required_files():
     def names(**options):
         return [name.removesuffix(".tflite") for name in required_files(PoseSettings(**options))]

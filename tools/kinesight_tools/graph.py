@@ -52,9 +52,10 @@ class Graph:
             self.operators: list[Operator] = self.main.operators
             for operator in self.operators:
                 self.kind(operator)
+            self.decoder_options()
             for index in self._used_tensors():
                 self.model.buffers[self.tensors[index].buffer]
-        except (struct.error, IndexError, TypeError, ValueError):
+        except (struct.error, LookupError, TypeError, ValueError):
             raise ValueError("the model is damaged or cut short") from None
 
     def to_bytes(self) -> bytes:

@@ -37,6 +37,10 @@ def to_int8(model: bytes, *, signed_input: bool = False) -> bytes:
     if unknown := {graph.kind(layer) for layer in layers} - _INT8_VERSION.keys():
         raise ValueError(f"cannot convert {', '.join(sorted(unknown))} to int8")
 
+    used = (graph.tensors[index] for layer in layers for index in (*layer.inputs, *layer.outputs))
+    if not all(_is_quantised(tensor) for tensor in used if tensor.type == _UINT8):
+        raise ValueError("cannot convert uint8 tensors that have no scale and zero point")
+
     twins: dict[int, int] = {}
     codes = {kind: graph.add_code(kind, version) for kind, version in _INT8_VERSION.items()}
     for layer in layers:
@@ -73,6 +77,11 @@ def to_int8(model: bytes, *, signed_input: bool = False) -> bytes:
 
 def _has_uint8_layers(graph: Graph) -> bool:
     return any(graph.tensors[layer.inputs[1]].type == _UINT8 for layer in graph.find("CONV_2D"))
+
+
+def _is_quantised(tensor: Tensor) -> bool:
+    rule = tensor.quantization
+    return bool(rule and rule.zeroPoint is not None and rule.scale is not None and all(rule.scale))
 
 
 def _shifted(graph: Graph, tensor: Tensor) -> Tensor:

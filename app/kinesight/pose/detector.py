@@ -10,9 +10,11 @@ from kinesight.pose.models import Model
 from kinesight.pose.networks import MOVENET, POSENET, Networks
 from kinesight.pose.poses import Poses
 from kinesight.pose.refiner import refine_poses
+from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.pose.voting import vote_poses
 from kinesight.settings.pose import PoseSettings, parse_size
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
+from kinesight_drivers.inference.network import Tensor
 
 _PADDING_GREY = 128
 _RIVAL_SCORE = 0.3
@@ -60,16 +62,22 @@ class PoseDetector:
         found.logits = outputs[0]._replace(values=outputs[0].values[:rows, :columns])
         poses = found.best(settings.max_poses, settings.score_threshold)
         if self.settings.refine:
-            poses = refine_poses(
-                poses,
-                found.best(len(found), _RIVAL_SCORE),
-                frame,
-                lambda crop: self._networks.run(MOVENET, lambda _: crop)[1],
-                radius_px=settings.nms_radius * float(scale.mean()),
-            ).best(settings.max_poses, settings.score_threshold)
+            rivals = found.best(len(found), _RIVAL_SCORE)
+            radius_px = settings.nms_radius * float(scale.mean())
+            poses = refine_poses(poses, rivals, frame, self._run_movenet, radius_px)
+            poses = poses.best(settings.max_poses, settings.score_threshold)
         corner = np.array([frame.width - 1, frame.height - 1], np.float32)
         np.clip(poses.keypoints, 0, corner, out=poses.keypoints)
         return poses
+
+    def warm_up(self) -> None:
+        """Load and compile now all that the first person would otherwise wait for."""
+        frame = ArrayFrame(np.zeros((48, 64), np.uint8))
+        self.detect(frame)
+        if self.settings.refine:
+            ones = np.ones((1, KEYPOINTS, 2), np.float32)
+            somebody = Poses(ones, ones[:, :, 0], ones[:, 0, 0])
+            refine_poses(somebody, somebody, frame, self._run_movenet, 1.0)
 
     def close(self) -> None:
         """Release the Edge TPUs. This also happens when the detector is collected."""
@@ -80,6 +88,9 @@ class PoseDetector:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _run_movenet(self, crop: Pixels) -> list[Tensor]:
+        return self._networks.run(MOVENET, lambda _: crop)[1]
 
     def _fit(self, frame: Frame, model: Model) -> tuple[int, int]:
         """The size at which the network sees the frame."""

@@ -21,9 +21,9 @@ _MARGIN = 1.25
 _SMALLEST_CROP_PX = 48
 _MIN_SCORE = 0.15  # Weaker poses are nearly all duplicates, and not worth a run.
 _MIN_LIKENESS = 0.15  # Below this MoveNet sees somebody else, or nobody.
-_UNCONFIRMED, _CONFIRMED = 0.75, 1.5
-_FAINT = 0.3
-_CLEAR_LEAD = 0.1
+_UNCONFIRMED, _CONFIRMED = 0.75, 1.5  # Support is scaled by the first, plus the second by belief.
+_FAINT = 0.3  # The belief that MoveNet needs, against PoseNet's score, to move a keypoint far.
+_CLEAR_LEAD = 0.1  # By how much a neighbour must fit a keypoint better to keep it.
 
 
 def refine_poses(
@@ -42,11 +42,10 @@ def refine_poses(
     confirmed = np.zeros_like(poses.keypoint_scores)
     for index in np.flatnonzero(poses.scores >= _MIN_SCORE):
         pose = refined[index]
-        if (look := _second_look(pose, frame.rgb, movenet)) is not None:
-            merged, beliefs, certainty = look
-            accepted = _own_keypoints(pose, merged, beliefs, everyone)
-            pose[accepted] = merged[accepted]
-            confirmed[index] = accepted * beliefs * certainty
+        merged, beliefs, certainty = _second_look(pose, frame.rgb, movenet)
+        accepted = _own_keypoints(pose, merged, beliefs, everyone) & (certainty > 0)
+        pose[accepted] = merged[accepted]
+        confirmed[index] = accepted * beliefs * certainty
     # MoveNet raises or lowers a score, but has no veto: it misses people in dense crowds.
     support = poses.scores[:, None] ** 2 * (_UNCONFIRMED + _CONFIRMED * confirmed)
     scores = score_poses(refined, np.minimum(support, 1).astype(np.float32), radius_px)
@@ -55,7 +54,7 @@ def refine_poses(
 
 def _second_look(
     pose: Floats, rgb: Pixels, movenet: Callable[[Pixels], Sequence[Tensor]]
-) -> tuple[Floats, Floats, float] | None:
+) -> tuple[Floats, Floats, float]:
     """The merged pose, MoveNet's belief in each keypoint, and how surely it saw this person."""
     corner, side_px = _square_around(pose)
     centres, heatmaps, offsets, rough = (
@@ -65,11 +64,9 @@ def _second_look(
     merged = pose.copy()
     merged[:, :2] = (pose[:, :2] - corner) * (CELLS / side_px)
     expected, presence, likeness = choose_person(centres, rough, merged)
-    if likeness < _MIN_LIKENESS:
-        return None
     beliefs = move_keypoints(heatmaps, offsets, expected, merged)
     merged[:, :2] = merged[:, :2] * (side_px / CELLS) + corner
-    return merged, beliefs, math.sqrt(presence * likeness)
+    return merged, beliefs, math.sqrt(presence * likeness) if likeness >= _MIN_LIKENESS else 0.0
 
 
 @kernel

@@ -71,7 +71,7 @@ def _count_votes(heatmaps: Field, short: Field, poses: Floats) -> Floats:
                         pull_y += weight * dy
             pose[kind, 0] = min(max(x + pull_x / total, 0), width - 1)
             pose[kind, 1] = min(max(y + pull_y / total, 0), height - 1)
-            support[index, kind] = min(total / _FULL_SUPPORT, 1)
+            support[index, kind] = min(float(total) / _FULL_SUPPORT, 1.0)
     return support
 
 

@@ -139,6 +139,7 @@ def main(connection_fd: int) -> None:
         connection.send((None, None))
         while True:
             method, arguments = connection.recv()
+            answer: tuple[object, str | None]
             try:
                 answer = getattr(worker, method)(*arguments), None
             except Exception as error:
