@@ -6,13 +6,14 @@ inside a group do B-frames reorder things, and sorting its timestamps undoes tha
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
+from av.index import IndexEntry
 
 Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 
@@ -49,8 +50,7 @@ class KeyframeTable:
             raise NotSeekableError("AVI stores no presentation times")
         self.groups: list[Group] = []
         self.count = 0
-        # MP4 lists every packet in its header. Older releases of PyAV do not show that list.
-        listed = getattr(stream, "index_entries", ())
+        listed = stream.index_entries  # an MP4's header lists every packet
         if "mp4" in container.format.name and 0 < len(listed) == stream.frames:
             self._list_groups(listed)
             self.read_group(container, len(self.groups) - 1)  # finds a cut file
@@ -111,7 +111,7 @@ class KeyframeTable:
     def _number_of(self, index: int) -> int:
         return bisect_right(self.groups, index, key=lambda group: group.first_index) - 1
 
-    def _list_groups(self, entries: Any) -> None:
+    def _list_groups(self, entries: Iterable[IndexEntry]) -> None:
         for entry in entries:
             if entry.is_keyframe:
                 self.groups.append(Group(entry.pos, entry.timestamp, self.count))
