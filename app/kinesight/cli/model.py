@@ -130,7 +130,11 @@ def _report(facts: dict[str, Any]) -> Iterator[str]:
     yield f"runs on    {facts['runs_on']}"
     yield f"size       {facts['bytes']:,} bytes"
     yield "decoder    " + (
-        ", ".join(f"{key} {value:g}" for key, value in options.items()) or "none"
+        ", ".join(
+            f"{key} {value:g}" if isinstance(value, float) else f"{key} {value}"
+            for key, value in options.items()
+        )
+        or "none"
     )
     yield "operators  " + ", ".join(f"{count} {kind}" for kind, count in kinds.items())
     for role in ("input", "output"):

@@ -38,7 +38,7 @@ class PoseSettings(Section):
         "shape. Larger finds smaller people, and is slower. By default the model's own, 641x481.",
     )
     max_poses: Annotated[int, Live] = Field(
-        50, ge=1, description="The most people to report in one frame."
+        100, ge=1, description="The most people to report in one frame."
     )
     score_threshold: Annotated[float, Live] = Field(
         0.3, ge=0, le=1, description="The lowest score of a person that is reported."

@@ -166,7 +166,7 @@ class EdgeTpus:
         """One life of one device's child."""
         try:
             problem = self._serve(path, keeper)
-        except (OSError, ValueError) as error:
+        except Exception as error:  # Also from `models`. The constructor waits for an outcome.
             problem = str(error)
         if not self._closed.is_set():
             self.problem = f"the Edge TPU at {path} failed: {problem}"
@@ -213,7 +213,7 @@ class Survey:
     """Why there is no device to try."""
 
 
-def survey(model: Callable[[], bytes] | None = None) -> Survey:
+def survey(model: Callable[[], bytes]) -> Survey:
     """List the Edge TPUs, and try a stripped model on each. A crash cannot harm this process."""
     found = Survey()
     try:
@@ -226,10 +226,10 @@ def survey(model: Callable[[], bytes] | None = None) -> Survey:
         return found
     if not found.devices:
         found.problem = _NO_DEVICE
-    for device in found.devices if model else ():
+    for device in found.devices:
         with TpuProcess() as child:
             try:
-                child.open(device.path, {"trial": model()} if model else {})
+                child.open(device.path, {"trial": model()})
             except TpuError:
                 device.problem = child.wait()
             except OSError as error:

@@ -64,7 +64,7 @@ class TpuProcess:
     def kill(self) -> None:
         self._child.kill()
 
-    def ask(self, method: str, *arguments: object, timeout_s: float | None = None) -> Any:
+    def ask(self, method: str, *arguments: object, timeout_s: float = START_TIMEOUT_S) -> Any:
         """Call a method of `tpu_child.Worker`."""
         if not self._greeted:
             self._receive(START_TIMEOUT_S)
@@ -73,7 +73,7 @@ class TpuProcess:
             self._connection.send((method, arguments))
         except OSError:
             raise self._failed(self._how_it_ended()) from None
-        return self._receive(timeout_s or START_TIMEOUT_S)
+        return self._receive(timeout_s)
 
     def open(self, path: str, models: Mapping[str, bytes]) -> None:
         descriptor = self._memory_file.fileno()

@@ -50,7 +50,7 @@ def test_without_the_library_nothing_keeps_running():
         with pytest.raises(TpuError, match=r"libedgetpu\.so\.1"):
             devices.run("net", noise())
         wait_until(lambda: "tpus" not in [thread.name for thread in threading.enumerate()])
-    assert "libedgetpu.so.1" in survey().problem
+    assert "libedgetpu.so.1" in survey(lambda: MODEL).problem
 
 
 def test_a_device_plugged_in_later_is_taken(stand_in):
@@ -115,7 +115,7 @@ def test_restarts_leak_nothing(stand_in):
 
 
 def test_a_survey_names_each_problem(stand_in):
-    assert survey().problem == "no Edge TPU is connected"
+    assert survey(lambda: MODEL).problem == "no Edge TPU is connected"
     stand_in.plug("good", "apex0", "old")
     stand_in.spoil("apex0", "refuse")
     stand_in.spoil("old", "segfault")
