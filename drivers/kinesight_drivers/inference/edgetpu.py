@@ -183,7 +183,7 @@ class EdgeTpus:
         models = self._models()
         with self._spawn() as child:
             try:
-                child.open(path, models)
+                child.open(path, models, again=keeper.has_worked)
             except TpuError:
                 return child.wait()
             logger.info("using the Edge TPU at %s", path)

@@ -41,7 +41,8 @@ def view(memory: mmap.mmap, slot: Slot) -> Any:
 class Worker:
     def __init__(self) -> None:
         self._library: ctypes.CDLL | None = None
-        self._jobs: dict[str, tuple[Any, Any, list[Any]]] = {}
+        self._sessions: dict[str, Any] = {}
+        self._views: dict[str, tuple[Any, list[Any]]] = {}
 
     def _load(self) -> ctypes.CDLL:
         if self._library is None:
@@ -68,10 +69,8 @@ class Worker:
         self._load().edgetpu_free_devices(listed)
         return names
 
-    def open(self, path: str, models: Mapping[str, bytes], memory_fd: int) -> Layout:
-        """Load the models on one device, try each once, and lay out the shared memory."""
-        import numpy as np
-
+    def open(self, path: str, models: Mapping[str, bytes]) -> None:
+        """Load the models on one device."""
         from kinesight_drivers.inference.network import Session
 
         _, load_delegate, interpreter_class = _runtime()
@@ -82,6 +81,15 @@ class Worker:
                 "it cannot be opened: it is unplugged, another program has it, or this user is "
                 "not in its group (plugdev for USB, apex for PCIe)"
             ) from None
+        for name, model in models.items():
+            interpreter = interpreter_class(model_content=model, experimental_delegates=[delegate])
+            interpreter.allocate_tensors()
+            self._sessions[name] = Session(interpreter)
+
+    def share(self, memory_fd: int) -> Layout:
+        """Try each model once, and give its input and outputs places in the shared memory."""
+        import numpy as np
+
         size = 0
 
         def place(array: Any) -> Slot:
@@ -89,11 +97,8 @@ class Worker:
             offset, size = size, size + -(-array.nbytes // 64) * 64
             return array.shape, array.dtype.str, offset
 
-        sessions, layout = {}, {}
-        for name, model in models.items():
-            interpreter = interpreter_class(model_content=model, experimental_delegates=[delegate])
-            interpreter.allocate_tensors()
-            session = sessions[name] = Session(interpreter)
+        layout = {}
+        for name, session in self._sessions.items():
             blank = np.zeros(session.shape, np.uint8)
             outputs = [(place(values), scale, zero) for values, scale, zero in session.run(blank)]
             layout[name] = (place(blank), outputs)
@@ -101,12 +106,12 @@ class Worker:
         memory = mmap.mmap(memory_fd, size)
         for name, (pixels, outputs) in layout.items():
             targets = [view(memory, slot) for slot, _, _ in outputs]
-            self._jobs[name] = (sessions[name], view(memory, pixels), targets)
+            self._views[name] = (view(memory, pixels), targets)
         return layout
 
     def run(self, name: str) -> None:
-        session, pixels, targets = self._jobs[name]
-        for target, output in zip(targets, session.run(pixels), strict=True):
+        pixels, targets = self._views[name]
+        for target, output in zip(targets, self._sessions[name].run(pixels), strict=True):
             target[...] = output.values
 
 

@@ -18,8 +18,9 @@ from kinesight_drivers.inference.network import Tensor
 
 START_TIMEOUT_S = 30.0
 """For starting Python on a slow card, and loading the stick's firmware."""
-RUN_TIMEOUT_S = 2.0
-"""Several times what the largest model needs over USB 2."""
+FIRST_TRIAL_TIMEOUT_S = 10.0
+RUN_TIMEOUT_S = 1.5
+"""Over ten times what the largest model is reported to need on a Pi 4."""
 
 
 class TpuError(RuntimeError):
@@ -75,9 +76,12 @@ class TpuProcess:
             raise self._failed(self._how_it_ended()) from None
         return self._receive(timeout_s)
 
-    def open(self, path: str, models: Mapping[str, bytes]) -> None:
+    def open(self, path: str, models: Mapping[str, bytes], *, again: bool = False) -> None:
+        """Load and try the models. A device that is opened `again` may still be hanging."""
+        self.ask("open", path, dict(models))
         descriptor = self._memory_file.fileno()
-        self._layout = self.ask("open", path, dict(models), descriptor)
+        timeout_s = RUN_TIMEOUT_S if again else FIRST_TRIAL_TIMEOUT_S
+        self._layout = self.ask("share", descriptor, timeout_s=timeout_s)
         self._memory = mmap.mmap(descriptor, 0)
 
     def run(self, model: str, pixels: NDArray[np.uint8]) -> list[Tensor]:

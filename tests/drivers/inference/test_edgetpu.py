@@ -89,10 +89,13 @@ def test_a_failing_device_is_reported_and_returns(stand_in, monkeypatch, caplog,
         check_echo(devices)
         ((_, pid),) = set(stand_in.runs())
         stand_in.spoil("stick", fault)
-        with monkeypatch.context() as patch, pytest.raises(TpuError):
-            patch.setattr(tpu_process, "RUN_TIMEOUT_S", 0.5 if fault == "hang" else 60)
+        monkeypatch.setattr(tpu_process, "RUN_TIMEOUT_S", 0.5 if fault == "hang" else 60)
+        monkeypatch.setattr(tpu_process, "FIRST_TRIAL_TIMEOUT_S", 999)
+        with pytest.raises(TpuError):
             devices.run("net", noise())
-        wait_until(lambda: len(stand_in.runs()) > 2)
+        wait_until(lambda: len(stand_in.runs()) > 3)  # The next child meets the fault too.
+        wait_until(lambda: is_gone(stand_in.runs()[3][1]))
+        monkeypatch.setattr(tpu_process, "RUN_TIMEOUT_S", 5)
         stand_in.mend("stick", fault)
         check_echo(devices, patience_s=60)
         assert is_gone(pid)
@@ -156,6 +159,7 @@ def test_killing_the_parent_leaves_no_child_and_no_shared_memory(stand_in):
     (stand_in.folder / "model").write_bytes(MODEL)
     script = (
         "import pathlib; from kinesight_drivers.inference.edgetpu import EdgeTpus\n"
+        "from kinesight_drivers.inference import tpu_process as p; p.FIRST_TRIAL_TIMEOUT_S = 999\n"
         "EdgeTpus(lambda: {'net': pathlib.Path('model').read_bytes()})"
     )
     parent = psutil.Popen(
