@@ -39,6 +39,7 @@ def write_video(
     codec="libx264",
     pix_fmt="yuv420p",
     rotation=0,
+    mirrored=False,
     options=None,
     container_options=None,
 ):
@@ -48,8 +49,8 @@ def write_video(
         stream.pix_fmt = pix_fmt
         unit = Fraction(1, rate if times_ms is None else 1000)
         stream.codec_context.time_base = unit
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         for index, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame.pts, frame.time_base = index if times_ms is None else times_ms[index], unit

@@ -29,7 +29,8 @@ class VideoOutput(Output):
                 self._step_us = packet.t_us - self._last_us
             self._clock_us += self._step_us
         self._last_us = packet.t_us
-        self._writer.write(self._paint(packet), self._clock_us)
+        pixel_aspect = packet.frame.pixel_aspect if packet.frame else 1.0
+        self._writer.write(self._paint(packet), self._clock_us, pixel_aspect)
 
     def close(self) -> None:
         self._writer.close()

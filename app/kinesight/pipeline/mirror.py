@@ -28,6 +28,7 @@ class _MirroredFrame(Frame):
     def __init__(self, original: Frame) -> None:
         super().__init__(original.width, original.height)
         self._original = original
+        self.pixel_aspect = original.pixel_aspect
 
     def _make_rgb(self) -> Pixels:
         return _flip(self._original.rgb)

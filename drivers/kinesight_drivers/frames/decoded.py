@@ -5,6 +5,7 @@ from typing import cast
 import av
 import cv2
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from kinesight_drivers.frames.frame import Frame, Pixels
@@ -14,9 +15,11 @@ _QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.R
 
 
 class DecodedFrame(Frame):
-    def __init__(self, decoded: av.VideoFrame) -> None:
+    def __init__(self, decoded: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
         self._decoded = decoded
         self._turns = round(decoded.rotation / 90) % 4
+        self._mirrored = _is_mirrored(decoded)
+        self.pixel_aspect = 1 / pixel_aspect if self._turns % 2 else pixel_aspect
         size = (decoded.width, decoded.height)
         super().__init__(*(size[::-1] if self._turns % 2 else size))
 
@@ -35,6 +38,20 @@ class DecodedFrame(Frame):
         return self._upright(rows[: luma.height, : luma.width])
 
     def _upright(self, pixels: Pixels) -> Pixels:
+        if self._mirrored:  # `rotation` says where the x axis goes, which leaves y to be flipped
+            pixels = cast(Pixels, cv2.flip(pixels, 0))
         if self._turns:
             return cast(Pixels, cv2.rotate(pixels, _QUARTER_TURNS[self._turns]))
         return np.ascontiguousarray(pixels)
+
+
+def _is_mirrored(decoded: av.VideoFrame) -> bool:
+    try:
+        # `decoded.side_data` makes a cycle, which would keep the pixels until a garbage collection.
+        matrix = SideDataContainer(decoded).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    except ValueError:  # the frame has a kind of side data that is newer than PyAV
+        return False
+    if matrix is None:
+        return False
+    a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+    return bool(a * d < b * c)

@@ -14,6 +14,9 @@ MAX_SIDE_PX = 16_384
 class Frame:
     """An upright 8-bit picture. Its arrays are shared between stages: copy before drawing."""
 
+    pixel_aspect = 1.0
+    """A pixel's width over its height, which is not 1 in much camcorder and CCTV video."""
+
     def __init__(self, width: int, height: int) -> None:
         if not (0 < width <= MAX_SIDE_PX and 0 < height <= MAX_SIDE_PX):
             raise ValueError(f"a {width}x{height} picture is outside 1 to {MAX_SIDE_PX} px a side")

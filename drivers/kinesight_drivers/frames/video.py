@@ -4,18 +4,30 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
 from itertools import chain
+from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
+from av.video.frame import PictureType
+from av.video.stream import VideoStream
 
 from kinesight_drivers.frames.decoded import DecodedFrame
+from kinesight_drivers.frames.endings import is_cut
 from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.frames.suffixes import VIDEO_SUFFIXES
 from kinesight_drivers.frames.writer import VideoWriter
 
-__all__ = ["VIDEO_SUFFIXES", "DecodedFrame", "VideoFile", "VideoWriter", "open_video"]
+__all__ = [
+    "VIDEO_SUFFIXES",
+    "DecodedFrame",
+    "VideoFile",
+    "VideoWriter",
+    "open_video",
+    "video_stream",
+]
 
 # Below this size one thread decodes faster than the stages, and more would only cost.
 _THREADED_PIXELS = 1280 * 720
@@ -24,16 +36,21 @@ _THREADED_PIXELS = 1280 * 720
 def open_video(path: Path) -> InputContainer:
     """Open a file that has a video stream, or say why not."""
     if path.stat().st_size == 0:
-        raise ValueError(f"{path} is empty")
+        raise ValueError(f"{path} is {'empty' if path.is_file() else 'not a regular file'}")
     try:
         # Absolute, so that a colon in the name is not taken for a protocol.
         container = av.open(str(path.absolute()), metadata_errors="replace")
     except (av.InvalidDataError, av.EOFError) as error:
         raise ValueError(f"{path} is not a video, or was cut before its index") from error
-    if not container.streams.video:
+    if all(stream.disposition & Disposition.attached_pic for stream in container.streams.video):
         container.close()
         raise ValueError(f"{path} holds no video stream")
     return container
+
+
+def video_stream(container: InputContainer) -> VideoStream:
+    """The stream that a player would show, which may come after a cover or a thumbnail."""
+    return cast(VideoStream, container.streams.best("video") or container.streams.video[0])
 
 
 class VideoFile:
@@ -43,7 +60,8 @@ class VideoFile:
         self.path = Path(path)
         self._threads = 1
         with open_video(self.path) as container:
-            stream = container.streams.video[0]
+            stream = video_stream(container)
+            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
             self.rate_hz = float(stream.guessed_rate or stream.average_rate or 25)
             self.duration_us: int | None = container.duration
             self.count = (
@@ -61,10 +79,16 @@ class VideoFile:
 
         A cut or damaged file yields all that can be decoded, and then raises ValueError.
         """
+        try:
+            yield from self._frames(start_us, skipping=start_us > 0)
+        except _NoEntryError:
+            yield from self._frames(start_us, skipping=False)
+
+    def _frames(self, start_us: int, *, skipping: bool) -> Iterator[tuple[int, int, Frame]]:
         with open_video(self.path) as container:
             reading = _Reading(container, self._threads)
-            if start_us and self._origin is not None:
-                reading.skip_to(self._origin + Fraction(start_us, 1_000_000))
+            if skipping and self._origin is not None:
+                reading.skip_to(self._origin + Fraction(start_us, 1_000_000), self._origin)
             last_us, shift_us = -1, 0
             for decoded, seconds in reading.frames():
                 if self._origin is None:
@@ -78,10 +102,14 @@ class VideoFile:
                     t_us = next_us
                 last_us = t_us
                 if t_us >= start_us:
-                    yield reading.passed, t_us, DecodedFrame(decoded)
+                    yield reading.passed, t_us, DecodedFrame(decoded, self._pixel_aspect)
                 reading.passed += 1
-            if fault := reading.fault(self.rate_hz):
+            if fault := reading.fault():
                 raise ValueError(f"{self.path} {fault}")
+
+
+class _NoEntryError(Exception):
+    """Decoding cannot begin at a keyframe, as when the picture heals only gradually after it."""
 
 
 class _Reading:
@@ -89,76 +117,82 @@ class _Reading:
 
     def __init__(self, container: InputContainer, threads: int) -> None:
         self._container = container
-        self._stream = container.streams.video[0]
+        self._stream = video_stream(container)
         self._stream.thread_type = "AUTO"
         self._stream.thread_count = threads
         # AVI stores no presentation times, and FFmpeg's guesses are out of order with B-frames.
         self._in_decode_order = container.format.name == "avi" and self._stream.has_b_frames
         self._packets: Iterator[av.Packet[Any]] = self._demux()
         self._entry_pts: int | None = None
-        self._reached_s = 0.0
         self._ends_mid_packet = False
-        self._undecodable = 0
+        self._damaged = 0
         self.passed = 0
 
-    def skip_to(self, seconds: Fraction) -> None:
+    def skip_to(self, seconds: Fraction, origin: Fraction) -> None:
         """Count frames without decoding them, up to the last keyframe at or before a time."""
         if self._in_decode_order:
             return
         held: list[av.Packet[Any]] = []
+        last_dts, shown = -inf, 0
         for packet in self._packets:
-            beyond = packet.pts is None or packet.pts * packet.time_base > seconds
-            if packet.is_keyframe and not beyond:
-                self.passed += sum(not earlier.is_discard for earlier in held)
-                self._entry_pts, held = packet.pts, []
+            shown_at = inf if packet.pts is None else packet.pts * packet.time_base
+            beyond = shown_at > seconds
+            if packet.dts is not None:  # a clock that starts again, as in joined recordings
+                beyond, last_dts = beyond or packet.dts < last_dts, packet.dts
+            if packet.is_keyframe and not beyond and shown_at > origin:
+                self.passed, self._entry_pts, held = shown, packet.pts, []
             held.append(packet)
+            shown += shown_at >= origin and not packet.is_discard
             if beyond:
                 break
         self._packets = chain(held, self._packets)
 
     def frames(self) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
+        awaited_pts = self._entry_pts
         for packet in chain(self._packets, [None]):
-            if packet is not None and self._precedes_entry(packet.pts):
-                self.passed += not packet.is_discard
-                continue
+            if packet is not None and packet.pts is not None and self._entry_pts is not None:
+                if packet.pts < self._entry_pts:  # it needs the group of pictures before the entry
+                    self.passed += not packet.is_discard
+                    continue
+                if packet.pts > self._entry_pts:
+                    self._entry_pts = None
             try:
                 decoded = self._stream.decode(packet)
             except av.FFmpegError:
-                self._undecodable += 1
+                self._damaged += 1
                 continue
             for frame in decoded:
+                if awaited_pts is not None:
+                    if frame.pts != awaited_pts or frame.pict_type != PictureType.I:
+                        raise _NoEntryError
+                    awaited_pts = None
+                self._damaged += frame.is_corrupt
                 stamp = frame.dts if self._in_decode_order else frame.pts
                 unit = self._stream.time_base
                 yield frame, None if stamp is None or unit is None else stamp * unit
+        if awaited_pts is not None:
+            raise _NoEntryError
 
-    def fault(self, rate_hz: float) -> str | None:
-        container = self._container
-        declared_s = (container.duration or 0) / 1e6
-        if container.format.name == "avi":  # FFmpeg shortens a cut AVI's duration to fit
-            declared_s = self._stream.frames * float(self._stream.time_base or 0)
-        if self._ends_mid_packet or declared_s - self._reached_s > max(0.25, 2.5 / rate_hz):
+    def fault(self) -> str | None:
+        if self._ends_mid_packet or is_cut(self._stream):
             return f"is cut short after {self.passed} frames"
         if not self.passed:
             return "holds no frame that can be decoded"
-        if self._undecodable:
-            return f"is damaged: {self._undecodable} of its frames could not be decoded"
+        if self._damaged:
+            return f"is cut or damaged: {self._damaged} of its frames could not be decoded in full"
         return None
 
-    def _precedes_entry(self, pts: int | None) -> bool:
-        """An open group of pictures begins with frames that need the group before it."""
-        return pts is not None and self._entry_pts is not None and pts < self._entry_pts
-
     def _demux(self) -> "Iterator[av.Packet[Any]]":
+        """Every packet but a last one that is incomplete. The decoder judges the others."""
+        suspect = None
         try:
-            # Every stream counts towards the duration: sound often outlasts the picture.
-            for packet in self._container.demux():
-                if not packet.size:
-                    continue
-                self._ends_mid_packet = packet.is_corrupt
-                if (stamp := packet.pts or packet.dts) is not None:
-                    end_s = float((stamp + (packet.duration or 0)) * packet.time_base)
-                    self._reached_s = max(self._reached_s, end_s)
-                if packet.stream_index == self._stream.index and not packet.is_corrupt:
-                    yield packet
+            for packet in self._container.demux(self._stream):
+                if packet.size:
+                    if suspect is not None:
+                        yield suspect
+                    suspect = packet if packet.is_corrupt else None
+                    if suspect is None:
+                        yield packet
+            self._ends_mid_packet = suspect is not None
         except av.FFmpegError:
             self._ends_mid_packet = True

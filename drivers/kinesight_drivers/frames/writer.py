@@ -31,9 +31,9 @@ class VideoWriter:
         self._last_tick = -1
         self._last_step = _TICKS_PER_S // 25
 
-    def write(self, rgb: Pixels, t_us: int) -> None:
+    def write(self, rgb: Pixels, t_us: int, pixel_aspect: float = 1.0) -> None:
         if self._open is None:
-            self._open = self._start(rgb.shape[1], rgb.shape[0])
+            self._open = self._start(rgb.shape[1], rgb.shape[0], pixel_aspect)
             self._origin_us = t_us
         _, stream = self._open
         planes = cv2.cvtColor(_fit(rgb, stream.width, stream.height), cv2.COLOR_RGB2YUV_I420)
@@ -58,7 +58,9 @@ class VideoWriter:
             packet.duration = self._last_step  # decides how long the last picture shows
             container.mux(packet)
 
-    def _start(self, width: int, height: int) -> tuple[OutputContainer, VideoStream]:
+    def _start(
+        self, width: int, height: int, pixel_aspect: float
+    ) -> tuple[OutputContainer, VideoStream]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         container = av.open(str(self._path.absolute()), "w", "mp4", {"movflags": self._flags})
         # No look-ahead and no B-frames: little memory, and quick enough for a Pi.
@@ -66,6 +68,7 @@ class VideoWriter:
         stream = container.add_stream("libx264", rate=30, options=options)
         stream.width, stream.height = width + width % 2, height + height % 2
         stream.pix_fmt = "yuv420p"
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect).limit_denominator(1000)
         stream.codec_context.colorspace = _BT601
         stream.codec_context.time_base = stream.time_base = Fraction(1, _TICKS_PER_S)
         return container, stream

@@ -12,6 +12,13 @@ PICTURES = [numbered(number) for number in range(60)]
 OPEN_GROUPS = {"x264-params": "keyint=12:min-keyint=12:scenecut=0:bframes=3:b-adapt=0:open-gop=1"}
 
 
+needs_ffmpeg = pytest.mark.skipif(not which("ffmpeg"), reason="needs ffmpeg")
+
+
+def ffmpeg(folder, arguments):
+    subprocess.run(["ffmpeg", "-v", "error", *arguments.split()], cwd=folder, check=True)
+
+
 def seen(video, start_us=0):
     return [(index, t_us, number_of(frame.rgb)) for index, t_us, frame in video.frames(start_us)]
 
@@ -33,10 +40,11 @@ def test_variable_frame_rate_keeps_its_times(tmp_path, name):
     assert [t_us for _, t_us, _ in video.frames()] == [1000 * t for t in times_ms]
 
 
-@pytest.mark.parametrize("degrees", [90, -90, 180])
-def test_a_rotation_tag_is_obeyed(tmp_path, degrees):
-    stored = [np.rot90(picture, -degrees // 90) for picture in PICTURES[5:8]]
-    video = VideoFile(write_video(tmp_path / "phone.mp4", stored, rotation=degrees))
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, -90, 180])
+def test_a_rotation_tag_is_obeyed(tmp_path, degrees, mirrored):
+    stored = [np.rot90(each[:, :: -1 if mirrored else 1], -degrees // 90) for each in PICTURES[5:8]]
+    video = VideoFile(write_video(tmp_path / "a.mp4", stored, rotation=degrees, mirrored=mirrored))
     assert (video.width, video.height) == (96, 64)
     for index, _, frame in video.frames():
         assert number_of(frame.rgb) == number_of(frame.gray[..., None].repeat(3, 2)) == 5 + index
@@ -51,27 +59,26 @@ def test_odd_sizes_and_pixel_formats(tmp_path, pix_fmt):
     assert number_of(frame.rgb) == 77
 
 
-@pytest.mark.skipif(not which("ffmpeg"), reason="needs ffmpeg")
+@needs_ffmpeg
 @pytest.mark.parametrize("matrix", ["bt709", "smpte170m"])
 @pytest.mark.parametrize("levels", ["tv", "pc"])
 @pytest.mark.parametrize("codec", ["libx264", "libvpx-vp9"])
 def test_colour_tags_are_obeyed(tmp_path, matrix, levels, codec):
-    command = (
-        "ffmpeg -v error -f lavfi -i color=0xD03020:s=64x64:d=0.1,format=rgb24 "
+    ffmpeg(
+        tmp_path,
+        "-f lavfi -i color=0xD03020:s=64x64:d=0.1,format=rgb24 "
         f"-vf scale=out_color_matrix={matrix}:out_range={levels} -pix_fmt yuv420p "
-        f"-colorspace {matrix} -color_range {levels} -c:v {codec} a.mkv"
+        f"-colorspace {matrix} -color_range {levels} -c:v {codec} a.mkv",
     )
-    subprocess.run(command.split(), cwd=tmp_path, check=True)
     _, _, frame = next(VideoFile(tmp_path / "a.mkv").frames())
     assert frame.rgb[32, 32] == pytest.approx([0xD0, 0x30, 0x20], abs=4)
 
 
-@pytest.mark.skipif(not which("ffmpeg"), reason="needs ffmpeg")
+@needs_ffmpeg
 @pytest.mark.parametrize("name", ["b.mp4", "b.mkv"])
 def test_a_trimmed_video_with_longer_sound_is_whole(tmp_path, name):
     write_video(tmp_path / "a.mp4", PICTURES)
-    command = f"ffmpeg -v error -ss 1 -i a.mp4 -f lavfi -i sine=d=4 -c:v copy {name}"
-    subprocess.run(command.split(), cwd=tmp_path, check=True)
+    ffmpeg(tmp_path, f"-ss 1 -i a.mp4 -f lavfi -i sine=d=4 -c:v copy {name}")
     frames = seen(VideoFile(tmp_path / name))
     assert (frames[0][:2], frames[-1][2]) == ((0, 0), 59)
 
@@ -117,3 +124,57 @@ def test_written_video_keeps_times_and_suits_browsers(tmp_path, fragmented):
         codec = container.streams.video[0].codec_context
         assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 98, 66)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("suffix", ["mov", "gif", "ts", "m2ts", "flv", "wmv", "ogv", "mkv", "avi"])
+def test_a_cut_is_found_in_each_container_and_a_late_clock_is_no_cut(tmp_path, suffix):
+    late = "" if suffix in ("gif", "avi", "ogv") else "-output_ts_offset 95442"
+    ffmpeg(tmp_path, f"-f lavfi -i testsrc2=s=96x64:d=2 -movflags faststart {late} a.{suffix}")
+    path = tmp_path / f"a.{suffix}"
+    assert len(seen(VideoFile(path))) == 50
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4 | 1])
+    with pytest.raises(ValueError, match="is cut short"):
+        seen(VideoFile(path))
+
+
+def test_damage_that_the_decoder_hides_is_reported(tmp_path):
+    path = write_video(tmp_path / "a.ts", PICTURES)
+    data, middle = path.read_bytes(), path.stat().st_size // 376 * 188
+    path.write_bytes(data[:middle] + data[middle + 2 * 188 :])
+    with pytest.raises(ValueError, match="damaged"):
+        seen(VideoFile(path))
+
+
+@pytest.mark.parametrize("kind", ["joined", "headless", "gradual"])
+def test_a_late_start_agrees_on_odd_streams(tmp_path, kind):
+    refresh = ":intra-refresh=1" if kind == "gradual" else ""
+    options = {"x264-params": f"keyint=12:scenecut=0{refresh}"}
+    path = write_video(tmp_path / "a.ts", PICTURES, options=options)
+    data = path.read_bytes()
+    path.write_bytes({"joined": 2 * data, "headless": data[188 * 50 :]}.get(kind, data))
+    video = VideoFile(path)
+    everything = seen(video)
+    assert len(everything) == {"joined": 120, "headless": 48, "gradual": 60}[kind]
+    for first in (13, 40, len(everything) - 1):
+        assert seen(video, everything[first][1]) == everything[first:]
+
+
+@needs_ffmpeg
+def test_a_thumbnail_or_a_cover_is_not_the_video(tmp_path):
+    write_video(tmp_path / "a.mp4", PICTURES)
+    ffmpeg(tmp_path, "-i a.mp4 -frames:v 1 a.jpg")
+    marks = "-disposition:0 0 -disposition:1 default"
+    ffmpeg(tmp_path, f"-i a.jpg -i a.mp4 -map 0 -map 1 -c copy {marks} b.mkv")
+    assert len(seen(VideoFile(tmp_path / "b.mkv"))) == 60
+    ffmpeg(tmp_path, "-i a.jpg -f lavfi -i sine=d=1 -map 0 -map 1 -c:v copy song.mp3")
+    with pytest.raises(ValueError, match="holds no video"):
+        VideoFile(tmp_path / "song.mp3")
+
+
+def test_the_shape_of_pixels_is_read_and_written(tmp_path):
+    writer = VideoWriter(tmp_path / "a.mp4")
+    writer.write(PICTURES[0], 0, pixel_aspect=4 / 3)
+    writer.close()
+    ((_, _, frame),) = VideoFile(tmp_path / "a.mp4").frames()
+    assert (frame.width, frame.height, frame.pixel_aspect) == (96, 64, 4 / 3)
