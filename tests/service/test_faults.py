@@ -8,12 +8,14 @@ from pathlib import Path
 
 import psutil
 
+from tests.drivers.inference.stand_in import stand_in
 from tests.fakes.rtsp import PASSWORD
 from tests.media import wait_until
 from tests.service import faults
 from tests.service.harness import Service
 
-pytest_plugins = ["tests.fakes.fixtures", "tests.drivers.inference.stand_in"]
+pytest_plugins = ["tests.fakes.fixtures"]
+__all__ = ["stand_in"]
 
 
 def is_gone(process):

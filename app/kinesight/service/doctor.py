@@ -17,7 +17,7 @@ ROOT = Path("/")
 
 _CORAL_USB = {(0x1A6E, 0x089A), (0x18D1, 0x9302)}
 _CORAL_PCI = {(0x1AC1, 0x089A)}
-_MATCH_LIBEDGETPU = "install a libedgetpu and a runtime that match: docs/models.md lists the pairs"
+_MATCH_LIBEDGETPU = "install a libedgetpu and a runtime that match: docs/pi.md lists the pairs"
 _LIBRARIES = {
     "numpy": "numpy",
     "numba": "numba",
