@@ -235,6 +235,7 @@ def tracking_waking():
             "Entrances": len(entrances),
             "Median delay, ms": np.median(delays_ms).item(),
             "Longest, ms": max(delays_ms).item(),
+            "Within 200 ms": sum(delay <= 200 for delay in delays_ms),
             "Frames": len(ran),
             "Rested": int((ran == 0).sum()),
             "With another head count than `--no-gate`": int((gated != people).sum()),

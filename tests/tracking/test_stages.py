@@ -37,8 +37,10 @@ def walking(t):
     return [Figure(100 + 40 * t)]
 
 
-def test_the_network_rests_and_a_still_person_is_kept_even_when_missed():
-    packets = play(lambda t: [Figure(200)], 20, lambda t: [] if 4 < t < 8 else [Figure(200)])
+@pytest.mark.parametrize("score", [0.35, 0.85])
+def test_the_network_rests_and_a_still_person_is_kept_even_when_missed(score):
+    figures = [Figure(200, score=score)]
+    packets = play(lambda t: figures, 20, lambda t: [] if 4 < t < 10 else figures)
     assert runs(packets) == [*range(11), *range(30, 200, 20)]
     assert all([person.id for person in packet.people] == [1] for packet in packets)
     assert not packets[25].people[0].detected

@@ -115,6 +115,15 @@ def test_nobody_is_reported_after_walking_out_of_the_picture():
         assert not (figure.x > 495 and people)
 
 
+def test_nor_are_they_carried_outside_it_until_the_network_next_runs():
+    tracker = PersonTracker()
+    for index, t_us, t in times(2):
+        figure = Figure(380 + 100 * t)
+        people = tracker.update(t_us, None if index else poses_of([figure]), paint([figure]))
+        assert people or figure.x > 470
+    assert people == []
+
+
 def test_a_good_pose_shows_at_once_and_a_poor_one_only_if_it_lasts():
     tracker = PersonTracker()
     step(tracker, 0, [])

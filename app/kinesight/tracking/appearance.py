@@ -44,7 +44,7 @@ def look_distance(a: Floats, b: Floats) -> float:
             overlap += np.sqrt(first[i] * second[i])
             first_sum += first[i]
             second_sum += second[i]
-        shared += overlap
+        shared += float(overlap)
         weight += np.sqrt(first_sum * second_sum)
     return float(np.sqrt(max(0.0, 1 - shared / weight))) if weight > 0.1 else -1.0
 

@@ -122,7 +122,7 @@ class SceneFlow:
         moved, found = self._near.track(
             previous, current, seeds.reshape(-1, 2), guess.reshape(-1, 2)
         )
-        shifts = (moved.reshape(seeds.shape) - seeds) * self._reduction
+        shifts = np.asarray((moved.reshape(seeds.shape) - seeds) * self._reduction, np.float32)
         return BodyFlow(*_agree(shifts, found.reshape(seeds.shape[:2]), statures.copy(), expected))
 
 

@@ -13,7 +13,8 @@ from kinesight.tracking.appearance import describe_looks
 from kinesight.tracking.assignment import best_pairs
 from kinesight.tracking.bodies import fit_bodies
 from kinesight.tracking.flow import NO_MOTION, SceneFlow
-from kinesight.tracking.tracks import TRACK, Table, boxes_of, sightings
+from kinesight.tracking.reporting import report
+from kinesight.tracking.tracks import TRACK, Flags, Table, boxes_of, sightings
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
 
 MAX_TRACKS = 512
@@ -22,7 +23,6 @@ MAX_TRACKS = 512
 _CONFIRMING_EVIDENCE = 0.6
 """One good pose, or a few poor ones."""
 _UNCONFIRMED_S = 0.3
-_DOUBTFUL_SCORE, _CERTAIN_SCORE = 0.4, 0.8
 _HELD_TIME = 0.1
 """While nothing moves nobody can leave, so a miss counts for this much less."""
 
@@ -57,6 +57,7 @@ class PersonTracker:
         self._t_us: int | None = None
         self._size: tuple[int, int] | None = None
         self._since_run_s = math.inf
+        self._held = False
 
     def update(
         self,
@@ -72,14 +73,13 @@ class PersonTracker:
         that was an earlier one. `image` is uint8 RGB or grey; without it there is no optical flow
         and no appearance, and people are told apart by motion and pose alone.
         """
-        frame = (
-            image if image is None or isinstance(image, Frame) else ArrayFrame(np.asarray(image))
-        )
+        frame = image if isinstance(image, Frame | None) else ArrayFrame(np.asarray(image))
         found = None if poses is None else pose_arrays(poses)
         if poses_t_us is not None and poses_t_us > t_us:
             raise ValueError(f"the poses of {poses_t_us} us are later than the frame, {t_us} us")
         dt_s = self._step_to(t_us)
-        self._since_run_s += dt_s
+        resting, self._held = self._held, False
+        self._since_run_s += dt_s * (_HELD_TIME if resting else 1)
         self._tracks["unseen_s"] += dt_s
         if frame is None:
             self._flow.clear()
@@ -89,14 +89,14 @@ class PersonTracker:
         if len(self._tracks) and dt_s > 0:
             self._carry(dt_s, has_flow)
         if found is None:
-            return self._people(detected=False)
+            return report(self._tracks, self._size, fresh=False, resting=resting)
         keypoints, scores = found
         if poses_t_us is not None and poses_t_us < t_us:
             bodies = fit_bodies(keypoints)
             keypoints[..., :2] += self._flow.since(poses_t_us, bodies.joints, bodies.statures)
         self._flow.forget_before(t_us if poses_t_us is None else poses_t_us)
         self._take(keypoints, scores, frame)
-        return self._people(detected=True)
+        return report(self._tracks, self._size, fresh=True, resting=resting)
 
     def hold(self, t_us: int) -> list[Person]:
         """In place of `update`, at next to no cost, for a frame in which nothing has moved."""
@@ -107,7 +107,8 @@ class PersonTracker:
         gone = ~tracks["in_view"]
         tracks["missed_s"][gone] += (1 - _HELD_TIME) * dt_s
         tracks["coasted_s"][gone] += dt_s
-        return self._people(detected=False)
+        self._held = True
+        return report(tracks, self._size, fresh=False, resting=True)
 
     def _step_to(self, t_us: int) -> float:
         if not float(t_us).is_integer():
@@ -152,7 +153,7 @@ class PersonTracker:
         motion.start_motion(seen)
 
         rows, columns = best_pairs(matching.log_odds(tracks, seen))
-        tracks["missed_s"] += max(since_run_s, 1e-6)
+        tracks["missed_s"] += max(since_run_s, 1e-6)  # Above zero even if no time has passed.
         updates.absorb(tracks, seen, rows, columns, since_run_s, self.settings.smooth)
         missed = np.flatnonzero(tracks["in_view"] & (tracks["missed_s"] > 0))
         if rgb is None:
@@ -172,37 +173,11 @@ class PersonTracker:
             tracks = np.concatenate([tracks, newcomers], dtype=TRACK)
         if len(tracks) > MAX_TRACKS:
             tracks = tracks[np.sort(np.argsort(tracks["missed_s"], kind="stable")[:MAX_TRACKS])]
-        for row in np.flatnonzero(
-            (tracks["id"] == 0) & (tracks["evidence"] >= _CONFIRMING_EVIDENCE)
-        ):
+        proven = tracks["evidence"] >= _CONFIRMING_EVIDENCE
+        for row in np.flatnonzero(proven & (tracks["id"] == 0)):
             self._last_id += 1
             tracks["id"][row] = self._last_id
         self._tracks = tracks
-
-    def _people(self, *, detected: bool) -> list[Person]:
-        tracks = self._tracks
-        if not len(tracks):
-            return []
-        boxes, found = boxes_of(tracks), tracks["missed_s"] == 0
-        rows = np.flatnonzero((tracks["id"] > 0) & (found | self._still_there(boxes)))
-        rows = rows[np.argsort(tracks["id"][rows])]
-        boxes[:, 2:] -= boxes[:, :2]
-        ids, scores = tracks["id"][rows].tolist(), tracks["score"][rows].tolist()
-        fresh = (found[rows] & detected).tolist()
-        return list(map(Person, ids, scores, boxes[rows], tracks["keypoints"][rows], fresh))
-
-    def _still_there(self, boxes: Floats) -> Any:
-        """Whom to report although missed: the surer and longer known, the longer."""
-        tracks = self._tracks
-        trust = (tracks["score"] - _DOUBTFUL_SCORE) / (_CERTAIN_SCORE - _DOUBTFUL_SCORE)
-        grace_s = np.minimum(tracks["age_s"] / 2, updates.CARRY_S) * np.minimum(trust, 1)
-        there = (tracks["missed_s"] <= grace_s) & (tracks["coasted_s"] <= updates.COAST_S)
-        if self._size is not None:
-            x = tracks["centre"][:, 0]
-            there &= (
-                (x >= 0) & (x < self._size[0]) & (boxes[:, 3] > 0) & (boxes[:, 1] < self._size[1])
-            )
-        return there
 
 
 def pose_arrays(poses: PosesLike) -> tuple[Floats, Floats]:
@@ -230,5 +205,5 @@ def pose_arrays(poses: PosesLike) -> tuple[Floats, Floats]:
     return keypoints[order], scores[order]
 
 
-def _select(table: Table, wanted: Any) -> Table:
+def _select(table: Table, wanted: Flags) -> Table:
     return table if wanted.all() else table[wanted]
