@@ -80,6 +80,22 @@ def test_beside_frames_no_event_is_lost_or_repeated(recording, offset_ms):
     assert {(p.width, p.height, p.events_size) for p in packets} == {(128, 96, (64, 48))}
 
 
+@pytest.mark.parametrize("offset_ms", [0, 50, -30])
+@pytest.mark.parametrize("start_us", [1, 40_000, 50_000, 80_000, 90_000, 165_000])
+def test_a_seek_beside_frames_gives_the_same_packets(recording, offset_ms, start_us):
+    source = WithEvents(MovingSquare(), recording, Settings(event_offset_ms=offset_ms))
+    later = [packet for packet in source.packets() if packet.t_us >= start_us]
+    sought = list(source.packets(start_us))
+    assert [(p.index, p.t_us) for p in sought] == [(p.index, p.t_us) for p in later]
+    assert same(all_events(sought), all_events(later))
+
+
+def test_an_aedat4_file_split_at_a_time_loses_nothing(data):
+    path = data / "events" / "davis346_aestream.aedat4"
+    parts = [*Pipeline(path, poses=False, end=0.05), *Pipeline(path, poses=False, start=0.05)]
+    assert same(all_events(parts), read_events(path))
+
+
 def test_aedat4_frames_come_with_their_events(data):
     path = data / "events" / "davis346_aestream.aedat4"
     packets = list(Pipeline(path, poses=False))
@@ -143,6 +159,13 @@ def test_features_follow_a_shape_in_the_time_surface(tmp_path):
     _, old, new = np.intersect1d(earlier.features.ids, last.features.ids, return_indices=True)
     motion = last.features.points[new] - earlier.features.points[old]
     assert np.median(motion, axis=0) == pytest.approx([3, 0], abs=0.3)
+
+
+def test_noise_alone_gives_no_features(tmp_path):
+    noise = join([random_events(400, 100_000, 320, 240), make_events(7, 7, 1, [99_999] * 50)])
+    write_events(tmp_path / "noise.npy", noise, (320, 240))
+    counts = [len(p.features.ids) for p in Pipeline(tmp_path / "noise.npy", features=True)]
+    assert counts == [0] * 10
 
 
 def test_an_unknown_tensor_is_refused_before_any_packet():

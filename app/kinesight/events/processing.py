@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from kinesight.events.filters import BackgroundFilter, HotPixelFilter
+from kinesight.events.grid import Tensor
 from kinesight.events.registry import TensorMaker
 from kinesight.events.simulation import EventSimulator
 from kinesight.events.tensors import ExponentialSurface, binary_frame, diff
@@ -22,6 +23,9 @@ _MOVING_PIXELS = 10
 """An edge that moves by one pixel lights about `_PATCH_PX` pixels of its patch."""
 _NOISE_SIGMAS = 6
 _BUSY_SHARE = 0.25
+_FAINT_GRAY = 16
+_EDGE_PIXELS = 4
+"""Of the 5x5 pixels around one, as many must have fired lately for it to be part of an edge."""
 
 
 def noise_filters(
@@ -59,6 +63,15 @@ def draw_events(events: Events, window_us: int, width: int, height: int) -> Pixe
     return viz_diff(signed[0])
 
 
+def _without_specks(surface: Tensor) -> Pixels:
+    """A grey picture of the edges that events trace. Lone events would pass for still corners."""
+    gray = cv2.convertScaleAbs(surface, alpha=255)
+    lit = cv2.threshold(gray, _FAINT_GRAY, 1, cv2.THRESH_BINARY)[1]
+    company = cv2.boxFilter(lit, -1, (5, 5), normalize=False, borderType=cv2.BORDER_CONSTANT)
+    gray *= company >= _EDGE_PIXELS
+    return np.asarray(cv2.GaussianBlur(gray, (5, 5), 0), np.uint8)
+
+
 class EventProcessing:
     """A stage. `surface` feeds the feature tracker where no frame does; `judge` feeds the gate."""
 
@@ -85,7 +98,7 @@ class EventProcessing:
         for keep in self._filters:
             events = keep(events)
         summary = packet.extras.setdefault("events", {})  # a replay brings its own marks
-        summary.update(count=len(events), on=int(np.count_nonzero(events["p"])))
+        summary.update(count=len(events), on=int(np.count_nonzero(events["p"] > 0)))
         summary["simulated"] = is_simulated or summary.get("simulated", False)
         if self._filters:
             summary["filtered"] = len(packet.events) - len(events)
@@ -138,6 +151,4 @@ class EventProcessing:
                 self._surface.skip(gap_us)
             surface = np.empty((1, 1, height, width), np.float32)
             self._surface(events, surface, window_us)
-            # Single events are specks; a little blur leaves the edges that they trace.
-            gray = cv2.convertScaleAbs(surface[0, 0], alpha=255)
-            packet.surface = np.asarray(cv2.GaussianBlur(gray, (5, 5), 0), np.uint8)
+            packet.surface = _without_specks(surface[0, 0])

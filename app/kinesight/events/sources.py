@@ -53,20 +53,19 @@ class EventSource(Source):
         with self.reader as reader:
             reader.reset()
             if self._has_frames:
-                frames = self._frame_packets(start_us)
+                frames = self._frame_packets()
                 from_us = self.origin_us + start_us if start_us else None
                 yield from _with_events(frames, reader, 0, from_us, self._window_us)
             else:
-                first = max(-(-start_us // self._window_us) - 1, 0)
+                first = _first_ending_from(start_us, self._window_us)
                 windows = Windows(reader, self.origin_us, self._window_us, first)
                 yield from window_packets(windows, self.name, self._size)
         _report_damage(reader)
 
-    def _frame_packets(self, start_us: int) -> Iterator[Packet]:
+    def _frame_packets(self) -> Iterator[Packet]:
         for index, (t_us, pixels) in enumerate(self.reader.file.frames()):
-            if t_us - self.origin_us >= start_us:
-                frame = ArrayFrame(pixels)
-                yield Packet(self.name, index, t_us, frame.width, frame.height, frame)
+            frame = ArrayFrame(pixels)
+            yield Packet(self.name, index, t_us, frame.width, frame.height, frame)
 
 
 class WithEvents(Source):
@@ -93,10 +92,23 @@ class WithEvents(Source):
 
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
         from_us = self.origin_us + start_us if start_us else None
-        with self.reader as reader, closing(self._frames.packets(start_us)) as frames:
+        with self.reader as reader, closing(self._frames_from_before(start_us)) as frames:
             reader.reset()
             yield from _with_events(frames, reader, self._shift_us, from_us, self._window_us)
         _report_damage(reader)
+
+    def _frames_from_before(self, start_us: int) -> Generator[Packet, None, None]:
+        """The frames from some time before `start_us`, however far apart they are."""
+        back_us = 2 * self._window_us
+        while back_us < start_us:
+            with closing(self._frames.packets(start_us - back_us)) as frames:
+                first = next(frames, None)
+                if first is not None and first.t_us - self.origin_us < start_us:
+                    yield first
+                    yield from frames
+                    return
+            back_us *= 8
+        yield from self._frames.packets(0)
 
 
 def window_packets(windows: Windows, name: str, size: tuple[int, int]) -> Iterator[Packet]:
@@ -113,23 +125,37 @@ def window_packets(windows: Windows, name: str, size: tuple[int, int]) -> Iterat
 def _with_events(
     frames: Iterator[Packet], reader: EventReader, shift_us: int, from_us: int | None, tail_us: int
 ) -> Iterator[Packet]:
-    """Add the reader's events, `shift_us` later, to the frames; then yield what is left of them."""
+    """Add the reader's events, `shift_us` later, to the frames; then yield what is left of them.
+
+    Packets before `from_us` are left out. `frames` must include the last of those, since the next
+    one's events begin there.
+    """
     size = reader.get_size()[::-1]
-    if from_us is not None:
-        reader.seek_time(max(from_us - shift_us, reader.start_us))
-    last = None
+    last = skipped_us = None
+
+    def pass_skipped() -> None:
+        if skipped_us is not None and skipped_us - shift_us > reader.current_time:
+            reader.seek_time(skipped_us - shift_us)
+
     for packet in frames:
+        last = packet.source, packet.index, packet.width, packet.height
+        if from_us is not None and packet.t_us < from_us:
+            skipped_us = packet.t_us
+            continue
+        pass_skipped()
         # A window of no length says that the recording does not cover this frame.
         start_us = packet.t_us if reader.is_done() else reader.current_time + shift_us
         packet.events = load_until(reader, packet.t_us - shift_us)
         packet.events["t"] += shift_us
         packet.events_start_us, packet.events_size = min(start_us, packet.t_us), size
-        last = packet.source, packet.index, packet.width, packet.height
         yield packet
     if last is None:
         return
+    pass_skipped()
     name, last_index, width, height = last
-    for packet in window_packets(Windows(reader, reader.current_time, tail_us), name, size):
+    origin_us = reader.current_time
+    first = 0 if from_us is None else _first_ending_from(from_us - shift_us - origin_us, tail_us)
+    for packet in window_packets(Windows(reader, origin_us, tail_us, first), name, size):
         assert packet.events is not None
         packet.index += last_index + 1
         packet.width, packet.height = width, height
@@ -137,6 +163,11 @@ def _with_events(
         packet.events_start_us += shift_us
         packet.t_us += shift_us
         yield packet
+
+
+def _first_ending_from(t_us: int, window_us: int) -> int:
+    """The number of the first window that ends at or after a time."""
+    return max(-(-t_us // window_us) - 1, 0)
 
 
 def _open(path: Path, settings: EventSettings) -> EventReader:
