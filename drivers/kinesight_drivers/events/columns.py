@@ -53,8 +53,21 @@ def layout_by_names(names: Sequence[str]) -> Layout | None:
             # `ts` is a timestamp, but `t_s` and `t [s]` are seconds.
             word = match.groupdict().get("unit") or (re.search(r"(?i)[\W_]s\W*$", name) and "s")
             if role == "t" and word:
-                unit = next(key for key, words in _UNITS.items() if re.fullmatch(words, word))
+                unit = unit_by_name(word)
     return Layout(places, unit) if len(places) == 4 else None
+
+
+def unit_by_name(word: str) -> str | None:
+    """Read `ms`, `[s]`, `Microseconds` and the like."""
+    word = word.lower().strip("#%()[] ")
+    return next((unit for unit, words in _UNITS.items() if re.fullmatch(words, word)), None)
+
+
+def unit_by_remark(line: str) -> str | None:
+    """Read a remark such as `timestamps are in ms` or `time unit: ns`."""
+    lead = r"(?i)\b(?:ts?|time(?:stamp)?s?)(?:[ _](?:is|are|in|units?)\b)*[ :=(\[]+"
+    words = re.findall(lead + r"(?=([\w\ufffd]+))", line)
+    return next(filter(None, map(unit_by_name, words)), None)
 
 
 def layout_by_hint(hints: Hints, column_count: int) -> Layout | None:

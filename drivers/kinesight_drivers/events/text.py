@@ -17,6 +17,8 @@ from kinesight_drivers.events.columns import (
     layout_by_hint,
     layout_by_names,
     layout_by_values,
+    unit_by_name,
+    unit_by_remark,
 )
 from kinesight_drivers.events.file import Block, EventFile, Hints, find_size
 from kinesight_drivers.events.layout import EventValueError
@@ -26,8 +28,12 @@ _MAX_LINE_CHARACTERS = 4096
 _MAX_PREAMBLE_LINES = 1000
 _SEPARATORS = (";", "\t", "|", ",", None)
 _BLANK = " \t,;|\xa0\x1a"
-_NUMBER = re.compile(r"(?i)[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|true|false")
-_SPELLINGS = {"true": "1", "false": "0", "\u2212": "-", "\xa0": " ", "%": "#", "```": "#"}
+_NUMBER = re.compile(r"(?i)[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|true|false|on|off")
+_POLARITIES = {"true": "1", "false": "0", "on": "1", "off": "0"}
+_SPELLINGS = {**_POLARITIES, "\u2212": "-", "\xa0": " ", "%": "#", "```": "#", ', "': ',"'}
+_QUOTED_DECIMAL_COMMA = re.compile(r'"(?![1-9]\d{0,2},\d{3}")(-?\d+),(\d+)"')
+"""Not `"1,234"`, which may as well be over a thousand."""
+_SPREADSHEET_ROUNDED = re.compile(r"(?i)\d([.,]\d{1,5})?e\+1[1-9]")
 _SPREADSHEET_ERROR = re.compile(r"(?i)#(n/a|value!|div/0!|ref!|name\?|num!|null!|#+(?=[,;\t]+\d))")
 """These stand for a lost number, and must not pass for comments."""
 
@@ -59,17 +65,24 @@ class TextFile(EventFile):
         _, lines, sample, _ = next(self._tables())
         self._layout = layout = layout or layout_by_values(sample)
         times = self._columns(sample)["t"]
-        decimals = self._written_decimals(lines, layout, times)
-        self._scale = TimeScale(hints.time_unit or layout.unit, times, decimals)
-
-    def _written_decimals(self, lines: list[str], layout: Layout, times: Column) -> int:
-        """How finely times are written; 0 if whole times are padded just as the pixels are."""
         rows = [_cells(line, self._separator) for line in filter(_is_row, lines[:100])]
-        time_decimals, pixel_decimals = (
-            max((_decimals(row[layout.places[role]]) for row in rows), default=0) for role in "tx"
-        )
-        is_padded = time_decimals == pixel_decimals and (times == np.floor(times)).all()
-        return 0 if is_padded else time_decimals
+        time_cells, x_cells = ([row[layout.places[role]] for row in rows] for role in "tx")
+        if rows and all(map(_SPREADSHEET_ROUNDED.fullmatch, time_cells)):
+            raise ValueError(
+                f"its times, such as {time_cells[0]}, have lost their last digits, as in a "
+                "spreadsheet: export them again as whole numbers"
+            )
+        unit = hints.time_unit or layout.unit or self._noted_unit(preamble, layout)
+        self._scale = TimeScale(unit, times, _written_decimals(time_cells, x_cells, times))
+
+    def _noted_unit(self, preamble: list[str], layout: Layout) -> str | None:
+        """From a row of units under the header, or from a remark."""
+        for line in reversed(preamble):
+            cells = _cells(line.lstrip("#%"), self._separator)[layout.places["t"] :]
+            is_row = len(cells) + layout.places["t"] == self._width
+            if unit := (is_row and unit_by_name(cells[0])) or unit_by_remark(line):
+                return unit
+        return None
 
     def _open(self) -> TextIO:
         return self.path.open(encoding="utf-8-sig", errors="replace")
@@ -134,7 +147,9 @@ class TextFile(EventFile):
         text = _SPREADSHEET_ERROR.sub("?", text).lower()
         for spelling, plain in _SPELLINGS.items():
             text = text.replace(spelling, plain)
-        return text if self._separator == "," else text.replace(",", ".")
+        if self._separator != ",":
+            return text.replace(",", ".")
+        return _QUOTED_DECIMAL_COMMA.sub(r"\1.\2", text) if '"' in text else text
 
     def _is_cut(self, lines: list[str]) -> bool:
         """Whether a last line with no line end lacks a cell, or the last digits of its time."""
@@ -226,6 +241,12 @@ def _names(line: str, separator: str | None) -> list[str] | None:
     line = re.sub(r" +(?=[(\[])", "", line.lstrip("#%/ "))
     names = _cells(line, separator)
     return names if layout_by_names(names) else None
+
+
+def _written_decimals(time_cells: list[str], x_cells: list[str], times: Column) -> int:
+    """How finely times are written; 0 if whole times are padded just as the pixels are."""
+    of_times, of_pixels = (max(map(_decimals, each), default=0) for each in (time_cells, x_cells))
+    return 0 if of_times == of_pixels and (times == np.floor(times)).all() else of_times
 
 
 def _decimals(number: str) -> int:

@@ -13,6 +13,8 @@ EVENTS = random_events(40, start_us=1_500_000)
 def written(tmp_path, row, header="", end="\n", encoding="utf-8", events=EVENTS):
     lines = [
         row.format(x=x, y=y, p=p, t=t, s=t / 1e6, ms=t / 1e3, sign=2 * p - 1, on=bool(p), i=i)
+        .replace("!True", "ON")
+        .replace("!False", "OFF")
         for i, (x, y, p, t) in enumerate(events.tolist())
     ]
     text = header + "\n".join(lines) + "\n"
@@ -41,6 +43,11 @@ def written(tmp_path, row, header="", end="\n", encoding="utf-8", events=EVENTS)
         ("{x:.18e} {y:.18e} {p:.18e} {t:.18e}", ""),
         ("{x:f} {y:f} {p:f} {t:f}", ""),
         ("{x},{y},{p},{t}\n  # a comment", ""),
+        ("{ms:.4f},{x},{y},{p}", "t,x,y,p\nms,px,px,-\n"),
+        ("{x} {y} {p} {ms:.6f}", "# Timestamps are in milliseconds\n"),
+        ("{t}000 {x} {y} {p}", "# exposure time: 5 ms\n# time_unit = ns\n"),
+        ("{t},{x},{y},!{on}", "t,x,y,on\n"),
+        ('"{t}", "{x}", "{y}", "{p}"', '"t", "x", "y", "p"\n'),
     ],
 )
 @pytest.mark.parametrize(
@@ -48,6 +55,12 @@ def written(tmp_path, row, header="", end="\n", encoding="utf-8", events=EVENTS)
 )
 def test_forms(tmp_path, row, header, end, encoding):
     assert same(read_events(written(tmp_path, row, header, end, encoding)), EVENTS)
+
+
+def test_quoted_decimal_commas_between_commas(tmp_path):
+    path = written(tmp_path, '"{s:.6f}",{x},{y},{p}', "t,x,y,p\n")
+    path.write_text(path.read_text().replace(".", ","))
+    assert same(read_events(path), EVENTS)
 
 
 def test_unix_seconds_keep_every_microsecond(tmp_path):
@@ -100,6 +113,8 @@ def test_an_ambiguity_names_its_option(tmp_path, content, message, options, expe
         ("x,y,p,t\n1,2,1,5\n-1,2,1,6\n", "line 3 has x = -1"),
         ("x,y,p,t\n1,2,1,5\n1.5,2,1,6\n", "line 3 has x = 1.5"),
         ("x,y,p,t\n1,2,1,5\n1,2,1,nan\n", "line 3 has t = nan"),
+        ("x,y,p,t\n1,2,1,1.63395E+15\n3,2,1,1.63395E+15\n", "lost their last digits"),
+        ('x,y,p,t_us\n1,2,1,999\n1,2,1,"1,234"\n', "line 3 is not a whole event"),
         ("Dear diary\n", "no row of four plain numbers.*Dear diary"),
         ("x\0,\0y\0", "UTF-8"),
     ],
