@@ -55,6 +55,15 @@ def test_any_walk_matches_slices_of_the_whole(folder, name, steps):
         assert same(events, expected)
 
 
+@pytest.mark.parametrize("suffix", [".dat", ".npy", ".h5"])
+def test_a_seek_misses_nothing_where_time_steps_back_a_little(tmp_path, suffix):
+    events = make_events(1, 1, 1, [10_000, 14_000, 14_001, 11_000, 11_001, 14_002, 14_003])
+    write_events(path := tmp_path / f"a{suffix}", events)
+    with EventReader(path) as reader:
+        reader.seek_time(12_000)
+        assert same(reader.load_n_events(9), events[1:])
+
+
 def test_the_tutorials_calls_take_floats(folder):
     record = EventDatReader(str(folder / "a.dat"))
     assert record.get_size() == (48, 64)

@@ -32,13 +32,16 @@ log = logging.getLogger(__name__)
 _NO_EVENTS = np.empty(0, EVENT_DTYPE)
 _CLOCK_FROM_ZERO_US = 1_000_000
 _MAX_GUESS_EVENTS = 1 << 26
-_RUN = 512
+_RUN = 128
+
+MAX_LATE_US = 5000
+"""Real EVT3 streams step back by up to one TIME_HIGH, 4,096 us. More means an unsorted file."""
 
 
 @kernel
-def _count_before(words: Words, end_us: int) -> int:
-    """The length of the leading run before `end_us`. A bisection would need sorted times."""
-    flat, done = words.reshape(-1), 0
+def _first_from(words: Words, done: int, end_us: int) -> int:
+    """The first event after `done` that is not before `end_us`. A bisection needs sorted times."""
+    flat = words.reshape(-1)
     while done + _RUN <= len(words):
         run = flat[2 * done : 2 * (done + _RUN)]
         all_before = -1
@@ -107,7 +110,7 @@ class EventReader:
     @property
     def next_us(self) -> int | None:
         """The time of the next event, or None at the end."""
-        return int(self._ready["t"][0]) if self._fill() else None
+        return int(self._words[self._place, 1]) if self._fill() else None
 
     def get_size(self) -> tuple[int, int]:
         """Height and width. If nothing states them, the smallest that hold every event."""
@@ -134,10 +137,10 @@ class EventReader:
     def seek_time(self, t_us: float) -> None:
         """Go to the first event at or after `t_us`, forwards or back."""
         t_us = _whole("t_us", t_us)
-        self._rewind(t_us)
+        self._rewind(t_us - MAX_LATE_US)
         while self._fill():
-            self._take(self._count_before(t_us))
-            if len(self._ready):
+            self._place = _first_from(self._words, self._place, t_us)
+            if self._place < len(self._block):
                 break
         self._triggers = [each[each["t"] >= t_us] for each in self._triggers]
         self.current_time = t_us
@@ -150,7 +153,7 @@ class EventReader:
         """
         end_us = _whole("the window's end", self.current_time + _positive("delta_t", delta_t))
         events = self._load(self._last_count + self._last_count // 4, max_events, end_us)
-        if max_events is not None and self._fill() and self._count_before(end_us):
+        if max_events is not None and (next_us := self.next_us) is not None and next_us < end_us:
             raise ValueError(
                 f"{self.path}: more than {max_events:,} events lie in one window "
                 f"({self.current_time} to {end_us} us)"
@@ -172,10 +175,12 @@ class EventReader:
         pile = None
         try:
             while missing and self._fill():
-                run = len(self._ready) if end_us is None else self._count_before(end_us)
-                events = self._take(min(run, missing))
+                stop = len(self._block)
+                if end_us is not None:
+                    stop = _first_from(self._words, self._place, end_us)
+                events = self._take(min(stop, self._place + missing))
                 missing -= len(events)
-                is_last = len(self._ready) > 0 or not missing
+                is_last = self._place < len(self._block) or not missing
                 if pile is None:
                     if is_last:
                         return events
@@ -202,19 +207,27 @@ class EventReader:
         return np.concatenate([NO_TRIGGERS, *triggers])
 
     def __iter__(self) -> Iterator[Events]:
-        while not self.is_done():
+        while self._place < len(self._block) or self._fill():
             if self._delta_t:
-                yield self.load_delta_t(self._delta_t)
+                # Most windows end inside the block in hand, and short ones feel every call.
+                end_us = self.current_time + self._delta_t
+                stop = _first_from(self._words, self._place, end_us)
+                if stop < len(self._block):
+                    self.current_time = end_us
+                    yield self._take(stop)
+                else:
+                    yield self.load_delta_t(self._delta_t)
             elif self._n_events:
                 yield self.load_n_events(self._n_events)
             else:
-                self.current_time = int(self._ready["t"][-1])
-                yield self._take(len(self._ready))
+                self.current_time = int(self._words[-1, 1])
+                yield self._take(len(self._block))
 
     def close(self) -> None:
         if self._blocks:
             self._blocks.close()
-        self._blocks, self._ready = None, _NO_EVENTS
+        self._blocks = None
+        self._hold(_NO_EVENTS)
 
     def __enter__(self) -> Self:
         return self
@@ -240,7 +253,7 @@ class EventReader:
 
     def _fill(self) -> bool:
         """Have an event ready, if any is left."""
-        while not len(self._ready) and self._blocks:
+        while self._place == len(self._block) and self._blocks:
             try:
                 block = next(self._blocks, None)
             except ValueError:
@@ -249,10 +262,11 @@ class EventReader:
             if block is None:
                 self._finish()
             else:
-                self._ready, self.progress = block.events, block.progress
+                self._hold(block.events)
+                self.progress = block.progress
                 if self._keep_triggers and len(block.triggers):
                     self._triggers.append(block.triggers)
-        return len(self._ready) > 0
+        return self._place < len(self._block)
 
     def _finish(self) -> None:
         self._blocks, self.progress = None, 1.0
@@ -261,12 +275,12 @@ class EventReader:
             if self.warns:
                 log.warning("%s; every whole event before that was read", self.damage)
 
-    def _count_before(self, end_us: int) -> int:
-        return _count_before(as_words(self._ready), end_us)
+    def _hold(self, block: Events) -> None:
+        self._block, self._words, self._place = block, as_words(block), 0
 
-    def _take(self, count: int) -> Events:
-        taken, self._ready = self._ready[:count], self._ready[count:]
-        return taken
+    def _take(self, stop: int) -> Events:
+        start, self._place = self._place, stop
+        return self._block[start:stop]
 
 
 EventDatReader = EventReader

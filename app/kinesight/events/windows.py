@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinesight.events.reader import EventReader
+from kinesight.events.reader import MAX_LATE_US, EventReader
 from kinesight.settings.events import EventSettings
 from kinesight_drivers.events.layout import (
     EVENT_DTYPE,
@@ -15,9 +15,6 @@ from kinesight_drivers.events.layout import (
     check_inside,
     from_words,
 )
-
-MAX_LATE_US = 5000
-"""Real EVT3 streams step back by up to one TIME_HIGH, 4,096 us. More means an unsorted file."""
 
 
 class Window(NamedTuple):
