@@ -94,6 +94,22 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Hint that `array[index]` will soon be read. It reads nothing, so any index is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        view = context.make_array(array)(context, builder, arguments[0])
+        place = context.cast(builder, arguments[1], index, types.intp)
+        offset = builder.mul(place, builder.extract_value(view.strides, 0))
+        address = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])  # read, keep near, data
+
+    return types.void(array, index), build
+
+
+@_intrinsic
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """`lanes` copies of a scalar, of the scalar's type."""
     if not isinstance(lanes, types.IntegerLiteral):
@@ -209,15 +225,17 @@ def above(_: Any, a: Any, b: Any) -> Any:
 
 @_intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
-    """The first lane that a nonzero result of `above` marks."""
-    return bits(bits), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+    """The place of an integer's lowest set bit, or its width if none is set."""
+    return bits(bits), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
 
 
 @_intrinsic
 def count_ones(_: Any, vector: Any) -> Any:
-    """The number of set bits in each lane."""
+    """The number of set bits in each lane, or in an integer."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not isinstance(vector, Vector):
+            return builder.ctpop(arguments[0])
         return _call(builder, "ctpop", arguments[0].type, arguments[0])
 
     return vector(vector), build

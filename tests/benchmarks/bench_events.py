@@ -245,8 +245,14 @@ def numpy_peer(name):
     return build
 
 
-def frames2py_peer(name, total_us):
+def frames2py_peer(name, windows):
+    """Its exponential surface, like ours, is kept from one window to the next."""
     import frames2py
+
+    total_us, is_kept = windows[0][1], name == "exponential"
+    if is_kept:
+        windows = [(shifted(each, k * total_us), total_us) for k, (each, _) in enumerate(windows)]
+    windows = as_dtype(windows, frames2py.EVENT_DTYPE)
 
     kernel = {
         "timesurface": "time_surface",
@@ -256,12 +262,13 @@ def frames2py_peer(name, total_us):
     accumulator = frames2py.Accumulator((WIDTH, HEIGHT), kernel)
 
     def build(events, _):
-        accumulator.reset()
+        if not is_kept or events is windows[0][0]:
+            accumulator.reset()
         for start in range(0, len(events), PEER_BLOCK):
             accumulator.accumulate(events[start : start + PEER_BLOCK])
         return accumulator.read()
 
-    return build
+    return over(windows, build)
 
 
 def tonic_peer(name):
@@ -285,18 +292,15 @@ def tonic_peer(name):
 
 @table
 def event_tensors():
-    import frames2py
-
     rows = []
     for label, windows in tensor_inputs().items():
         millions = sum(len(events) for events, _ in windows) / 1e6
-        for_frames2py = as_dtype(windows, frames2py.EVENT_DTYPE)
         for_tonic = as_dtype(windows, [(name, int) for name in "xytp"])
         for name in ("histo", "diff", "binary_frame", "timesurface", "exponential", "event_cube"):
             if name in ("histo", "diff", "binary_frame"):
                 peer, theirs = "np.bincount", over(windows, numpy_peer(name))
             else:
-                peer, theirs = "frames2py", over(for_frames2py, frames2py_peer(name, windows[0][1]))
+                peer, theirs = "frames2py", frames2py_peer(name, windows)
             our_s, their_s, tonic_s = race(
                 over(windows, ours(name)), theirs, over(for_tonic, tonic_peer(name)), rounds=2
             )

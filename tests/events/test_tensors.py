@@ -124,6 +124,20 @@ def test_exponential_surface_over_windows(case, tau_us, pause_us):
     assert not built(surface, (events[:0], total, bins, shift), 2).any()
 
 
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_many_blocks_of_events_to_a_cell(is_sorted):
+    events = random_events(5000, 3000, WIDTH - 1, HEIGHT)
+    events = events if is_sorted else np.random.default_rng(0).permutation(events)
+    case, surface = (events, 3000, 3, 0), ExponentialSurface(500)
+    assert (built(histo, case, 2) == counts(*case)).all()
+    latest = np.full((3, 2, HEIGHT, WIDTH), -np.inf)
+    np.maximum.at(latest, cells(*case), events["t"])
+    assert np.allclose(built(surface, case, 2), np.exp((latest.T - [1000, 2000, 3000]).T / 500))
+    events["x"][4000] = WIDTH
+    with pytest.raises(ValueError, match=f"x = {WIDTH}, y = {events['y'][4000]}"):
+        built(surface, case, 2)
+
+
 def test_integers_saturate_whatever_the_order():
     def burst(x, *runs):
         return make_events(x, 0, np.repeat([1, 0, 1][: len(runs)], runs), 0)

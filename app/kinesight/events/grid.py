@@ -10,11 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight.events import tensor_kernels
-from kinesight_drivers.events.layout import (
-    Events,
-    as_events,
-    check_fields,
-)
+from kinesight.events.locating import TWO_WORDS
+from kinesight_drivers.events.layout import EVENT_DTYPE, Events, as_events, check_fields
 
 Tensor: TypeAlias = NDArray[Any]
 
@@ -56,9 +53,14 @@ class Grid(NamedTuple):
             raise ValueError(f"a tensor has at most {MAX_BINS:,} bins and channels")
         return cls(bins, channel_count, height, width, int(total_us), int(shift))
 
+    def attempt(self, loop: Callable[..., int], events: Events, *arguments: Any) -> int:
+        """Run one of the kernels, and return how many events it has done."""
+        words = events.view(TWO_WORDS) if events.dtype == EVENT_DTYPE else events
+        return loop(words, tuple(self), *arguments)
+
     def apply(self, loop: Callable[..., int], events: Events, *arguments: Any) -> None:
         """Run one of the kernels over all of the events."""
-        if (done := loop(events, tuple(self), *arguments)) < len(events):
+        if (done := self.attempt(loop, events, *arguments)) < len(events):
             raise ValueError(f"an event {self._fault(events[done])}")
 
     def _fault(self, event: Any) -> str:

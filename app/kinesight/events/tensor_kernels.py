@@ -1,8 +1,8 @@
 """The inner loops of the tensors.
 
-Each takes records with the fields x, y, p and t, a `Grid` as a plain tuple, and the tensor as a
-flat array. It stops at the first event that does not fit, and returns how many it has done.
-A tick is 1/bins microseconds, so that every bin is exactly `total_us` ticks long.
+Each takes event records, a `Grid` as a plain tuple, and the tensor as a flat array. It stops at the
+first event that does not fit, and returns how many it has done. Events go in blocks, with checks
+and arithmetic first, in loops that vectorise. While a block is scattered, later ones are fetched.
 """
 
 from typing import Any
@@ -10,43 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.events.locating import BLOCK, Shape, locate, new_block
 from kinesight_drivers.jit import kernel
+from kinesight_drivers.simd import prefetch
 
 Flat = NDArray[Any]
-Shape = tuple[int, ...]
-Bin = tuple[int, int, int, int]
-"""A bin's first microsecond, its length in whole microseconds, its first cell and first tick."""
 
-_NO_BIN = (0, 0, 0, 0)
-
-
-@kernel
-def _bin_at(t: int, bins: int, total_us: int, cells_per_bin: int) -> Bin:
-    if not 0 <= t < total_us:
-        return _NO_BIN
-    index = t * bins // total_us
-    start, stop = -(-index * total_us // bins), -(-(index + 1) * total_us // bins)
-    return start, stop - start, index * cells_per_bin, index * total_us
-
-
-@kernel(inline="always")
-def _place(event: Any, grid: Shape, bin_: Bin) -> tuple[bool, Any, int, Bin]:
-    """Whether the event fits, its cell, its tick in its bin, and that bin.
-
-    The last event's bin is nearly always this one's too, which spares a division. As unsigned, a
-    negative number is a large one, so one comparison checks both ends of a range.
-    """
-    bins, channels, height, width, total_us, shift = grid
-    t, p = np.int64(event.t), np.int64(event.p)
-    x, y = np.uint64(event.x) >> np.uint64(shift & 63), np.uint64(event.y) >> np.uint64(shift & 63)
-    if np.uint64(t - bin_[0]) >= np.uint64(bin_[1]):
-        bin_ = _bin_at(t, bins, total_us, channels * height * width)  # type: ignore[arg-type]
-        if not bin_[1]:
-            return False, np.uint64(0), 0, bin_
-    if x >= np.uint64(width) or y >= np.uint64(height) or np.uint64(p + 1) > np.uint64(2):
-        return False, np.uint64(0), 0, bin_
-    row = ((p + 1) >> 1) * (height * (channels - 1)) + np.int64(y)
-    return True, np.uint64(bin_[2] + row * width) + x, t * bins - bin_[3], bin_  # type: ignore[return-value]
+_AHEAD = 384
 
 
 @kernel
@@ -56,112 +26,138 @@ def _clipped(value: Any, limit: Any) -> Any:
 
 @kernel
 def check(events: Any, grid: Shape) -> int:
-    bin_ = _NO_BIN
-    for i in range(len(events)):
-        fits, _, _, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
+    cells, ticks, ons = new_block()
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 
 @kernel
 def assign(events: Any, grid: Shape, out: Flat, value: Any) -> int:
-    bin_ = _NO_BIN
-    for i in range(len(events)):
-        fits, cell, _, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
-        out[cell] = value
+    cells, ticks, ons = new_block()
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        for i in range(count):
+            prefetch(events, done + i + _AHEAD)
+            out[cells[i]] = value
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 
 @kernel
 def count_saturating(events: Any, grid: Shape, out: Flat, most: Any) -> int:
-    bin_, one = _NO_BIN, out.dtype.type(1)
-    for i in range(len(events)):
-        fits, cell, _, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
-        out[cell] = min(out[cell], most - one) + one
+    (cells, ticks, ons), one = new_block(), out.dtype.type(1)
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        for i in range(count):
+            prefetch(events, done + i + _AHEAD)
+            out[cells[i]] = min(out[cells[i]], most - one) + one
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 
 @kernel
 def add_wrapping(events: Any, grid: Shape, out: Flat, laps: NDArray[np.int32]) -> int:
     """Add signs to integers, counting wraps in `laps`; if that is empty, stop before the first."""
-    bin_ = _NO_BIN
-    for i in range(len(events)):
-        fits, cell, _, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
-        sign = 2 * (events[i].p > 0) - 1
-        exact = np.int64(out[cell]) + sign
-        if out.dtype.type(exact) != exact:
-            if not len(laps):
-                return i
-            laps[cell] += sign
-        out[cell] = exact
+    cells, ticks, ons = new_block()
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        for i in range(count):
+            prefetch(events, done + i + _AHEAD)
+            cell, sign = cells[i], 2 * np.int64(ons[i]) - 1
+            exact = np.int64(out[cell]) + sign
+            if out.dtype.type(exact) != exact:
+                if not len(laps):
+                    return done + i
+                laps[cell] += sign
+            out[cell] = exact
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 
 @kernel
 def add(events: Any, grid: Shape, out: Flat, steps: Flat, limit: Any) -> int:
     """`steps` holds what an off event adds, and what an on event adds."""
-    bin_ = _NO_BIN
-    for i in range(len(events)):
-        fits, cell, _, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
-        out[cell] = _clipped(out[cell] + steps[np.uint64(events[i].p > 0)], limit)
+    cells, ticks, ons = new_block()
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        for i in range(count):
+            prefetch(events, done + i + _AHEAD)
+            out[cells[i]] = _clipped(out[cells[i]] + steps[ons[i]], limit)
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 
 @kernel
 def add_split(events: Any, grid: Shape, out: Flat, steps: Flat, limit: Any) -> int:
     """Share each step between the event's bin and the nearer of its neighbours."""
-    bin_, stride, total_us = _NO_BIN, grid[1] * grid[2] * grid[3], grid[4]
-    per_half_tick = 0.5 / total_us
-    for i in range(len(events)):
-        fits, cell, tick, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
-        step = steps[np.uint64(events[i].p > 0)]
-        past_centre = 2 * tick - total_us
-        share = abs(past_centre) * per_half_tick * step
-        out[cell] = _clipped(out[cell] + out.dtype.type(step - share), limit)
-        cell += np.uint64(stride if past_centre > 0 else -stride)
-        if cell < np.uint64(len(out)):
-            out[cell] = _clipped(out[cell] + out.dtype.type(share), limit)
+    cells, ticks, ons = new_block()
+    stride, total_us = grid[1] * grid[2] * grid[3], grid[4]
+    per_tick, off_step, on_step = 1 / total_us, steps[0], steps[1]
+    neighbours = np.empty_like(cells)
+    kept, shared = np.empty(BLOCK, out.dtype), np.empty(BLOCK, out.dtype)
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        for i in range(count):
+            step, past_centre = on_step if ons[i] else off_step, ticks[i] - total_us / 2
+            share = abs(past_centre) * per_tick * step
+            kept[i], shared[i] = step - share, share
+            neighbours[i] = cells[i] + np.uint64(stride if past_centre > 0 else -stride)
+        for i in range(count):
+            prefetch(events, done + i + _AHEAD)
+            cell, neighbour = cells[i], neighbours[i]
+            out[cell] = _clipped(out[cell] + kept[i], limit)
+            if neighbour < np.uint64(len(out)):
+                out[neighbour] = _clipped(out[neighbour] + shared[i], limit)
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 
 @kernel
+def _keep_greatest(events: Any, done: int, cells: Flat, values: Flat, out: Flat) -> None:
+    for i in range(len(cells)):
+        prefetch(events, done + i + _AHEAD)
+        value, held = values[i], out[cells[i]]
+        out[cells[i]] = value if value > held else held
+
+
+@kernel
 def keep_latest(
-    events: Any, grid: Shape, out: Flat, ticks_per_unit: float, most: float | None
+    events: Any, grid: Shape, out: Flat, zero_tick: float, ticks_per_unit: float, most: float
 ) -> int:
-    bin_ = _NO_BIN
-    for i in range(len(events)):
-        fits, cell, tick, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
-        time = tick / ticks_per_unit
-        value, held = out.dtype.type(time if most is None else min(time, most)), out[cell]
-        out[cell] = value if value > held else held
+    cells, ticks, ons = new_block()
+    times = np.empty(BLOCK, out.dtype)
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        for i in range(count):
+            time = (ticks[i] - zero_tick) / ticks_per_unit
+            times[i] = time if time < most else most
+        _keep_greatest(events, done, cells[:count], times, out)
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 
 @kernel
 def keep_freshest(events: Any, grid: Shape, out: Flat, fine: Flat, coarse: Flat, bits: int) -> int:
     """The decay at the bin's end is a product of two table entries, which is cheaper than exp."""
-    bin_ = _NO_BIN
-    for i in range(len(events)):
-        fits, cell, tick, bin_ = _place(events[i], grid, bin_)
-        if not fits:
-            return i
-        age = np.uint64(grid[4] - tick)
-        decay = fine[age & np.uint64(len(fine) - 1)] * coarse[age >> np.uint64(bits & 63)]
-        value, held = out.dtype.type(decay), out[cell]
-        out[cell] = value if value > held else held
+    cells, ticks, ons = new_block()
+    decays = np.empty(BLOCK, out.dtype)
+    for done in range(0, len(events), BLOCK):
+        count = locate(events, done, grid, cells, ticks, ons)
+        for i in range(count):
+            age = np.uint64(grid[4] - np.int64(ticks[i]))
+            decays[i] = fine[age & np.uint64(len(fine) - 1)] * coarse[age >> np.uint64(bits & 63)]
+        _keep_greatest(events, done, cells[:count], decays, out)
+        if count < BLOCK:
+            return done + count
     return len(events)
 
 

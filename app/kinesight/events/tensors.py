@@ -18,6 +18,8 @@ from kinesight.events.grid import Grid, Tensor, flattened, records
 from kinesight_drivers.events.layout import Events
 
 _FADED = 1e-30
+_CROWDED = 4
+"""With this many events to a cell, it is quicker to take exponentials of cells than of events."""
 
 
 def histo(
@@ -68,7 +70,7 @@ def diff(
 def _integer_diff(events: Events, grid: Grid, out: Tensor) -> None:
     # Saturating at each event would make the result depend on their order. Instead cells wrap,
     # and only those that end on another lap than they began are set to their limit.
-    done = kernels.add_wrapping(events, tuple(grid), out, np.empty(0, np.int32))
+    done = grid.attempt(kernels.add_wrapping, events, out, np.empty(0, np.int32))
     if done < len(events):
         laps = np.zeros(len(out), np.int32)
         grid.apply(kernels.add_wrapping, events[done:], out, laps)
@@ -97,8 +99,8 @@ def timesurface(
         if not reset:  # what is there comes from an earlier window, however large it is
             grid.apply(kernels.assign, records(xypt), out, out.dtype.type(0))
         ticks_per_unit = float(grid.total_us if normed else grid.bins)
-        most = None if out.dtype.kind == "f" else float(_most(out.dtype))
-        grid.apply(kernels.keep_latest, records(xypt), out, ticks_per_unit, most)
+        most = math.inf if out.dtype.kind == "f" else float(_most(out.dtype))
+        grid.apply(kernels.keep_latest, records(xypt), out, 0.0, ticks_per_unit, most)
 
 
 def event_cube(
@@ -176,13 +178,12 @@ class ExponentialSurface:
         _require(name, output_array, "f", "a float")
         if self._surface is not None and self._shape != output_array.shape[1:]:
             raise ValueError(f"{name} remembers a {list(self._shape)} array: call forget() first")
-        bin_us = grid.total_us / grid.bins
-        tables = _decay_tables(grid.total_us, self.tau_us * grid.bins)
+        events, bin_us = records(xypt), grid.total_us / grid.bins
         with flattened(output_array, clear=grid.bins > 1 or self._surface is None) as out:
             bins = out.reshape(grid.bins, -1)
             if self._surface is not None:
                 self._fade(self._surface.astype(out.dtype, copy=False), bin_us, bins[0])
-            grid.apply(kernels.keep_freshest, records(xypt), out, *tables)
+            _keep_freshest(events, grid, out, float(self.tau_us * grid.bins))
             if self._surface is None or self._surface.dtype != out.dtype:
                 self._surface, self._shape = np.empty_like(bins[0]), output_array.shape[1:]
             for before, after in pairwise(bins):
@@ -194,6 +195,16 @@ class ExponentialSurface:
         factor, number = math.exp(-duration_us / self.tau_us), out.dtype.type
         floor = _FADED / factor if factor > _FADED else math.inf
         kernels.fade(surface, number(factor), number(floor), out)
+
+
+def _keep_freshest(events: Events, grid: Grid, out: Tensor, tau_ticks: float) -> None:
+    """Raise each cell to the decay of its latest event at the end of its bin."""
+    if len(events) < _CROWDED * len(out):
+        grid.apply(kernels.keep_freshest, events, out, *_decay_tables(grid.total_us, tau_ticks))
+        return
+    exponents = np.full_like(out, -np.inf)
+    grid.apply(kernels.keep_latest, events, exponents, float(grid.total_us), tau_ticks, 0.0)
+    np.maximum(out, np.exp(exponents, out=exponents), out=out)
 
 
 @lru_cache(maxsize=4)

@@ -9,11 +9,10 @@ them, has no branch and is vectorised.
 from typing import Any
 
 import numpy as np
-from numba import boolean
-from numba.extending import intrinsic
 
 from kinesight_drivers.events.layout import Words
 from kinesight_drivers.jit import kernel
+from kinesight_drivers.simd import count_ones, lowest_bit
 
 SPARE = 2
 HIGH, LATEST, VECTOR_X, VECTOR_P = range(4)
@@ -25,22 +24,6 @@ _ZERO, _ONE, _TWO = np.uint64(0), np.uint64(1), np.uint64(2)
 
 TIME_HIGH, TRIGGER = 0x8, 0xA
 ADDR_Y, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW = 0x0, 0x2, 0x3, 0x4, 0x5, 0x6
-
-
-def _generate_bit_count(_context: Any, value: Any) -> Any:
-    return value(value), lambda _context, builder, _signature, args: builder.ctpop(args[0])
-
-
-def _generate_lowest_bit(_context: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], context.get_constant(boolean, False))  # 0 is allowed
-
-    return value(value), generate
-
-
-# LLVM's own operations, which it lowers for any processor.
-_bit_count: Any = intrinsic(_generate_bit_count)
-_lowest_bit: Any = intrinsic(_generate_lowest_bit)
 
 
 @kernel(inline="always")
@@ -102,7 +85,7 @@ def count_evt21(words: Any, swap_bits: int) -> int:
     count = 0
     for i in range(len(words)):
         word = np.int64(_in_order(words[i], swap_bits))
-        count += _bit_count(word & 0xFFFFFFFF) if word >> 61 == 0 else 0
+        count += count_ones(word & 0xFFFFFFFF) if word >> 61 == 0 else 0
     return count
 
 
@@ -125,7 +108,7 @@ def decode_evt21(
             )
             continue
         place = end
-        end += _TWO * np.uint64(_bit_count(word & 0xFFFFFFFF))
+        end += _TWO * np.uint64(count_ones(word & 0xFFFFFFFF))
         while True:
             for _ in range(SPARE):
                 flat[place], flat[place + _ONE] = word, high
@@ -135,7 +118,7 @@ def decode_evt21(
                 break
     for event in range(int(end >> _ONE)):
         word = flat[2 * event]
-        flat[2 * event] = _evt2_address(word >> 32) + _lowest_bit(word)
+        flat[2 * event] = _evt2_address(word >> 32) + lowest_bit(word)
         flat[2 * event + 1] |= word >> 54 & 63
     state[HIGH] = high
     return int(end >> _ONE), trigger_count
@@ -148,7 +131,7 @@ def count_evt3(words: Any) -> int:
         word = words[i]
         kind = word >> 12
         mask = (kind == ADDR_X) | word & ((kind == VECT_12) * 0xFFF | (kind == VECT_8) * 0xFF)
-        count += _bit_count(np.uint16(mask))
+        count += count_ones(np.uint16(mask))
     return count
 
 
@@ -204,7 +187,7 @@ def decode_evt3(words: Any, state: Words, out: Words, triggers: Words) -> tuple[
             row = latest & ~_X_PLACE | vector_p
             while mask:
                 for _ in range(SPARE):
-                    flat[place] = row | min(vector_x + _lowest_bit(mask), 0x7FF)
+                    flat[place] = row | min(vector_x + lowest_bit(mask), 0x7FF)
                     flat[place + _ONE] = high
                     place += _TWO * np.uint64(mask != 0)
                     mask &= mask - 1
