@@ -6,6 +6,7 @@ and subtitles or a held last frame outlast the packets. Sizes in bytes are exact
 
 import mmap
 from collections.abc import Callable
+from pathlib import Path
 
 from av.video.stream import VideoStream
 
@@ -19,7 +20,7 @@ def is_cut(stream: VideoStream) -> bool:
     """False too for a file that has no way to tell, such as raw H.264."""
     kind = stream.container.format.name.partition(",")[0]
     with (
-        open(stream.container.name, "rb") as file,
+        Path(stream.container.name).open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
         if kind == "mov":

@@ -3,12 +3,22 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES
 
 __all__ = ["IMAGE_SUFFIXES", "read_image", "write_image"]
+
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(path: Path | str) -> Frame:
@@ -16,10 +26,14 @@ def read_image(path: Path | str) -> Frame:
     with Path(path).open("rb") as file:
         try:
             image = Image.open(file)
-            ImageOps.exif_transpose(image, in_place=True)
-            return ArrayFrame(_pixels(image))
+            image.load()  # which turns a TIFF itself
+            # Pillow's own `exif_transpose` also rewrites the other tags, and fails on odd ones.
+            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
+            return ArrayFrame(_pixels(image if turn is None else image.transpose(turn)))
         except UnidentifiedImageError:
             problem = "is empty" if Path(path).stat().st_size == 0 else "is not a picture"
+            if Path(path).suffix.lower() in (".heic", ".heif"):
+                problem = "is HEIF, which cannot be read: convert it to JPEG"
             raise ValueError(f"{path} {problem}") from None
         except (OSError, SyntaxError) as error:  # Pillow's two words for a broken file
             raise ValueError(f"{path} is cut or damaged: {error}") from error

@@ -1,5 +1,6 @@
 """H.264 in MP4, as every browser plays it."""
 
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import cast
@@ -27,11 +28,14 @@ class VideoWriter:
         self._path = Path(path)
         self._flags = "frag_keyframe+empty_moov" if fragmented else "faststart"
         self._open: tuple[OutputContainer, VideoStream] | None = None
+        self._failure: av.FFmpegError | None = None
         self._origin_us = 0
         self._last_tick = -1
         self._last_step = _TICKS_PER_S // 25
 
     def write(self, rgb: Pixels, t_us: int, pixel_aspect: float = 1.0) -> None:
+        if self._failure is not None:
+            raise self._failure.with_traceback(None)
         if self._open is None:
             self._open = self._start(rgb.shape[1], rgb.shape[0], pixel_aspect)
             self._origin_us = t_us
@@ -54,9 +58,15 @@ class VideoWriter:
     def _encode(
         self, frame: av.VideoFrame | None, container: OutputContainer, stream: VideoStream
     ) -> None:
-        for packet in stream.encode(frame):
-            packet.duration = self._last_step  # decides how long the last picture shows
-            container.mux(packet)
+        try:
+            for packet in stream.encode(frame):
+                packet.duration = self._last_step  # decides how long the last picture shows
+                container.mux(packet)
+        except av.FFmpegError as error:  # FFmpeg crashes if a muxer that has failed is used again
+            self._open, self._failure = None, error
+            with suppress(av.FFmpegError):
+                container.close()
+            raise
 
     def _start(
         self, width: int, height: int, pixel_aspect: float

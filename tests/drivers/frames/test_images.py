@@ -79,3 +79,18 @@ def test_a_large_reduction_averages_and_keeps_positions():
 def test_arrays_are_never_reinterpreted(pixels):
     with pytest.raises(ValueError, match="a picture is uint8"):
         ArrayFrame(pixels)
+
+
+def test_an_odd_tag_beside_the_orientation_does_no_harm(tmp_path):
+    orientation, text_as_resolution = "0112 0003 00000001 00060000", "011a 0002 00000002 61000000"
+    tags = bytes.fromhex(f"4d4d002a 00000008 0002 {orientation} {text_as_resolution} 00000000")
+    Image.new("RGB", (64, 48)).save(tmp_path / "a.jpg", exif=b"Exif\0\0" + tags)
+    assert read_image(tmp_path / "a.jpg").rgb.shape == (64, 48, 3)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.webp"])
+def test_other_formats_are_turned_once(tmp_path, name):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (64, 48)).save(tmp_path / name, exif=exif)
+    assert read_image(tmp_path / name).rgb.shape == (64, 48, 3)
