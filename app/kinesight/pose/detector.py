@@ -94,11 +94,12 @@ class PoseDetector:
 
     def _fit(self, frame: Frame, model: Model) -> tuple[int, int]:
         """The size at which the network sees the frame."""
+        width = frame.width * frame.pixel_aspect
         if not model.resizable:
-            zoom = min(model.width / frame.width, model.height / frame.height)
-            return max(1, round(frame.width * zoom)), max(1, round(frame.height * zoom))
+            zoom = min(model.width / width, model.height / frame.height)
+            return max(1, round(width * zoom)), max(1, round(frame.height * zoom))
         budget_px = math.prod(self._size or (model.width, model.height))
-        zoom = math.sqrt(budget_px / (frame.width * frame.height))
+        zoom = math.sqrt(budget_px / (width * frame.height))
         stride, least_px = model.stride, 2 * model.stride
 
         def side(wanted_px: float, spare_px: int) -> int:
@@ -106,7 +107,7 @@ class PoseDetector:
             return round((wanted_px - spare_px) / stride) * stride + spare_px
 
         return (
-            side(frame.width * zoom, model.width % stride),
+            side(width * zoom, model.width % stride),
             side(frame.height * zoom, model.height % stride),
         )
 
