@@ -24,8 +24,8 @@ def test_flags_override_the_environment_which_overrides_the_file(toml, monkeypat
 
 
 def test_a_file_as_people_type_it(toml):
-    path = toml('\ufeff# mine\r\n\r\nMax-Poses = 3\r\nsources = "camera"\r\n')
-    assert load_settings(path) == Settings.of(max_poses=3, sources=["camera"])
+    path = toml('\ufeff# mine\r\n\r\nMax-Poses = 3\r\nsources = "camera"\r\ninference = "CPU"')
+    assert load_settings(path) == Settings.of(max_poses=3, sources=["camera"], inference="cpu")
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def test_a_file_as_people_type_it(toml):
         ('inference = "gpu"', "inference = 'gpu': .*'auto', 'cpu' or 'edgetpu'"),
         ("[pose]\nmax_poses = 3", r"remove the heading \[pose\]"),
         ("max_poses = 3\nmax-poses = 4", "twice"),
+        ('[zones]\nend = "0 0 1 0 1 1"\nflip = true', r"move flip above \[zones\]"),
         ("max_poses: 3", "is not TOML.*line 1"),
     ],
 )
@@ -55,3 +56,9 @@ def test_every_setting_has_one_section_and_a_description():
     names = [name for section in SECTIONS for name in section.model_fields]
     assert sorted(names) == sorted(Settings.model_fields)
     assert all(field.description for field in Settings.model_fields.values())
+
+
+def test_no_section_hides_the_validator_of_another():
+    names = [name for section in SECTIONS for name in vars(section) if name.startswith("_")]
+    validators = Settings.__pydantic_decorators__.field_validators.keys()
+    assert [name for name in validators if names.count(name) > 1] == []

@@ -14,7 +14,7 @@ from kinesight.settings import SECTIONS, Section, Settings
 from kinesight.settings.load import load_settings
 
 Command = Callable[..., None]
-_METAVARS = {int: "N", float: "X", Path: "PATH", dict: "JSON"}
+_METAVARS = {int: "N", float: "X", Path: "PATH", dict: "NAME=CORNERS"}
 
 
 class _Flag(click.Option):
@@ -84,7 +84,7 @@ def flag_for(key: str, heading: str, field: FieldInfo) -> click.Option:
         flag = _Flag(
             [f"--{name}"],
             help=text,
-            multiple=Settings.takes_several(key),
+            multiple=Settings.takes_several(key) or key == "zones",
             metavar=_metavar(field.annotation),
         )
     flag.heading = heading

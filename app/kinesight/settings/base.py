@@ -2,10 +2,10 @@
 
 import difflib
 from collections.abc import Mapping
-from pathlib import PurePath
-from typing import Any, ClassVar, Self, get_args
+from pathlib import Path, PurePath
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 
 class SettingsError(ValueError):
@@ -46,6 +46,21 @@ class Section(BaseModel):
             return cls.model_validate({**{key: getattr(base, key) for key in given}, **values})
         except ValidationError as error:
             raise SettingsError("; ".join(map(cls._explain, error.errors()))) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any, about: ValidationInfo) -> Any:
+        """A choice may be typed in capitals."""
+        kind = cls.model_fields[about.field_name or ""].annotation
+        if get_origin(kind) is Literal and isinstance(value, str):
+            return next((each for each in get_args(kind) if each == value.lower()), value)
+        return value
+
+    @field_validator("*")
+    @classmethod
+    def _expand_home(cls, value: Any) -> Any:
+        """No shell does this for a settings file."""
+        return value.expanduser() if isinstance(value, Path) else value
 
     @classmethod
     def marked(cls, marker: type) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import tomllib
 import typing
 from pathlib import Path
@@ -33,6 +34,10 @@ def _read_file(path: Path) -> dict[str, Any]:
     for key, value in values.items():
         if key not in Settings.model_fields and isinstance(value, dict):
             raise SettingsError(f"{path}: remove the heading [{key}]; settings stand at the top")
+    zones = values.get("zones")
+    for name, corners in zones.items() if isinstance(zones, dict) else ():
+        if name in Settings.model_fields and len(re.findall(r"\d+", str(corners))) < 6:
+            raise SettingsError(f"{path}: move {name} above [zones], where it is read as a zone")
     return values
 
 
@@ -52,6 +57,8 @@ def _read_environment() -> dict[str, str]:
 def _from_text(key: str, value: Any) -> Any:
     """Lists and tables are typed as JSON; pydantic reads every other kind from text."""
     field = Settings.model_fields.get(key)
+    if key == "zones" and isinstance(value, tuple) and len(value) == 1:
+        (value,) = value  # the flag may repeat, or hold the whole table
     structured = field is not None and typing.get_origin(field.annotation) in (tuple, dict)
     if not (structured and isinstance(value, str) and value.startswith(("[", "{"))):
         return value

@@ -64,5 +64,5 @@ class PoseSettings(Section):
 
     @field_validator("size")
     @classmethod
-    def _tidy_size(cls, size: str | None) -> str | None:
+    def _tidy_network_size(cls, size: str | None) -> str | None:
         return None if size is None else "{}x{}".format(*parse_size(size))

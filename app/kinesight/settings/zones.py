@@ -73,7 +73,7 @@ class ZoneSettings(Section):
     ] = Field(
         {},
         description="Named polygons, such as 'door=0,0 200,0 200,480 0,480': in pixels, or in "
-        "fractions of the picture if no number is above 1.",
+        "fractions of the picture if no number is above 1. May repeat.",
     )
     zone_anchor: Literal["feet", "center"] = Field(
         "feet", description="The point of a person that must be inside a zone."
