@@ -1,7 +1,9 @@
 import json
+import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from PIL import Image
@@ -33,6 +35,7 @@ def test_the_event_demo_draws_sparklers(mirror, tmp_path):
     frames = list(VideoFile(tmp_path / "kinesight-demo/events.mp4").frames())
     assert len(frames) == len(read_jsonl(tmp_path / "kinesight-demo/events.jsonl")) > 5
     assert frames[3][2].gray.std() > 1
+    assert frames[3][1] == 120_000
 
 
 def test_a_still_is_printed_without_ids_and_flips(mirror, tmp_path):
@@ -66,17 +69,41 @@ def test_a_failure_is_one_line(tmp_path, arguments, status, cause):
     assert done.returncode == status
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_valid_files(video, tmp_path, number):
     lines, drawn = tmp_path / "a.jsonl", tmp_path / "a.mp4"
     # Nobody reads stdout at first, which holds the run in the middle of the video.
     command = [KINESIGHT, "run", video, "--no-poses", "--out", lines, "--out", drawn, "--out", "-"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as process:
         wait_until(lambda: lines.exists() and lines.stat().st_size)
         process.send_signal(number)
         process.communicate()
     assert process.returncode == 128 + number
     assert 0 < len(read_jsonl(lines)) == len(list(VideoFile(drawn).frames())) < 1500
+
+
+def test_a_second_ctrl_c_leaves_a_blocked_output_and_finishes_the_others(video, tmp_path):
+    lines, drawn = tmp_path / "a.jsonl", tmp_path / "a.mp4"
+    os.mkfifo(tmp_path / "unread.csv")
+    outputs = ["--out", lines, "--out", drawn, "--out", tmp_path / "unread.csv"]
+    with subprocess.Popen([KINESIGHT, "run", video, "--no-poses", *outputs]) as process:
+        wait_until(lambda: lines.exists() and lines.read_bytes().count(b"\n") == 32)
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.5)
+        assert process.wait(60) == 130
+    assert VideoFile(drawn).count
+
+
+@pytest.mark.parametrize(
+    "zones", [["a=0,0 1,0 1,1", "b=0,0 1,1 0,1"], ['{"a": "0,0 1,0 1,1", "b": [0, 0, 1, 1, 0, 1]}']]
+)
+def test_zones_may_repeat_or_come_as_a_table(video, zones):
+    flags = [f"--zones={each}" for each in zones]
+    done = kinesight("run", video, "--no-poses", "--end", 0.01, "--out", "-", *flags)
+    assert list(json.loads(done.stdout)["zones"]) == ["a", "b"]
 
 
 def test_a_reader_that_leaves_ends_the_run_quietly(video):

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from kinesight import Pipeline
+from kinesight.errors import describe
 from kinesight.outputs.drawing import draw
 from kinesight.outputs.lines import JsonlOutput
 from kinesight.outputs.table import CsvOutput, MotOutput
@@ -64,7 +65,7 @@ def test_a_full_disk_leaves_whole_lines(tmp_path):
 def test_drawing_marks_the_person_and_spares_the_frame():
     each = packet(0, [person()])
     picture = draw(each)
-    assert (picture[12, 21] > 200).all()
+    assert (picture[30, 30] > 200).all()
     assert np.array_equal(picture[50:], numbered(0)[50:])
     assert np.array_equal(each.frame.rgb, numbered(0))
 
@@ -107,7 +108,39 @@ def test_a_failed_start_leaves_an_earlier_output_alone(tmp_path, name):
 
 def test_append_destroys_nothing(tmp_path):
     for _ in range(2):
-        out = [tmp_path / "a.jsonl", tmp_path / "a.mp4"]
+        out = [tmp_path / "a.jsonl", tmp_path / "a.mp4", tmp_path / "a.png"]
         Pipeline(Counting(2), poses=False, append=True, out=out).run()
+        Pipeline(Counting(1), poses=False, append=True, out=tmp_path / "one.png").run()
+    assert len(list(tmp_path.glob("*.png"))) == 6
     assert len(read_jsonl(tmp_path / "a.jsonl")) == 4
     assert VideoFile(tmp_path / "a.mp4").count == VideoFile(tmp_path / "a-2.mp4").count == 2
+
+
+def test_append_starts_a_new_line_after_a_cut_one(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"fra')
+    write(JsonlOutput(tmp_path / "a.jsonl", append=True), packet(3))
+    assert (tmp_path / "a.jsonl").read_text().startswith('{"fra\n{"frame":3')
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    Pipeline(Counting(1), poses=False, out="~/a.jsonl", record_dir="~/kept").run()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.jsonl", "kept"]
+
+
+def test_segments_are_not_replayed_into_their_own_folder(tmp_path):
+    Pipeline(Counting(1), poses=False, record_dir=tmp_path).run()
+    with pytest.raises(ValueError, match="is an input"):
+        Pipeline(tmp_path, record_dir=tmp_path)
+
+
+@pytest.mark.parametrize("pause_s", [None, 0.002])
+def test_a_video_on_a_full_disk_is_an_error_and_no_crash(tmp_path, caplog, pause_s):
+    (tmp_path / "a.mp4").symlink_to("/dev/full")
+    try:
+        Pipeline(Counting(60, pause_s), poses=False, out=tmp_path / "a.mp4").run()
+        message = caplog.text
+    except OSError as error:
+        message = describe(error)
+    assert "a.mp4: No space left" in message

@@ -216,3 +216,40 @@ def test_under_privacy_outputs_get_skeletons_only():
     Pipeline(Counting(2), detector=Reader(), outputs=[output], track=False, privacy=True).run()
     first = output.packets[0]
     assert (first.frame, first.detection, len(first.people)) == (None, None, 1)
+
+
+def test_a_seek_stays_after_the_start():
+    pipeline = Pipeline(Counting(12), poses=False, start=0.4)
+    indices = []
+    for packet in pipeline:
+        if not indices:
+            pipeline.playback.seek(0)
+        indices.append(packet.index)
+    assert indices == [10, 10, 11]
+
+
+def test_a_source_that_numbers_nothing_loses_nothing():
+    class Unnumbered(Counting):
+        def packets(self, start_us=0):
+            return (dataclasses.replace(each, index=0) for each in super().packets())
+
+    output = Collected()
+    Pipeline(Unnumbered(3), outputs=[output], poses=False).run()
+    assert len(output.packets) == 3
+
+
+def test_the_first_zone_can_come_during_a_run():
+    pipeline = Pipeline(Counting(20), poses=False)
+    for _packet in pipeline:
+        pipeline.update(zones="door=0,0 1,0 1,1")
+    assert list(_packet.extras["zones"]) == ["door"]
+
+
+def test_flip_mirrors_people_who_come_with_the_packet():
+    class Skeletons(Counting):
+        def packets(self, start_us=0):
+            yield dataclasses.replace(next(super().packets()), frame=None, people=[person()])
+
+    ((found,),) = (packet.people for packet in Pipeline(Skeletons(1), flip=True))
+    assert found.box.tolist() == [59, 10, 16, 32]
+    assert found.keypoints[:3, :2].tolist() == [[75, 10], [73, 14], [74, 12]]

@@ -58,6 +58,7 @@ def test_a_name_that_is_not_utf8_can_be_written(tmp_path):
     [
         ([], "name a source"),
         (["missing.mp4"], "No such file"),
+        ([""], "No such file"),
         (["."], "holds no images"),
         (["camera", "."], "cannot be mixed"),
         (["http://me:secret@localhost/a.mp4"], "^http://localhost/a.mp4: the only"),
@@ -67,3 +68,19 @@ def test_what_cannot_be_read_is_refused_at_once(tmp_path, monkeypatch, names, ca
     monkeypatch.chdir(tmp_path)
     with pytest.raises((OSError, ValueError), match=cause):
         Pipeline(*names)
+
+
+def test_files_that_cannot_be_opened_hold_up_no_others(tmp_path, caplog):
+    (tmp_path / "1.mp4").touch()
+    (tmp_path / "2.mp4").write_text("still being recorded")
+    write_video(tmp_path / "3.mp4", [numbered(5)])
+    with pytest.raises(ValueError, match=r"2\.mp4 is not a video"):
+        Pipeline(tmp_path, poses=False, out=tmp_path / "a.jsonl").run()
+    assert "1.mp4 is empty" in caplog.text
+    assert len(read_jsonl(tmp_path / "a.jsonl")) == 1
+
+
+def test_heif_photos_are_not_passed_over_in_silence(folder):
+    (folder / "IMG3.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(99))
+    with pytest.raises(ValueError, match=r"IMG3\.HEIC is HEIF"):
+        Pipeline(folder, poses=False).run()

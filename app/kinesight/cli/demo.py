@@ -11,6 +11,8 @@ from kinesight.settings import Settings
 _FOLDER = Path("kinesight-demo")
 _PEOPLE_SAMPLE = "face-demographics-walking.gif"
 _EVENT_SAMPLE = "evt2.raw"
+# The event sample lasts a tenth of a second.
+_SLOW_MOTION = {"window_ms": 1, "speed": 0.025, "tensor": "exponential_surface", "tau_ms": 8}
 
 
 @click.command("demo", cls=SectionedCommand)
@@ -26,7 +28,8 @@ def command(settings: Settings, events: bool) -> None:
 
     sample = fetch(_EVENT_SAMPLE if events else _PEOPLE_SAMPLE)
     name = "events" if events else "people"
-    if events and "window_ms" not in settings.model_fields_set:
-        settings = Settings.of(settings, window_ms=2)  # the sample lasts a tenth of a second
+    if events:
+        unset = _SLOW_MOTION.keys() - settings.model_fields_set
+        settings = Settings.of(settings, **{key: _SLOW_MOTION[key] for key in unset})
     files = [] if settings.view else [f"{_FOLDER / name}.mp4", f"{_FOLDER / name}.jsonl"]
     run_to_end(Settings.of(settings, sources=sample, out=settings.out or files), repeat=True)

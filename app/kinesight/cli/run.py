@@ -81,13 +81,16 @@ def _stop_on_signal(pipeline: "Pipeline") -> Iterator[list[int]]:
     received: list[int] = []
 
     def stop(number: int, _frame: object) -> None:
-        if received:
+        if received and number == signal.SIGINT:
             raise KeyboardInterrupt
         received.append(number)
         # A handler runs inside whatever it interrupted, which may hold the locks that stop needs.
         threading.Thread(target=pipeline.stop).start()
 
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # an SSH link that drops, but for nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield received
     finally:

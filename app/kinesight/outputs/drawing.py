@@ -25,8 +25,7 @@ PALETTE: tuple[Colour, ...] = (
 TRAIL: Colour = (140, 255, 90)
 VISIBLE_SCORE = 0.2
 _SUBPIXEL_BITS = 4
-# The decoder's tree hangs the arms from the nose; people expect shoulders and hips joined.
-BONES = np.array([edge for edge in EDGES if edge not in ((0, 5), (0, 6))] + [(5, 6), (11, 12)])
+BONES = np.array(EDGES)
 
 
 def draw(packet: Packet) -> Pixels:

@@ -1,5 +1,6 @@
 """Outputs made of lines: JSONL, and the base of the tables."""
 
+import os
 import sys
 from abc import abstractmethod
 from pathlib import Path
@@ -29,16 +30,17 @@ class LineOutput(Output):
         opening = self._file is None
         if self._file is None:
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            if self._append and _ends_mid_line(self._path):  # as a power cut leaves it
+                text = b"\n" + text
             self._file = self._path.open("ab" if self._append else "wb", buffering=0)
         file = self._file
         start = file.tell() if file.seekable() else None
         fresh = opening if start is None else start == 0
         try:
             _write_all(file, self.header + text if fresh else text)
-        except OSError as error:
+        except OSError:
             if start is not None and file.tell() > start:
                 file.seek(file.truncate(start))
-            error.filename = self.name
             raise
 
     def close(self) -> None:
@@ -58,6 +60,14 @@ class StandardOutput(Output):
         # Below the buffer, whose lock a blocked write would hold while the interpreter exits.
         stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
         _write_all(stream, to_json(packet) + b"\n")
+
+
+def _ends_mid_line(path: Path) -> bool:
+    if not (path.is_file() and path.stat().st_size):
+        return False
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read() != b"\n"
 
 
 def _write_all(file: BinaryIO, text: bytes) -> None:

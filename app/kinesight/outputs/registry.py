@@ -1,7 +1,6 @@
 """Which outputs the settings ask for. Each is imported only when it is used."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,11 +22,14 @@ _SUFFIXES = (*_TEXT, ".mp4", *_PICTURES, ".ply", ".mcap")
 def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
     """The outputs of `out`, checked but with no file touched."""
     inputs = [path for source in sources for path in source.paths]
-    names = {name if name == "-" else Path(name).resolve(): name for name in settings.out}
-    return [
-        StandardOutput() if name == "-" else _file_output(Path(name), settings, sources, inputs)
-        for name in names.values()
-    ]
+    if folder := settings.record_dir and settings.record_dir.resolve():
+        for path in inputs:
+            if path.match("kinesight-*.mcap") and path.resolve().parent == folder:
+                raise ValueError(f"{path} is an input, and record_dir could delete it to make room")
+    paths = (Path(name).expanduser() for name in settings.out if name != "-")
+    distinct = {path.resolve(): path for path in paths}.values()
+    outputs = [_file_output(path, settings, sources, inputs) for path in distinct]
+    return [*outputs, StandardOutput()] if "-" in settings.out else outputs
 
 
 def service_outputs(settings: Settings, stats: Stats) -> Iterator[Output]:
@@ -50,9 +52,8 @@ def _file_output(
         raise SettingsError(f"cannot write {path}: end its name in {', '.join(_SUFFIXES)}")
     check_output(path, inputs)
     live = any(source.live for source in sources)
-    if settings.append and suffix not in _TEXT + _PICTURES and path.exists():
-        numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-        path = next(free for free in numbered if not free.exists())
+    if settings.append and suffix not in _TEXT and not (live and suffix in _PICTURES):
+        path = _unused(path)
 
     if suffix == ".jsonl":
         return JsonlOutput(path, append=settings.append)
@@ -65,7 +66,7 @@ def _file_output(
     if suffix == ".mp4":
         from kinesight.outputs.video import VideoOutput
 
-        return VideoOutput(path, _painter(settings), live=live)
+        return VideoOutput(path, _painter(settings), live=live, speed=settings.speed)
     if suffix in _PICTURES:
         from kinesight.outputs.pictures import PictureOutput
 
@@ -80,6 +81,15 @@ def _file_output(
     from kinesight.outputs.recording import RecordingOutput
 
     return RecordingOutput(path, settings)
+
+
+def _unused(path: Path) -> Path:
+    """`path`, or else `name-2` and onwards: one that no file and no series of pictures has."""
+    free, number = path, 1
+    while free.exists() or free.with_stem(f"{free.stem}_000000").exists():
+        number += 1
+        free = path.with_stem(f"{path.stem}-{number}")
+    return free
 
 
 def _painter(settings: Settings) -> "Callable[[Packet], Pixels]":

@@ -14,10 +14,16 @@ class VideoOutput(Output):
     """Keeps each source's timing, and plays one source after another."""
 
     def __init__(
-        self, path: Path, paint: Callable[[Packet], Pixels] = draw, *, live: bool = False
+        self,
+        path: Path,
+        paint: Callable[[Packet], Pixels] = draw,
+        *,
+        live: bool = False,
+        speed: float = 1,
     ) -> None:
         self.name = str(path)
         self._paint = paint
+        self._speed = speed
         self._writer = VideoWriter(path, fragmented=live)
         self._last_us: int | None = None
         self._step_us = 1_000_000
@@ -30,7 +36,7 @@ class VideoOutput(Output):
             self._clock_us += self._step_us
         self._last_us = packet.t_us
         pixel_aspect = packet.frame.pixel_aspect if packet.frame else 1.0
-        self._writer.write(self._paint(packet), self._clock_us, pixel_aspect)
+        self._writer.write(self._paint(packet), round(self._clock_us / self._speed), pixel_aspect)
 
     def close(self) -> None:
         self._writer.close()

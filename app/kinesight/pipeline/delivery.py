@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from typing import Self
 
 from kinesight.errors import describe
 from kinesight.pipeline.channel import Channel, room_for
@@ -46,13 +47,17 @@ class Delivery:
         for courier in self._monitors if repeated else self._outputs + self._monitors:
             courier.send(packet)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, interrupted: type[BaseException] | None, *_: object) -> None:
+        """Finish the outputs. After a KeyboardInterrupt none is waited for long."""
         couriers = self._outputs + self._monitors
         for courier in couriers:
             courier.channel.close()
         deadline = time.monotonic() + _PATIENCE_S
         for courier in couriers:
-            courier.finish(deadline)
+            courier.finish(deadline, hurry=interrupted is KeyboardInterrupt)
         for courier in couriers:
             courier.check()
 
@@ -79,8 +84,8 @@ class _Courier:
         if error:
             raise error
 
-    def finish(self, deadline: float) -> None:
-        self._thread.join(deadline - time.monotonic() if self._lossy else None)
+    def finish(self, deadline: float, *, hurry: bool) -> None:
+        self._thread.join(deadline - time.monotonic() if self._lossy or hurry else None)
         if lost := self.channel.close(discard=True):
             self._stats.dropped(self._name, lost)
         # A slow output may finish its file. One that is stuck in a write is left behind.
@@ -106,6 +111,8 @@ class _Courier:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
+        if isinstance(error, OSError) and error.strerror and not error.filename:
+            error.filename = self._name
         reader_left = isinstance(error, BrokenPipeError) and self._name == "stdout"
         if self._lossy and not reader_left:
             self._stats.failed(self._name)

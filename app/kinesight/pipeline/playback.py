@@ -9,9 +9,10 @@ from kinesight.pipeline.stats import Stats
 class Playback:
     """Times count from the source's start. Only sources with a `duration_us` heed these calls."""
 
-    def __init__(self, stats: Stats, *, paced: bool) -> None:
+    def __init__(self, stats: Stats, *, speed: float | None) -> None:
+        """With no `speed`, packets pass as fast as they come."""
         self._stats = stats
-        self._paced = paced
+        self._speed = speed
         self._changed = threading.Condition()
         self._steps = 0
         self._seek_us: int | None = None
@@ -87,9 +88,9 @@ class Playback:
             return None if self.stopped else start_us
 
     def _early_s(self, t_us: int) -> float:
-        if not self._paced:
+        if self._speed is None:
             return 0
-        zero_s = time.monotonic() - t_us / 1e6
+        zero_s = time.monotonic() - t_us / 1e6 / self._speed
         # After falling behind, carry on at the right speed from here and do not rush.
         if self._zero_s is None or zero_s > self._zero_s + 0.1:
             self._zero_s = zero_s

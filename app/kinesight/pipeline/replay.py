@@ -6,10 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 from kinesight.outputs.recording.messages import read_packet
-from kinesight.outputs.recording.reader import EmptyRecordingError, RecordingReader
+from kinesight.outputs.recording.reader import RecordingReader
 from kinesight.pipeline.packet import Packet
 from kinesight.pipeline.parts import Source
-from kinesight.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -17,15 +16,11 @@ log = logging.getLogger(__name__)
 class RecordingSource(Source):
     """Yields what was captured, under its original frame numbers, times and source names."""
 
-    def __init__(self, path: Path, settings: Settings | None = None) -> None:
+    def __init__(self, path: Path) -> None:
         path = Path(path)
         self.name = path.name
         self.paths = [path]
-        self._reader: RecordingReader | None = None
-        try:
-            self._reader = reader = RecordingReader(path)
-        except EmptyRecordingError:
-            return  # A power cut leaves these. Reported in its turn, so the others still play.
+        self._reader = reader = RecordingReader(path)
         self.count = reader.count
         self.origin_us = reader.origin_us
         self.duration_us = reader.end_ns // 1000 - reader.clock_offset_us - self.origin_us
@@ -40,8 +35,6 @@ class RecordingSource(Source):
 
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
         reader = self._reader
-        if reader is None:
-            raise EmptyRecordingError(self.paths[0])
         start_ns = 1000 * (reader.clock_offset_us + self.origin_us + start_us)
         with closing(reader.packets(start_ns)) as stored:
             for number, (time_ns, messages) in enumerate(stored):

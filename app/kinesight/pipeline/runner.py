@@ -46,7 +46,7 @@ class Pipeline:
             options["sources"] = names
         self.settings = settings = Settings.of(settings, **options)
         self.stats = Stats()
-        self.playback = Playback(self.stats, paced=settings.view)
+        self.playback = Playback(self.stats, speed=settings.speed if settings.view else None)
         self._sources = [
             *(open_sources(settings, self.stats) if names or not ready else []),
             *ready,
@@ -132,7 +132,7 @@ class Pipeline:
             stack.callback(self._network.close)
             if self._live:
                 self.warm_up()
-            delivery = stack.enter_context(closing(self._delivery()))
+            delivery = stack.enter_context(self._delivery())
             failures = stack.enter_context(Failures())
             for source in self._sources:
                 self.source = source
@@ -161,15 +161,17 @@ class Pipeline:
         """One pass over a source, and one more for each seek."""
         stages = Chain(self._later_stages, self.stats, forgiving=source.live)
         hold = self.settings.view and not source.live and source is self._sources[-1]
-        start_us: int | None = round(self.settings.start * 1e6)
+        earliest_us = round(self.settings.start * 1e6)
+        start_us: int | None = earliest_us
         furthest = -1
         while start_us is not None:
-            with closing(self._detected(source, start_us, failures)) as packets:
+            delivered = furthest
+            with closing(self._detected(source, max(start_us, earliest_us), failures)) as packets:
                 for packet in packets:
                     if not source.live and not self.playback.admit(packet.t_us - source.origin_us):
                         break
                     stages(packet)
-                    delivery.send(packet, repeated=packet.index <= furthest and not source.live)
+                    delivery.send(packet, repeated=packet.index <= delivered)
                     furthest = max(furthest, packet.index)
                     self.stats.finished_packet(packet.captured_ns)
                     yield packet

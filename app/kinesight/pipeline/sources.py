@@ -4,13 +4,15 @@ import errno
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 from kinesight.events.suffixes import EVENT_SUFFIXES
+from kinesight.files import readable_name
 from kinesight.pipeline.footage import ImageSource, VideoSource
 from kinesight.pipeline.live import is_camera
+from kinesight.pipeline.packet import Packet
 from kinesight.pipeline.parts import Source
 from kinesight.pipeline.stats import Stats
 from kinesight.settings import Settings, SettingsError
@@ -43,16 +45,27 @@ def open_sources(settings: Settings, stats: Stats) -> list[Source]:
 
     paths = [path for name in names for path in _files(name)]
     event_files = [path for path in paths if _kind(path) == "events"]
-    sources = list(_open_files([path for path in paths if _kind(path) != "events"], settings))
-    if event_files:
-        from kinesight.events.sources import EventSource, WithEvents
+    others = [path for path in paths if _kind(path) != "events"]
+    sources = list(_open_files(others or event_files, settings))
+    if others and event_files:
+        from kinesight.events.sources import WithEvents
 
-        if not sources:
-            return [EventSource(path, settings) for path in event_files]
         if len(sources) > 1 or len(event_files) > 1:
             raise SettingsError("events go beside frames one to one: name one source of each")
         return [WithEvents(sources[0], event_files[0], settings)]
     return sources
+
+
+class _Unreadable(Source):
+    """One of several files. It fails in its turn, so that the others still run."""
+
+    def __init__(self, path: Path, error: Exception) -> None:
+        self.name, self.paths = readable_name(path), [path]
+        self._error = error
+
+    def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
+        yield from ()
+        raise self._error
 
 
 def _open_files(paths: Sequence[Path], settings: Settings) -> Iterator[Source]:
@@ -63,12 +76,26 @@ def _open_files(paths: Sequence[Path], settings: Settings) -> Iterator[Source]:
             from kinesight.frontend.source import DisparitySource
 
             yield DisparitySource(list(group), settings)
-        elif kind == "recording":
-            from kinesight.pipeline.replay import RecordingSource
-
-            yield from (RecordingSource(path, settings) for path in group)
         else:
-            yield from (VideoSource(path, settings.threads) for path in group)
+            for path in group:
+                try:
+                    yield _open_file(path, settings)
+                except (OSError, ValueError) as error:
+                    if len(paths) == 1 or isinstance(error, SettingsError):
+                        raise
+                    yield _Unreadable(path, error)
+
+
+def _open_file(path: Path, settings: Settings) -> Source:
+    if _kind(path) == "events":
+        from kinesight.events.sources import EventSource
+
+        return EventSource(path, settings)
+    if _kind(path) == "recording":
+        from kinesight.pipeline.replay import RecordingSource
+
+        return RecordingSource(path)
+    return VideoSource(path, settings.threads)
 
 
 def _kind(path: Path) -> str | None:
@@ -80,7 +107,7 @@ def _files(name: str) -> list[Path]:
     if re.match(r"\w{2,}://", name):
         raise SettingsError(f"{public_name(name)}: the only addresses read are rtsp://")
     path = Path(name).expanduser()
-    if not path.exists():
+    if not (name and path.exists()):  # an empty name would be the current folder
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
     return _folder_contents(path) if path.is_dir() else [path]
 

@@ -9,6 +9,7 @@ from kinesight.pipeline.packet import Packet
 from kinesight.pipeline.parts import Stage
 from kinesight.pipeline.stats import Stats
 from kinesight.settings import Settings
+from kinesight.zones import zone_stages
 
 NamedStages = Iterator[tuple[str, Sequence[Stage]]]
 _log = logging.getLogger(__name__)
@@ -48,10 +49,7 @@ def after_network(settings: Settings, first: Packet, stats: Stats) -> NamedStage
         from kinesight.sparse.stages import network_stages
 
         yield "labels", network_stages(settings)
-    if settings.zones or settings.view:  # the page can add some
-        from kinesight.zones import zone_stages
-
-        yield "zones", zone_stages(settings)
+    yield "zones", zone_stages(settings)  # even with none, since a run can be given some
 
 
 class Chain:

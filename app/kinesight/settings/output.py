@@ -18,6 +18,13 @@ class OutputSettings(Section):
         description="Keep earlier outputs: add to text files and number the others. "
         "The service always does.",
     )
+    speed: float = Field(
+        1,
+        ge=0.0001,
+        le=1000,
+        description="Play a drawn video, or a file on the page, this many times as fast; "
+        "0.1 is slow motion. Results keep their times.",
+    )
     privacy: bool = Field(
         False, description="Let only skeletons out: no pixels, events or depth, by any route."
     )
