@@ -2,12 +2,18 @@
 
 import functools
 import logging
+import re
+import zlib
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_IMPORT = re.compile(r"^from (kinesight\w*)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 @overload
@@ -21,6 +27,9 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return functools.partial(kernel, **options)
+    # numba notices changes to a kernel's own file only. Its name keys the cache too, so this
+    # keeps a kernel from running the old code of one that it calls, after an edit or an upgrade.
+    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename)):08x}"
     compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
     if not numba.config.DISABLE_JIT:
         try:
@@ -28,6 +37,28 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         except RuntimeError:
             _warn_uncached()
     return compiled
+
+
+@functools.cache
+def _fingerprint(file: Path) -> int:
+    """A checksum of a source file, and of each of ours that it imports, directly or not."""
+    checksums, waiting = {}, [file]
+    while waiting:
+        if (each := waiting.pop()) not in checksums:
+            checksums[each], imported = _read(each)
+            waiting += imported
+    return zlib.crc32(repr(sorted(checksums.values())).encode())
+
+
+@functools.cache
+def _read(file: Path) -> tuple[int, list[Path]]:
+    source = file.read_text(encoding="utf-8")
+    imported = []
+    for top, path, members in _IMPORT.findall(source):
+        home = Path(import_module(top).__path__[0], *path.split("."))
+        modules = [home, *(home / member for member in re.findall(r"\w+", members))]
+        imported += filter(Path.exists, (module.with_suffix(".py") for module in modules))
+    return zlib.crc32(source.encode()), imported
 
 
 @functools.cache

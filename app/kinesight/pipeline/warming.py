@@ -24,9 +24,7 @@ def warm_up(settings: Settings, detector: "PoseDetector | None") -> None:
         for name in settings.sources
     )
     # With no threshold the network sees people in anything, which gives the tracker work.
-    settings = Settings.of(
-        settings, score_threshold=0, max_poses=2, gate=False, simulate_events=has_events
-    )
+    settings = Settings.of(settings, score_threshold=0, max_poses=2, simulate_events=has_events)
     if detector is not None:
         detector.warm_up()
     stats = Stats()

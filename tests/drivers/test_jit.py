@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+CALLEE = "from kinesight_drivers.jit import kernel\n@kernel\ndef number():\n    return {}\n"
+CALLER = """
+from kinesight_drivers.jit import kernel
+from kinesight_trial.callee import number
+@kernel
+def twice():
+    return 2 * number()
+"""
+SCRIPT = "from kinesight_trial.caller import twice; print(twice(), len(twice.stats.cache_hits))"
+
+
+@pytest.fixture
+def run(tmp_path):
+    package = tmp_path / "kinesight_trial"
+    package.mkdir()
+    (package / "caller.py").write_text(CALLER)
+
+    def run(number, **environment):
+        (package / "callee.py").write_text(CALLEE.format(number))
+        command, env = [sys.executable, "-B", "-c", SCRIPT], {**os.environ, **environment}
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, check=True)
+
+    return run
+
+
+def test_a_cached_kernel_follows_changes_to_those_that_it_calls(run):
+    assert [run(number).stdout.split() for number in (1, 4, 4)] == [
+        [b"2", b"0"],
+        [b"8", b"0"],
+        [b"8", b"1"],
+    ]
+
+
+def test_kernels_run_where_no_cache_can_be_written(run):
+    done = run(3, XDG_CACHE_HOME="/dev/null/x", NUMBA_CACHE_LOCATOR_CLASSES="UserWideCacheLocator")
+    assert done.stdout.split() == [b"6", b"0"]
+    assert done.stderr.count(b"set NUMBA_CACHE_DIR") == 1
