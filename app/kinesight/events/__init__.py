@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from kinesight._lazy import lazy_exports
-from kinesight_drivers.events import EVENT_DTYPE, make_events
 
 if TYPE_CHECKING:
     from kinesight.events.filters import BackgroundFilter, HotPixelFilter
+    from kinesight.events.layout import EVENT_DTYPE, make_events
     from kinesight.events.reader import EventDatReader, EventReader, read_events, read_triggers
     from kinesight.events.registry import get_preprocess_function_names, register_new_preprocessing
     from kinesight.events.render import render_events
@@ -61,6 +61,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "filters": ["BackgroundFilter", "HotPixelFilter"],
+        "layout": ["EVENT_DTYPE", "make_events"],
         "reader": ["EventDatReader", "EventReader", "read_events", "read_triggers"],
         "registry": ["get_preprocess_function_names", "register_new_preprocessing"],
         "render": ["render_events"],

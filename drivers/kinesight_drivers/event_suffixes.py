@@ -1,0 +1,17 @@
+"""The module and class that read each kind of event file; apart, so as not to load NumPy."""
+
+READERS = {
+    ".raw": ("raw", "RawFile"),
+    ".dat": ("dat", "DatFile"),
+    ".aedat4": ("aedat4", "Aedat4File"),
+    ".h5": ("hdf5", "Hdf5File"),
+    ".hdf5": ("hdf5", "Hdf5File"),
+    ".npy": ("npy", "NpyFile"),
+    ".bin": ("nmnist", "BinFile"),
+    ".csv": ("text", "TextFile"),
+    ".tsv": ("text", "TextFile"),
+    ".txt": ("text", "TextFile"),
+}
+EVENT_SUFFIXES = frozenset(READERS)
+TEXT_SUFFIXES = frozenset(suffix for suffix, (module, _) in READERS.items() if module == "text")
+"""Beside other inputs these are notes and labels more often than events."""
