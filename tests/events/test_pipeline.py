@@ -161,6 +161,12 @@ def test_features_follow_a_shape_in_the_time_surface(tmp_path):
     assert np.median(motion, axis=0) == pytest.approx([3, 0], abs=0.3)
 
 
+def test_features_are_drawn_over_the_surface_that_they_follow(tmp_path):
+    write_events(tmp_path / "two.npy", make_events([3, 9], 5, 1, [0, 15_000]), (16, 12))
+    *_, last = Pipeline(tmp_path / "two.npy", features=True)
+    assert np.argwhere(last.event_picture().max(axis=2) > 50).tolist() == [[5, 3], [5, 9]]
+
+
 def test_noise_alone_gives_no_features(tmp_path):
     noise = join([random_events(400, 100_000, 320, 240), make_events(7, 7, 1, [99_999] * 50)])
     write_events(tmp_path / "noise.npy", noise, (320, 240))
@@ -180,4 +186,4 @@ def test_packets_without_events_are_left_alone_and_import_nothing_heavy():
     assert (packet.tensor, packet.active, packet.extras) == (None, None, {})
     code = "import sys, kinesight.events.stages, kinesight.events.suffixes; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numba", "cv2", "h5py"} & set(loaded)
+    assert not {"numpy", "numba", "cv2", "h5py"} & set(loaded)

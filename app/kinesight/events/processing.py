@@ -12,7 +12,7 @@ from kinesight.events.grid import Tensor
 from kinesight.events.registry import TensorMaker
 from kinesight.events.simulation import EventSimulator
 from kinesight.events.tensors import ExponentialSurface, binary_frame, diff
-from kinesight.events.viz import Pixels, viz_diff
+from kinesight.events.viz import Pixels, viz_diff, viz_timesurface
 from kinesight.events.windows import shifted
 from kinesight.pipeline.packet import Packet
 from kinesight.settings.events import EventSettings
@@ -152,3 +152,5 @@ class EventProcessing:
             surface = np.empty((1, 1, height, width), np.float32)
             self._surface(events, surface, window_us)
             packet.surface = _without_specks(surface[0, 0])
+            if not self._maker:
+                packet.event_picture = partial(viz_timesurface, surface[0])

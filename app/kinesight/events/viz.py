@@ -43,10 +43,10 @@ def viz_histo(im: NDArray[Any]) -> Pixels:
 
 
 def viz_timesurface(im: NDArray[Any]) -> Pixels:
-    """Dark blue (old or never) to yellow (newest), from `[h, w]` or any `[c, h, w]`."""
+    """Black (old or never) through red to yellow (newest), from `[h, w]` or any `[c, h, w]`."""
     latest = _planes(im, "viz_timesurface").max(axis=0).clip(0)
     levels = np.rint(latest * (255 / (float(latest.max()) or 1))).astype(np.uint8)
-    coloured = cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)
+    coloured = cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)
     return cast(Pixels, cv2.cvtColor(coloured, cv2.COLOR_BGR2RGB))
 
 
