@@ -90,7 +90,7 @@ class EventReader:
         self.damage: str | None = None
         """Says how the file was cut short, once its end has been reached."""
         self._file_bytes = self.path.stat().st_size
-        self._last_count = 0
+        self._last_count = self._place = 0
         self._triggers: list[Events] = []
         self._blocks: Generator[Block, None, None] | None = None
         self._rewind(None)
@@ -213,8 +213,8 @@ class EventReader:
                 end_us = self.current_time + self._delta_t
                 stop = _first_from(self._words, self._place, end_us)
                 if stop < len(self._block):
-                    self.current_time = end_us
-                    yield self._take(stop)
+                    start, self._place, self.current_time = self._place, stop, end_us
+                    yield self._block[start:stop]
                 else:
                     yield self.load_delta_t(self._delta_t)
             elif self._n_events:

@@ -1,6 +1,7 @@
 """Prophesee RAW files."""
 
 import bisect
+import math
 import re
 from collections.abc import Generator
 from pathlib import Path
@@ -8,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinesight_drivers.events.file import Block, EventFile, Hints, cut_inside_event
+from kinesight_drivers.events.file import BLOCK_EVENTS, Block, EventFile, Hints, cut_inside_event
 from kinesight_drivers.events.prophesee_header import read_header
 from kinesight_drivers.events.raw_decoder import RawDecoder
 
-_CHUNK_BYTES = {"evt3": 1 << 17, "evt2": 1 << 17, "evt21": 1 << 18, "evt21_legacy": 1 << 18}
+_CHUNK_BYTES = 1 << 17
+_MAX_CHUNKS = 4
+"""A quiet stream is read in up to this many chunks at once, so as to fill a block."""
 _BOOKMARK_BYTES = 1 << 20
 
 _VGA, _HD, _SQUARE = (640, 480), (1280, 720), (320, 320)
@@ -54,13 +57,16 @@ class RawFile(EventFile):
         after = bisect.bisect_left(marks, from_us or 0, key=lambda mark: mark.latest_us)
         latest_us, offset, decoder = marks[max(after - 1, 0)]
         decoder = decoder.fork()
-        buffer = np.empty(_CHUNK_BYTES[self.format], np.uint8)
+        buffer, chunks = np.empty(_MAX_CHUNKS * _CHUNK_BYTES, np.uint8), 1
         with self.path.open("rb", buffering=0) as file:
             file_bytes = file.seek(0, 2)
             file.seek(offset)
-            while length := file.readinto(buffer.data):
+            while length := file.readinto(buffer[: chunks * _CHUNK_BYTES].data):
                 events = decoder.decode(buffer[:length], self.room)
                 offset += length
+                chunks = min(
+                    math.ceil(0.9 * chunks * BLOCK_EVENTS / (len(events) + 1)), _MAX_CHUNKS
+                )
                 if len(events):
                     latest_us = max(latest_us, int(events["t"][-1]))
                 if offset >= marks[-1].offset + _BOOKMARK_BYTES:
