@@ -146,6 +146,24 @@ def test_a_file_pauses_steps_and_seeks(serve):
     wait_until(lambda: served.http.get("/api/latest").json()["frame"] > 101)
 
 
+def test_a_seek_to_the_end_shows_the_last_frame(serve):
+    source = Counting(5000)
+    source.rate_hz = 25
+    served = serve(source).first_result()
+    served.http.post("/api/playback", json={"action": "seek", "t_us": source.duration_us})
+    wait_until(lambda: served.http.get("/api/latest").json()["frame"] == 4999)
+
+
+def test_repeat_plays_a_file_again(serve):
+    shown = []
+    served = serve(Counting(3), stages=[lambda packet: shown.append(packet.index)], speed=10)
+    served.pipeline.playback.repeat = True
+    wait_until(lambda: len(shown) >= 3)
+    served.pipeline.playback.resume()
+    wait_until(lambda: len(shown) >= 9)
+    assert shown[:9] == [0, 1, 2] * 3
+
+
 def test_every_layer_of_a_message_is_of_one_frame(serve):
     served = serve(camera(), stages=[find_everything])
     with open_socket(served.port) as viewer:

@@ -12,7 +12,7 @@ _FOLDER = Path("kinesight-demo")
 _PEOPLE_SAMPLE = "face-demographics-walking.gif"
 _EVENT_SAMPLE = "evt2.raw"
 # The event sample lasts a tenth of a second.
-_SLOW_MOTION = {"window_ms": 1, "speed": 0.025, "tensor": "exponential_surface", "tau_ms": 8}
+_SLOW_MOTION = {"window_ms": 1, "speed": 0.025, "tensor": "exponential_surface", "tau_ms": 12}
 
 
 @click.command("demo", cls=SectionedCommand)

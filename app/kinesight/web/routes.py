@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from dataclasses import asdict
@@ -140,7 +141,9 @@ class _Api:
         if source.live or (move.action == "seek" and source.duration_us is None):
             raise HTTPException(409, f"this source cannot {move.action}")
         if move.action == "seek":
-            playback.seek(min(move.t_us, source.duration_us or 0))
+            # No frame begins at the very end, where the slider stops.
+            last_us = (source.duration_us or 0) - round(1.01e6 / (source.rate_hz or math.inf))
+            playback.seek(min(move.t_us, last_us))
         else:
             getattr(playback, move.action)()
         return await self.status(request)
