@@ -1,10 +1,12 @@
 import os
+from contextlib import closing
 
 import pytest
 from PIL import Image
 
 from kinesight import Pipeline
-from tests.media import number_of, numbered, read_jsonl, write_video
+from kinesight_drivers.frames.writer import VideoWriter
+from tests.media import Counting, number_of, numbered, read_jsonl, write_video
 
 
 @pytest.fixture
@@ -84,3 +86,17 @@ def test_heif_photos_are_not_passed_over_in_silence(folder):
     (folder / "IMG3.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(99))
     with pytest.raises(ValueError, match=r"IMG3\.HEIC is HEIF"):
         Pipeline(folder, poses=False).run()
+
+
+def test_own_sources_and_files_keep_their_order(tmp_path):
+    video = write_video(tmp_path / "a.mp4", [numbered(5)])
+    packets = Pipeline(Counting(1), video, Counting(2), poses=False)
+    assert [number_of(packet.frame.rgb) for packet in packets] == [0, 5, 0, 1]
+
+
+def test_wide_pixels_stay_wide_through_a_flip_a_recording_and_a_drawn_video(tmp_path):
+    with closing(VideoWriter(tmp_path / "a.mp4")) as writer:
+        writer.write(numbered(0), 0, pixel_aspect=2)
+    Pipeline(tmp_path / "a.mp4", poses=False, flip=True, out=tmp_path / "b.mcap").run()
+    Pipeline(tmp_path / "b.mcap", poses=False, out=tmp_path / "c.mp4").run()
+    assert [each.frame.pixel_aspect for each in Pipeline(tmp_path / "c.mp4", poses=False)] == [2]

@@ -62,6 +62,16 @@ def test_the_threshold_and_the_cap_only_filter(detector, couple):
         assert np.array_equal(best.keypoints, every.keypoints[:1])
 
 
+def test_wide_pixels_are_seen_in_their_true_shape(detector, couple):
+    squeezed = ArrayFrame(couple[:, ::3])
+    squeezed.pixel_aspect = 3.0
+    found, expected = detector.detect(squeezed), detector(couple)
+    assert sorted(3 * found.keypoints[:, 0, 0]) == pytest.approx(
+        sorted(expected.keypoints[:, 0, 0]), abs=10
+    )
+    assert sorted(found.scores) == pytest.approx(sorted(expected.scores), abs=0.1)
+
+
 def test_pixel_centres_map_back_exactly(detector, couple):
     small = cv2.resize(couple, (641, 481), interpolation=cv2.INTER_AREA)
     doubled = detector(small.repeat(2, axis=0).repeat(2, axis=1))

@@ -5,6 +5,7 @@ import os
 import weakref
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 from kinesight.errors import Failures
@@ -41,16 +42,12 @@ class Pipeline:
         detector: "PoseDetector | None" = None,
         **options: Any,
     ) -> None:
-        ready = [source for source in sources if isinstance(source, Source)]
         if names := [os.fspath(source) for source in sources if not isinstance(source, Source)]:
             options["sources"] = names
         self.settings = settings = Settings.of(settings, **options)
         self.stats = Stats()
         self.playback = Playback(self.stats, speed=settings.speed if settings.view else None)
-        self._sources = [
-            *(open_sources(settings, self.stats) if names or not ready else []),
-            *ready,
-        ]
+        self._sources = list(self._open(sources)) or open_sources(settings, self.stats)
         if settings.realtime or settings.loop:
             from kinesight.pipeline.live import as_camera
 
@@ -124,6 +121,14 @@ class Pipeline:
 
             warm_up(self.settings, self._network.detector if self.settings.poses else None)
             self._warm = True
+
+    def _open(self, sources: Sequence[Any]) -> Iterator[Source]:
+        for ready, group in groupby(sources, lambda source: isinstance(source, Source)):
+            if ready:
+                yield from group
+            else:
+                names = [os.fspath(source) for source in group]
+                yield from open_sources(Settings.of(self.settings, sources=names), self.stats)
 
     def _run(self) -> Generator[Packet, None, None]:
         with ExitStack() as stack:

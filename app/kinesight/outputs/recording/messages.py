@@ -71,6 +71,8 @@ def events_message(events: NDArray[np.void], start_us: int) -> PointCloud:
 
 def packet_message(packet: Packet, index: int, *, raw: bool) -> bytes:
     details: dict[str, Any] = {"index": index, "first": packet.first, "still": packet.still}
+    if raw and packet.frame is not None and packet.frame.pixel_aspect != 1:
+        details["pixel_aspect"] = packet.frame.pixel_aspect
     if raw and packet.events is not None:
         details["events_span_us"] = packet.t_us - packet.events_start_us
         details["events_size"] = packet.events_size
@@ -110,6 +112,7 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
     if layout.CAMERA in messages:
         data = CompressedImage.FromString(messages[layout.CAMERA]).data
         packet.frame = RecordedFrame(*size, data)
+        packet.frame.pixel_aspect = details.get("pixel_aspect", 1.0)
     else:
         packet.wants_detection = False
         packet.people = [_read_person(person) for person in result["people"]]
