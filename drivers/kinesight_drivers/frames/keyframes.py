@@ -15,6 +15,9 @@ import av
 from av.container import InputContainer
 from av.index import IndexEntry
 
+from kinesight_drivers.frames.endings import is_cut
+from kinesight_drivers.frames.video import video_stream
+
 Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 
 # Codecs in which each packet shows exactly one frame. VP8, for one, has packets that show none.
@@ -38,22 +41,24 @@ class Group:
 
 
 class KeyframeTable:
-    """The groups of a file's first video stream. Holds no open file."""
+    """The groups of a file's video stream. Holds no open file."""
 
     def __init__(self, container: InputContainer) -> None:
-        stream = container.streams.video[0]
+        stream = video_stream(container)
         context = stream.codec_context
         self._filler_bytes = _MPEG4_FILLER_BYTES if context.name == "mpeg4" else 0
         if not (context.codec.canonical_name in _FRAME_PER_PACKET or context.codec.intra_only):
             raise NotSeekableError(f"{context.name} may hide frames")
         if container.format.name == "avi" and context.has_b_frames:
             raise NotSeekableError("AVI stores no presentation times")
+        if is_cut(stream):
+            raise NotSeekableError("it is cut short")
         self.groups: list[Group] = []
         self.count = 0
         listed = stream.index_entries  # an MP4's header lists every packet
         if "mp4" in container.format.name and 0 < len(listed) == stream.frames:
             self._list_groups(listed)
-            self.read_group(container, len(self.groups) - 1)  # finds a cut file
+            self.read_group(container, len(self.groups) - 1)  # fragments may follow the list
         else:
             self._scan_groups(container)
         if any(a.position >= b.position for a, b in pairwise(self.groups)):
@@ -77,7 +82,7 @@ class KeyframeTable:
 
     def packets_from(self, container: InputContainer, number: int) -> Packets:
         """The packets from a group's keyframe to the end of the file."""
-        stream, wanted = container.streams.video[0], self.groups[number]
+        stream, wanted = video_stream(container), self.groups[number]
         # Formats differ in where a seek lands, so aim earlier until it is not past the keyframe.
         nearby = self.groups[max(number - 1, 0) : number + 2]
         for stamp in [nearby[-1].seek_stamp - 1, wanted.seek_stamp, nearby[0].seek_stamp - 1]:
@@ -122,31 +127,21 @@ class KeyframeTable:
             raise NotSeekableError("it shows no frame")
 
     def _scan_groups(self, container: InputContainer) -> None:
-        stream = container.streams.video[0]
-        reached_s = 0.0
-        for packet in container.demux():
-            if packet.size and packet.stream_index == stream.index:
-                if packet.is_keyframe and packet.pos is not None and packet.pts is not None:
-                    stamp = packet.pts if packet.dts is None else packet.dts
-                    self.groups.append(Group(packet.pos, stamp, self.count))
-                if not self.groups:
-                    raise NotSeekableError("it does not begin with a keyframe")
-                self._add(self.groups[-1], packet)
-                self.count += not packet.is_discard
-            elif packet.pts is not None:
-                reached_s = packet.pts * float(packet.time_base)
+        for packet in container.demux(video_stream(container)):
+            if not packet.size:
+                continue
+            if packet.is_keyframe and packet.pos is not None and packet.pts is not None:
+                stamp = packet.pts if packet.dts is None else packet.dts
+                self.groups.append(Group(packet.pos, stamp, self.count))
+            if not self.groups:
+                raise NotSeekableError("it does not begin with a keyframe")
+            self._add(self.groups[-1], packet)
+            self.count += not packet.is_discard
         for group in self.groups:
             group.shown_pts.sort()
         shown = [pts for group in self.groups for pts in group.shown_pts]
         if not shown or any(a >= b for a, b in pairwise(shown)):
             raise NotSeekableError("its timestamps do not rise")
-        unit_s = float(stream.time_base or 0)
-        declared_s = (container.duration or 0) / 1e6
-        if container.format.name == "avi":
-            declared_s = stream.frames * unit_s
-        two_frames = 2 * (shown[-1] - shown[0]) / len(shown)
-        if declared_s - max(reached_s, (shown[-1] + two_frames) * unit_s) > 0.25:
-            raise NotSeekableError("it may be cut short")
 
     def _add(self, group: Group, packet: "av.Packet[Any]") -> None:
         if packet.pts is None or packet.is_corrupt or packet.size <= self._filler_bytes:

@@ -15,7 +15,7 @@ from kinesight_drivers.cores import usable_cores
 from kinesight_drivers.frames.decoded import DecodedFrame
 from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.frames.keyframes import KeyframeTable, NotSeekableError, Packets
-from kinesight_drivers.frames.video import VideoFile, open_video
+from kinesight_drivers.frames.video import VideoFile, open_video, video_stream
 
 _MOST_HELD_FRAMES = 128
 _log = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ class SeekableVideo:
 
     @staticmethod
     def _check_first_frame(table: KeyframeTable, container: InputContainer) -> None:
-        container.streams.video[0].thread_count = 1
+        video_stream(container).thread_count = 1
         run = _Run(table.entry_for(container, 0), {table.origin_pts: 0})
         (first,) = _decode(table, container, run)
         if first.interlaced_frame:
@@ -96,7 +96,7 @@ class SeekableVideo:
 
     def _seek(self, table: KeyframeTable, indices: list[int]) -> Iterator[tuple[int, int, Frame]]:
         with open_video(self.path) as container:
-            stream = container.streams.video[0]
+            stream = video_stream(container)
             tick_us = (stream.time_base or 0) * 1_000_000
             runs = _plan(table, container, indices)
             threads = self._threads or usable_cores()
@@ -121,7 +121,7 @@ class SeekableVideo:
                 own = idle.pop()
             except IndexError:
                 own = opened.enter_context(open_video(self.path))
-            if not (context := own.streams.video[0].codec_context).is_open:
+            if not (context := video_stream(own).codec_context).is_open:
                 context.thread_count = 1
             frames = list(_decode(table, own, run))
             idle.append(own)
@@ -163,7 +163,7 @@ def _decode_until(
     container: InputContainer, packets: Packets, unsent_pts: set[int]
 ) -> Iterator[av.VideoFrame]:
     """Decode up to the last wanted packet, leaving out frames that nothing refers to."""
-    context = container.streams.video[0].codec_context
+    context = video_stream(container).codec_context
     # In HEVC a "non-reference" frame may still be needed by a higher temporal layer.
     can_skip = context.name == "h264"
     for packet in packets:
