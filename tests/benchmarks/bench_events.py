@@ -296,17 +296,22 @@ def event_tensors():
     for label, windows in tensor_inputs().items():
         millions = sum(len(events) for events, _ in windows) / 1e6
         for_tonic = as_dtype(windows, [(name, int) for name in "xytp"])
-        for name in ("histo", "diff", "binary_frame", "timesurface", "exponential", "event_cube"):
+        names = ("histo", "diff", "binary_frame", "timesurface", "exponential", "event_cube")
+        cases = [(name, "float32") for name in names]
+        for name, dtype in cases + [("histo", "int16")] * (len(windows) > 1):
             if name in ("histo", "diff", "binary_frame"):
                 peer, theirs = "np.bincount", over(windows, numpy_peer(name))
             else:
                 peer, theirs = "frames2py", frames2py_peer(name, windows)
             our_s, their_s, tonic_s = race(
-                over(windows, ours(name)), theirs, over(for_tonic, tonic_peer(name)), rounds=2
+                over(windows, ours(name, dtype)),
+                theirs,
+                over(for_tonic, tonic_peer(name)),
+                rounds=2,
             )
             rows.append(
                 {
-                    "Tensor": name,
+                    "Tensor": name if dtype == "float32" else f"{name}, {dtype}",
                     "Events": label,
                     "Kinesight, M events/s": millions / our_s,
                     "Peer": peer,

@@ -138,6 +138,17 @@ def test_many_blocks_of_events_to_a_cell(is_sorted):
         built(surface, case, 2)
 
 
+@pytest.mark.parametrize("count", [3, 1000])
+def test_an_exponential_surface_stays_exact_over_many_windows(count):
+    surface, latest = ExponentialSurface(300), np.full((2, HEIGHT, WIDTH), -np.inf)
+    for number in range(60):
+        events = random_events(count, 200, WIDTH, HEIGHT, seed=number)
+        out = built(surface, (events, 200, 2 if number == 30 else 1, 0), 2)
+        np.maximum.at(latest, cells(events, 200, 1, 0)[1:], events["t"])
+        latest -= 200
+        assert np.allclose(out[-1], np.exp(latest / 300), rtol=1e-5, atol=1e-25)
+
+
 def test_integers_saturate_whatever_the_order():
     def burst(x, *runs):
         return make_events(x, 0, np.repeat([1, 0, 1][: len(runs)], runs), 0)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from kinesight._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from kinesight.events.exponential import ExponentialSurface
     from kinesight.events.filters import BackgroundFilter, HotPixelFilter
     from kinesight.events.layout import EVENT_DTYPE, make_events
     from kinesight.events.reader import EventDatReader, EventReader, read_events, read_triggers
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from kinesight.events.simulation import EventSimulator
     from kinesight.events.tensor_file import write_tensors
     from kinesight.events.tensors import (
-        ExponentialSurface,
         binary_frame,
         diff,
         event_cube,
@@ -60,6 +60,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "exponential": ["ExponentialSurface"],
         "filters": ["BackgroundFilter", "HotPixelFilter"],
         "layout": ["EVENT_DTYPE", "make_events"],
         "reader": ["EventDatReader", "EventReader", "read_events", "read_triggers"],
@@ -68,7 +69,6 @@ __getattr__ = lazy_exports(
         "simulation": ["EventSimulator"],
         "tensor_file": ["write_tensors"],
         "tensors": [
-            "ExponentialSurface",
             "binary_frame",
             "diff",
             "event_cube",

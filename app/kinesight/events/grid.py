@@ -79,6 +79,11 @@ class Grid(NamedTuple):
         )
 
 
+def require_dtype(name: str, out: Tensor, kinds: str, wanted: str) -> None:
+    if out.dtype.kind not in kinds:
+        raise ValueError(f"{name} needs {wanted} dtype, such as float32, not {out.dtype}")
+
+
 def records(events: Events) -> Events:
     """The events as the kernels take them. Arrays of plain integers need no copy."""
     check_fields(events)

@@ -21,7 +21,7 @@ TWO_WORDS = np.dtype([("address", "<i8"), ("t", "<i8")], align=True)
 BLOCK = 256
 
 
-def _address(event: Any) -> tuple[int, int, int]:
+def _address(event: Any) -> Any:
     """x, y and p of a record. The overload below is the same inside kernels."""
     return _of_words(event) if "p" not in event.dtype.names else _of_fields(event)
 

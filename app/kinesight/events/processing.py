@@ -7,11 +7,12 @@ from functools import partial
 import cv2
 import numpy as np
 
+from kinesight.events.exponential import ExponentialSurface
 from kinesight.events.filters import BackgroundFilter, HotPixelFilter
 from kinesight.events.grid import Tensor
 from kinesight.events.registry import TensorMaker
 from kinesight.events.simulation import EventSimulator
-from kinesight.events.tensors import ExponentialSurface, binary_frame, diff
+from kinesight.events.tensors import binary_frame, diff
 from kinesight.events.viz import Pixels, viz_diff, viz_timesurface
 from kinesight.events.windows import shifted
 from kinesight.pipeline.packet import Packet

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinesight.events import tensor_kernels, tensors, viz
+from kinesight.events.exponential import ExponentialSurface
 from kinesight.events.grid import Grid, Tensor
 from kinesight.settings import SettingsError
 from kinesight.settings.events import EventSettings
@@ -42,7 +43,7 @@ def _built_in(settings: EventSettings) -> dict[str, _Recipe]:
             2, partial(tensors.timesurface, normed=settings.normed), viz.viz_timesurface
         ),
         "exponential_surface": _Recipe(
-            2, tensors.ExponentialSurface(1000 * settings.tau_ms), viz.viz_timesurface
+            2, ExponentialSurface(1000 * settings.tau_ms), viz.viz_timesurface
         ),
         "event_cube": _Recipe(
             settings.micro_bins * (1 + settings.split_polarity),
@@ -141,7 +142,7 @@ class TensorMaker:
             )
         self.options: dict[str, Any] = getattr(recipe.build, "keywords", {})
         """What the settings pass to the builder, beyond its usual arguments."""
-        if isinstance(recipe.build, tensors.ExponentialSurface):
+        if isinstance(recipe.build, ExponentialSurface):
             self.options = {"tau_us": recipe.build.tau_us}
         for key in ("max_incr_per_pixel", "normed"):
             if getattr(settings, key) and key not in self.options:
@@ -155,7 +156,7 @@ class TensorMaker:
 
     def skip(self, duration_us: int) -> None:
         """Let time pass with no window."""
-        if isinstance(self._recipe.build, tensors.ExponentialSurface):
+        if isinstance(self._recipe.build, ExponentialSurface):
             self._recipe.build.skip(duration_us)
 
     def draw(self, tensor: Tensor) -> viz.Pixels:

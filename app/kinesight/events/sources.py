@@ -14,6 +14,8 @@ from kinesight.settings.events import EventSettings
 from kinesight_drivers.events.file import IndexedFile
 from kinesight_drivers.frames.frame import ArrayFrame
 
+Size = tuple[int, int]
+
 _SILENCE_US = 2_000_000
 """After this long with no events, the rest of a gap yields no packets."""
 _QUICK_SCAN_BYTES = 64 << 20
@@ -25,11 +27,13 @@ class EventSource(Source):
     An AEDAT4 file with frames yields those instead, each with the events since the one before.
     """
 
-    def __init__(self, path: Path, settings: EventSettings) -> None:
+    def __init__(
+        self, path: Path, settings: EventSettings, likely_size: Size | None = None
+    ) -> None:
         self.name = str(path)
         self.paths = [path]
         self._window_us = round(1000 * settings.window_ms)
-        with _open(path, settings) as self.reader:
+        with _open(path, settings, likely_size) as self.reader:
             self._size = self.reader.get_size()[::-1]
         self.origin_us = self.reader.start_us
         with self.reader.naming_errors():
@@ -75,7 +79,9 @@ class WithEvents(Source):
     with it, and those after the last come in packets with no frame.
     """
 
-    def __init__(self, frames: Source, path: Path, settings: EventSettings) -> None:
+    def __init__(
+        self, frames: Source, path: Path, settings: EventSettings, likely_size: Size | None = None
+    ) -> None:
         if settings.simulate_events:
             raise SettingsError(f"simulate_events is for frames alone, and {path} holds real ones")
         self._frames = frames
@@ -85,7 +91,7 @@ class WithEvents(Source):
         self._window_us = round(
             1e6 / frames.rate_hz if frames.rate_hz else 1000 * settings.window_ms
         )
-        with _open(path, settings) as self.reader:
+        with _open(path, settings, likely_size) as self.reader:
             self.reader.get_size()
         begins_us = frames.origin_us + round(1000 * settings.event_offset_ms)
         self._shift_us = begins_us - self.reader.start_us
@@ -170,8 +176,12 @@ def _first_ending_from(t_us: int, window_us: int) -> int:
     return max(-(-t_us // window_us) - 1, 0)
 
 
-def _open(path: Path, settings: EventSettings) -> EventReader:
+def _open(path: Path, settings: EventSettings, likely_size: Size | None) -> EventReader:
+    """`likely_size` is for a file that states none, and whose events may not reach the edges."""
     reader = open_reader(path, settings)
+    if likely_size and not reader.stated_size:
+        height, width = reader.get_size()
+        reader.stated_size = max(width, likely_size[0]), max(height, likely_size[1])
     reader.warns = False  # a source reports a cut by raising
     return reader
 

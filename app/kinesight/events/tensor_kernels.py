@@ -120,7 +120,7 @@ def add_split(events: Any, grid: Shape, out: Flat, steps: Flat, limit: Any) -> i
     return len(events)
 
 
-@kernel
+@kernel(inline="always")
 def _keep_greatest(events: Any, done: int, cells: Flat, values: Flat, out: Flat) -> None:
     for i in range(len(cells)):
         prefetch(events, done + i + _AHEAD)
@@ -136,9 +136,11 @@ def keep_latest(
     times = np.empty(BLOCK, out.dtype)
     for done in range(0, len(events), BLOCK):
         count = locate(events, done, grid, cells, ticks, ons)
+        if zero_tick or ticks_per_unit != 1:
+            for i in range(count):
+                ticks[i] = (ticks[i] - zero_tick) / ticks_per_unit
         for i in range(count):
-            time = (ticks[i] - zero_tick) / ticks_per_unit
-            times[i] = time if time < most else most
+            times[i] = ticks[i] if ticks[i] < most else most
         _keep_greatest(events, done, cells[:count], times, out)
         if count < BLOCK:
             return done + count
