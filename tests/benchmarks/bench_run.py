@@ -1,6 +1,5 @@
 """`kinesight run` as users call it: whole commands, start-up included."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ import av
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_models import fetch
 from kinesight_tools import strip
-from tests.benchmarks.harness import side_by_side, table
+from tests.benchmarks.harness import side_by_side, table, whole_command
 from tests.media import KINESIGHT
 from tests.reference import DATA
 
@@ -39,15 +38,6 @@ def quietly(*command):
 
 def run(*arguments):
     quietly(KINESIGHT, "run", *arguments)
-
-
-def peak_mb(*arguments):
-    with subprocess.Popen(
-        [KINESIGHT, "run", *map(str, arguments)], stderr=subprocess.DEVNULL
-    ) as job:
-        _, status, usage = os.wait4(job.pid, 0)
-    assert status == 0
-    return round(usage.ru_maxrss / 1024)
 
 
 def repeated(source, target, times):
@@ -129,8 +119,8 @@ def run_memory():
         return [
             {
                 "Frames of 768x432": VideoFile(video).count,
-                "Peak MB, JSONL": peak_mb(video, *lines),
-                "Peak MB, drawn video too": peak_mb(video, *lines, *drawn),
+                "Peak MB, JSONL": whole_command("run", video, *lines)[1],
+                "Peak MB, drawn video too": whole_command("run", video, *lines, *drawn)[1],
             }
             for video in videos
         ]

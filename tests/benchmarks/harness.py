@@ -5,11 +5,21 @@ keys) and fills the block between `<!-- table: NAME -->` and `<!-- end -->` in t
 """
 
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 
+from tests.media import KINESIGHT
+
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 TABLES = {}
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def table(function=None, *, slow=False):
@@ -34,6 +44,14 @@ def side_by_side(*calls, seconds=1.0, rounds=5, clock=time.perf_counter):
             best[index] = min(best[index], clock() - start)
         done += 1
     return best
+
+
+def whole_command(*arguments):
+    """Wall seconds and peak megabytes of one `kinesight` command."""
+    # A child's peak starts at its parent's size, so a small process stands between.
+    command = [sys.executable, "-S", "-c", _MEASURE, KINESIGHT, *map(str, arguments)]
+    seconds, peak_kb = subprocess.run(command, check=True, capture_output=True).stdout.split()
+    return float(seconds), round(int(peak_kb) / 1024)
 
 
 def markdown(rows):

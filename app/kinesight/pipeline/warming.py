@@ -23,6 +23,11 @@ def warm_up(settings: Settings, detector: "PoseDetector | None") -> None:
         name.lower().startswith("genx320") or Path(name).suffix.lower() in EVENT_SUFFIXES
         for name in settings.sources
     )
+    if settings.classify or settings.segment:
+        from kinesight.sparse.stages import warm_up_networks
+
+        warm_up_networks(settings)
+        settings = Settings.of(settings, classify=None, segment=None)
     # With no threshold the network sees people in anything, which gives the tracker work.
     settings = Settings.of(settings, score_threshold=0, max_poses=2, simulate_events=has_events)
     if detector is not None:
