@@ -67,9 +67,18 @@ def backend_of(features: Array, *others: Array | None) -> Backend:
     return cast(Backend, import_module(f"kinesight.sparse.{'torch' if torch else 'numpy'}_backend"))
 
 
+def as_array(values: Array) -> Array:
+    """Torch's stay as they are, and any others become float32."""
+    if is_torch(values):
+        return values
+    if np.iscomplexobj(values):
+        raise ValueError("features and weights must be real numbers")
+    return np.asarray(values, np.float32)
+
+
 def as_features(values: Array, count: int) -> Array:
-    """Check `[count, channels]` numbers. NumPy's become float32; torch's stay as they are."""
-    features = values if is_torch(values) else np.asarray(values, np.float32)
+    """Check `[count, channels]` numbers."""
+    features = as_array(values)
     if features.ndim != 2 or len(features) != count or not features.shape[1]:
         raise ValueError(
             f"features must be [{count}, channels], a row for each coordinate, "

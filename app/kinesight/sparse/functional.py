@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
-from kinesight.sparse.backend import Array, Reduction, backend_of, check_reduction
+from kinesight.sparse.backend import Array, Reduction, as_array, backend_of, check_reduction
 from kinesight.sparse.kernels import Kernel, PerAxis, per_axis
 from kinesight.sparse.maps import CoordinateMap, KernelMap
 from kinesight.sparse.tensor import SparseTensor
@@ -61,6 +61,7 @@ def convolve(
     or `coordinates`. Transposed, `x[u]` feeds `out[u + offset[k]]`, and the output has the cells
     that `x` was strided from or, if there are none, all that the kernel reaches.
     """
+    weight, bias = as_array(weight), None if bias is None else as_array(bias)
     check_weight(x, weight, kernel)
     if bias is not None and tuple(bias.shape) != (weight.shape[2],):
         raise ValueError(f"the bias must be [{weight.shape[2]}], not {list(bias.shape)}")

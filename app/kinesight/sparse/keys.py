@@ -5,7 +5,7 @@ as the rows do whatever the box, and moving a row by an offset adds a constant t
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,13 +35,14 @@ def as_coordinates(values: ArrayLike) -> Integers:
         raise ValueError(f"coordinates must be integers, not {array.dtype}: use quantize()")
     if len(array) > MAX_ROWS:
         raise ValueError(f"a sparse tensor has at most {MAX_ROWS:,} rows, not {len(array):,}")
-    if array.size and array.itemsize == 8:
-        check_magnitude(max(int(array.max()), -int(array.min())))
+    if array.itemsize == 8:
+        check_magnitude(array)
     return np.array(array, np.int64, order="C")
 
 
-def check_magnitude(largest: float) -> None:
-    if not largest < MAX_COORDINATE:
+def check_magnitude(values: NDArray[np.integer[Any]]) -> None:
+    largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
+    if largest >= MAX_COORDINATE:
         raise ValueError(f"the coordinate {largest:.3g} is too large: the limit is 2**60")
 
 

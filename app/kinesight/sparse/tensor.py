@@ -164,13 +164,15 @@ def cells_of(points: ArrayLike, voxel_size: ArrayLike, batch: ArrayLike) -> Inte
     points, size = np.asarray(points), np.asarray(voxel_size)
     if points.ndim != 2 or not 1 <= points.shape[1] <= MAX_DIMENSIONS:
         raise ValueError(f"points must be [n, 1 to {MAX_DIMENSIONS}], not {list(points.shape)}")
+    if points.dtype.kind not in "biuf":
+        raise ValueError(f"points must be real numbers, not {points.dtype}")
     if size.shape not in ((), points.shape[1:]) or not (np.isfinite(size) & (size > 0)).all():
         raise ValueError(f"voxel_size must be above 0, once or for each axis, not {voxel_size!r}")
     cells = np.empty((len(points), 1 + points.shape[1]), np.int64)
-    cells[:, 0] = _integers(batch, "batch indices")
-    if points.dtype.kind in "iu" and (size % 1 == 0).all():
+    cells[:, 0] = _batch_indices(batch, len(points))
+    if points.dtype.kind in "iu" and ((size % 1 == 0) & (size < MAX_COORDINATE)).all():
         # Exactly: a float would merge neighbours beyond 2**53.
-        check_magnitude(max(int(points.max(initial=0)), -int(points.min(initial=0))))
+        check_magnitude(points)
         cells[:, 1:] = points.astype(np.int64) // size.astype(np.int64)
         return cells
     precision = np.float32 if points.dtype == np.float32 else np.float64
@@ -192,6 +194,14 @@ def _floor_divide(points: NDArray[Any], sizes: NDArray[Any], cells: Integers) ->
                 return False
             cells[row, 1 + axis] = value
     return True
+
+
+def _batch_indices(batch: ArrayLike, count: int) -> Integers:
+    indices = _integers(batch, "batch indices")
+    if indices.shape not in ((), (count,)):
+        raise ValueError(f"batch must be one index, or {count} of them, not {list(indices.shape)}")
+    check_magnitude(indices)
+    return indices
 
 
 def _integers(values: ArrayLike, name: str) -> Integers:
