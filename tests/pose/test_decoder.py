@@ -72,11 +72,22 @@ def test_there_is_no_cap_on_people():
 def test_values_that_are_not_numbers_stay_inside_the_grid():
     outputs = random_outputs(6, 5)
     for each in outputs:
-        each.ravel()[::97], each.ravel()[5::89], each.ravel()[9::83] = np.nan, np.inf, -1e30
+        each.ravel()[5::89], each.ravel()[9::83] = np.inf, -1e30
+    for offsets in outputs[1:]:
+        offsets.ravel()[::97] = np.nan
     for steps in (0, 3):
         poses = decode_poses(*outputs, score_threshold=0, refine_steps=steps)
         assert ((poses.keypoints >= 0) & (poses.keypoints <= (64, 80))).all()
         assert np.isfinite(poses.scores).all()
+
+
+def test_infinite_logits_mask_cells_and_lose_nobody():
+    people = np.array([FIGURE + place for place in ((150, 200), (450, 200))])
+    heatmaps, short, mid = draw_outputs(people)
+    heatmaps[:, :, 16] = heatmaps[:, 20:] = -np.inf
+    poses = decode_poses(heatmaps, short, mid)
+    assert poses.keypoints == pytest.approx(people[:1], abs=0.5)
+    assert poses.keypoint_scores[0, 16] == pytest.approx(0)
 
 
 def test_nobody_and_other_layouts():
@@ -98,6 +109,9 @@ def test_nobody_and_other_layouts():
         ({"heatmaps": np.zeros((4, 5, 17), np.uint8)}, "pass floats, or Tensor"),
         ({"score_threshold": 20}, "from 0 to 1"),
         ({"nms_radius": float("nan")}, "nms_radius"),
+        ({"heatmaps": np.full((4, 5, 17), np.nan)}, "NaN"),
+        ({"refine_steps": 10**12}, "refine_steps"),
+        ({"stride": np.inf}, "stride"),
         ({"max_poses": -1}, "max_poses"),
     ],
 )

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from kinesight.pose.fields import Field, find_roots, is_taken, pop_root, walk_pose
 from kinesight.pose.poses import Floats, Poses
 from kinesight.pose.skeleton import KEYPOINTS, OUTPUT_CHANNELS
+from kinesight.settings.pose import MAX_REFINE_STEPS
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.jit import kernel
+
+_CERTAIN_LOGIT = 80.0  # Its exponential still fits a float32.
 
 
 def decode_poses(
@@ -30,8 +33,10 @@ def decode_poses(
     Each output is a float array (heatmaps as logits), or a quantised `Tensor`, which is read as it
     is. The defaults are those baked into Coral's models; `max_poses=None` sets no limit.
     """
-    if not (stride > 0 and nms_radius >= 0 and refine_steps >= 0):
-        raise ValueError("stride must be positive, and nms_radius and refine_steps not negative")
+    if not (0 < stride < math.inf and nms_radius >= 0):
+        raise ValueError("stride must be positive, and nms_radius not negative")
+    if not 0 <= refine_steps <= MAX_REFINE_STEPS:
+        raise ValueError(f"refine_steps must be from 0 to {MAX_REFINE_STEPS}, not {refine_steps}")
     if not 0 <= score_threshold <= 1:
         raise ValueError(f"score_threshold must be from 0 to 1, not {score_threshold}")
     if max_poses is not None and max_poses < 0:
@@ -62,7 +67,7 @@ def as_fields(
     stride: float,
 ) -> tuple[Field, Field, Field]:
     """Check the three outputs, and give them the form that the kernels take."""
-    logits = _as_field("heatmaps", heatmaps, 1)
+    logits = _finite(_as_field("heatmaps", heatmaps, 1))
     short = _as_field("short_offsets", short_offsets, stride)
     mid = _as_field("mid_offsets", mid_offsets, stride)
     if not logits[0].shape[:2] == short[0].shape[:2] == mid[0].shape[:2]:
@@ -71,11 +76,22 @@ def as_fields(
     return logits, short, mid
 
 
+def _finite(logits: Field) -> Field:
+    """Interpolating beside an infinite logit, as a mask leaves, would lose the whole pose."""
+    values, scale, zero_point = logits
+    if values.dtype == np.uint8 or np.isfinite(values).all():
+        return logits
+    if np.isnan(values).any():
+        raise ValueError("some of the heatmaps' values are NaN")
+    low, high = (zero_point + sign * _CERTAIN_LOGIT / scale for sign in (-1, 1))
+    return np.nan_to_num(values, neginf=low, posinf=high), scale, zero_point
+
+
 def _as_field(name: str, output: NDArray[Any] | Tensor, unit: float) -> Field:
     if isinstance(output, Tensor):
         values, scale, zero_point = output
-        if not scale > 0:
-            raise ValueError(f"the scale of {name} must be positive, not {scale}")
+        if not (0 < scale < math.inf and math.isfinite(zero_point)):
+            raise ValueError(f"{name} needs a positive scale and a zero point, not {output[1:]}")
     else:
         values, scale, zero_point = np.asarray(output), 1.0, 0.0
         if values.dtype.kind != "f":

@@ -10,6 +10,7 @@ from kinesight.settings.base import Live, Section
 
 MIN_INPUT_SIDE_PX = 33
 MAX_INPUT_SIDE_PX = 4097
+MAX_REFINE_STEPS = 100
 
 
 def parse_size(text: str) -> tuple[int, int]:
@@ -50,7 +51,10 @@ class PoseSettings(Section):
         "taken as the same one.",
     )
     refine_steps: Annotated[int, Live] = Field(
-        2, ge=0, le=100, description="How often the decoder corrects each keypoint's position."
+        2,
+        ge=0,
+        le=MAX_REFINE_STEPS,
+        description="How often the decoder corrects each keypoint's position.",
     )
     refine: bool = Field(
         False, description="Run MoveNet on each person, for more exact keypoints at some cost."
