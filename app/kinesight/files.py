@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,12 @@ from pathlib import Path
 def readable_name(path: Path) -> str:
     """The path as text that any output can encode, even if its bytes are not UTF-8."""
     return os.fsencode(path).decode(errors="replace")
+
+
+def natural_order(name: str | Path) -> tuple[list[str | int], str]:
+    """A sort key for the order in which people count: 2 before 10, in any letter case."""
+    parts = re.split(r"(\d+)", str(name).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(name)
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:

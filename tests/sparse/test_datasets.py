@@ -19,7 +19,13 @@ def drawn(example):
 def test_split_folders_are_not_classes_and_clutter_is_ignored(sweeps, tmp_path):
     for split in ("Train", "Test"):
         shutil.copytree(sweeps, tmp_path / split)
-    for clutter in ("README.txt", "left/._0.npy", "left/notes.md", ".trash/0.npy"):
+    for clutter in (
+        "README.txt",
+        "left/._0.npy",
+        "left/notes.md",
+        "left/labels.csv",
+        ".trash/0.npy",
+    ):
         (tmp_path / "Train" / clutter).parent.mkdir(exist_ok=True)
         (tmp_path / "Train" / clutter).write_text("not a recording")
     (tmp_path / "Train/left/0.npy").rename(tmp_path / "Train/left/0.NPY")
@@ -42,15 +48,37 @@ def test_event_clips_and_tables_encode_like_the_recording(sweeps, tmp_path):
         events = np.load(sweeps / way / "0.npy")
         sizes = {"width": 32, "height": 16, "indices": np.arange(1), "t_us": np.zeros(1, int)}
         write_clip(
-            tmp_path / way / "0.npz",
+            tmp_path / "clips" / way / "0.npz",
             EventClip(source=way, window_us=100_000, events=events, **sizes),
         )
-        np.savetxt(
-            tmp_path / way / "1.csv", np.column_stack([events[name] for name in "ypxt"]), "%d", ","
-        )
-    data = read_dataset(tmp_path, sensor_size="32x16", columns="y,p,x,t", time_unit="us")
-    assert data.encoding.sensor == (32, 16)
-    assert_allclose(*(drawn(each).tensor.dense() for each in data.train[:2]))
+        (folder := tmp_path / "tables" / way).mkdir(parents=True)
+        for name in ("0.csv", "1.csv"):
+            np.savetxt(folder / name, np.column_stack([events[key] for key in "ypxt"]), "%d", ",")
+        (folder / "README.txt").write_text("Recorded on Monday")
+    tables = read_dataset(
+        tmp_path / "tables", sensor_size="32x16", columns="y,p,x,t", time_unit="us"
+    )
+    clips = read_dataset(tmp_path / "clips")
+    assert tables.encoding == clips.encoding
+    assert_allclose(*(drawn(data.train[0]).tensor.dense() for data in (tables, clips)))
+
+
+def test_recordings_that_state_no_sensor_share_one_and_are_not_stretched(sweeps, tmp_path):
+    shutil.copytree(sweeps, tmp_path, dirs_exist_ok=True)
+    for index in range(1, 12):
+        for path in tmp_path.glob(f"*/{index}.npy"):
+            np.save(path, (events := np.load(path))[events["y"] < 4])
+    data = read_dataset(tmp_path, holdout=0)
+    assert data.encoding.sensor == (16, 16)
+    assert drawn(data.train[1]).tensor.coordinates[:, 2].max() == 3
+
+
+def test_a_class_with_nothing_to_read_is_reported(sweeps, tmp_path, caplog):
+    shutil.copytree(sweeps, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "up").mkdir()
+    (tmp_path / "up/0.mp4").touch()
+    assert read_dataset(tmp_path).classes == ("left", "right")
+    assert "up is left out" in caplog.text
 
 
 def test_clips_of_one_source_stay_in_one_split(tmp_path):
@@ -118,6 +146,16 @@ def test_unknown_points_are_left_out(tmp_path):
     assert_allclose(cloud.colours, [[0.2]])
 
 
+def test_a_cloud_may_have_the_shape_of_a_picture_and_a_mask_for_labels(tmp_path):
+    points = np.arange(18.0).reshape(2, 3, 3)
+    np.savez(
+        tmp_path / "a.npz", points=points, colours=points[..., 0] / 20, labels=points[..., 0] > 7
+    )
+    cloud = read_cloud(tmp_path / "a.npz")
+    assert_allclose(cloud.colours, cloud.points[:, :1] / 20)
+    assert cloud.labels.tolist() == [0, 0, 0, 1, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
@@ -126,6 +164,7 @@ def test_unknown_points_are_left_out(tmp_path):
         ({"labels": ["a", "b"]}, "whole numbers"),
         ({"labels": [1, 2], "colours": np.full((2, 3), 200.0)}, "floats from 0 to 1"),
         ({"labels": [1, 2], "extrinsics": np.eye(3)}, "3x4 or 4x4"),
+        ({"labels": [1, 2], "extrinsics": np.eye(4) + np.eye(4, k=-3)}, "transposed"),
     ],
 )
 def test_bad_clouds_are_named(tmp_path, arrays, cause):

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -9,9 +10,10 @@ from numpy.testing import assert_array_equal
 
 from kinesight import Pipeline
 from kinesight.pipeline.packet import Packet, Person
+from kinesight.pipeline.warming import warm_up
 from kinesight.settings import Settings
 from kinesight.sparse import Cloud, Recording, load_model
-from kinesight.sparse.stages import network_stages
+from kinesight.sparse.stages import network_stages, warm_up_networks
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.sparse import scenes
 
@@ -53,6 +55,36 @@ def test_a_stream_is_labelled_as_it_changes_and_not_in_silence(trained_events, t
         None,
         "left",
     ]
+
+
+def test_a_recording_that_states_no_sensor_takes_the_models_and_its_label_reaches_csv(
+    trained_events, sweeps, tmp_path
+):
+    events = np.load(sweeps / "right/0.npy")
+    np.save(tmp_path / "top.npy", events := events[events["y"] < 8])
+    Pipeline(tmp_path / "top.npy", classify=trained_events[1], out=tmp_path / "a.csv").run()
+    *_, last = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    expected = load_model(trained_events[1]).classify(Recording(events, (16, 16)))
+    assert (last["id"], last["label"]) == ("", expected.label)
+    assert float(last["label_score"]) == round(expected.score, 4)
+
+
+def test_warming_up_needs_no_depth_or_events_of_its_own(
+    trained_events, trained_poses, trained_clouds
+):
+    warm_up(Settings.of(poses=False, classify=trained_events[1], segment=trained_clouds[1]), None)
+    warm_up_networks(Settings.of(classify=trained_poses[1]))
+    with pytest.raises(ValueError, match="give it to --segment"):
+        warm_up(Settings.of(poses=False, classify=trained_clouds[1]), None)
+
+
+def test_extrinsics_are_never_overwritten_or_taken_transposed(trained_clouds, sweeps, tmp_path):
+    np.savetxt(path := tmp_path / "poses.csv", np.eye(4) + np.eye(4, k=-3), delimiter=",")
+    options = {"segment": trained_clouds[1], "extrinsics": path}
+    with pytest.raises(ValueError, match="also an input"):
+        Pipeline(sweeps / "left/0.npy", out=path, **options).run()
+    with pytest.raises(ValueError, match=r"poses\.csv must end in the row"):
+        stage_for(**options)
 
 
 def test_each_person_is_labelled_once_seen_for_long_enough(trained_poses):

@@ -61,7 +61,11 @@ def test_a_resumed_run_ends_like_an_unbroken_one_and_seeds_matter(sweeps, tmp_pa
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "save_checkpoint", save_then_interrupt)
-        assert train(sweeps, "--out", broken).exit_code == 130
+        stopped = train(sweeps, "--out", broken)
+    assert stopped.exit_code == 130
+    assert "--resume" in stopped.stderr
+    with pytest.raises(ValueError, match="no finished model"):
+        load_model(broken.with_suffix(".checkpoint"))
     assert "add --resume" in train(sweeps, "--out", broken).stderr
     assert "seed 0, not 5" in train(sweeps, "--out", broken, "--resume", "--seed", 5).stderr
     resumed = train(sweeps, "--out", broken, "--resume")
@@ -79,7 +83,8 @@ def test_a_resumed_run_ends_like_an_unbroken_one_and_seeds_matter(sweeps, tmp_pa
     [
         (["--epochs", "0"], "epochs"),
         (["--widths", "8"], "widths"),
-        (["--crf"], "CRF is for point clouds"),
+        (["--crf"], "crf is a setting for clouds"),
+        (["--frames", "3"], "frames is a setting for clouds"),
         (["--device", "abacus"], "abacus"),
         (["--resume"], "no run to resume"),
         (["--out", "model.pt"], ".safetensors"),
@@ -92,6 +97,16 @@ def test_bad_flags_destroy_no_model(sweeps, tmp_path, flags, cause):
     assert result.exit_code
     assert cause in result.stderr
     assert out.read_text() == "an earlier model"
+
+
+def test_no_setting_is_lost_between_reading_and_training(sweeps):
+    pytest.importorskip("torch")
+    from kinesight.sparse.training import Trainer, read_dataset
+
+    data = read_dataset(sweeps, epochs=3, time_bins=4)
+    assert Trainer(data, time_bins=4).settings.epochs == 3
+    with pytest.raises(ValueError, match="time_bins acts as the data is read"):
+        Trainer(data, time_bins=2)
 
 
 def test_scores():

@@ -7,9 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kinesight.batch.ledger import LEDGER_FOLDER
+from kinesight_drivers.event_suffixes import TEXT_SUFFIXES
 
-# Beside other inputs these are notes and labels more often than events.
-_TEXT_SUFFIXES = {".txt", ".csv", ".tsv"}
 _log = logging.getLogger(__name__)
 
 
@@ -47,7 +46,7 @@ def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> 
                 yield folder / name
 
     found = list(walk(Path(), frozenset()))
-    without_text = [name for name in found if name.suffix.lower() not in _TEXT_SUFFIXES]
+    without_text = [name for name in found if name.suffix.lower() not in TEXT_SUFFIXES]
     if globs or len(without_text) in (0, len(found)):
         return found
     _log.info(

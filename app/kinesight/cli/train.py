@@ -47,10 +47,12 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
 
     import json
 
+    from kinesight.sparse.threads import set_threads
     from kinesight.sparse.training.dataset import evaluate
     from kinesight.sparse.training.folders import read_dataset
     from kinesight.sparse.training.loop import Trainer
 
+    set_threads(settings.threads)
     dataset = read_dataset(data, settings, **reading)
     trainer = Trainer(dataset, settings)
     if resume:
@@ -62,9 +64,14 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
     )
     while trainer.epochs_done < settings.epochs:
         name = f"epoch {trainer.epochs_done + 1}/{settings.epochs}"
-        with progress_bar(name, trainer.steps_per_epoch) as advance:
-            epoch = next(trainer.epochs(advance))
-        trainer.save_checkpoint(checkpoint)
+        try:
+            with progress_bar(name, trainer.steps_per_epoch) as advance:
+                epoch = next(trainer.epochs(advance))
+            trainer.save_checkpoint(checkpoint)
+        except KeyboardInterrupt:
+            if checkpoint.exists():
+                click.echo("to go on, repeat the command with --resume", err=True)
+            raise
         validated = f"; validation {epoch.validation}" if epoch.validation else ""
         click.echo(f"{name}: loss {epoch.loss:.4f}{validated}", err=True)
 

@@ -22,6 +22,9 @@ _SUFFIXES = (*_TEXT, ".mp4", *_PICTURES, ".ply", ".mcap")
 def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
     """The outputs of `out`, checked but with no file touched."""
     inputs = [path for source in sources for path in source.paths]
+    inputs += filter(
+        None, [settings.extrinsics, settings.model, settings.classify, settings.segment]
+    )
     if folder := settings.record_dir and settings.record_dir.resolve():
         for path in inputs:
             if path.match("kinesight-*.mcap") and path.resolve().parent == folder:

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
+from typing import Any
 
 from kinesight.outputs.lines import LineOutput
 from kinesight.outputs.record import person_record
@@ -22,30 +23,36 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
+_PERSON_COLUMNS = [
+    *("id", "score", "detected", "box_x", "box_y", "box_width", "box_height"),
+    *(f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")),
+    "zones",
+]
+
+
 class CsvOutput(LineOutput):
-    header = _csv(
-        [
-            chain(
-                ["frame", "t_us", "source", "id", "score", "detected"],
-                ["box_x", "box_y", "box_width", "box_height"],
-                (f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")),
-                ["zones", "label", "label_score"],
-            )
-        ]
-    )
+    header = _csv([["frame", "t_us", "source", *_PERSON_COLUMNS, "label", "label_score"]])
 
     def lines(self, packet: Packet) -> bytes:
-        return _csv(
+        frame = packet.index, packet.t_us, as_text(packet.source)
+        rows = [
             chain(
-                [packet.index, packet.t_us, as_text(packet.source)],
+                frame,
                 [person["id"], person["score"], int(person["detected"])],
                 person["box"],
                 *person["keypoints"],
-                [as_text(";".join(person.get("zones", ()))), as_text(person.get("label") or "")],
-                [person.get("label_score")],
+                [as_text(";".join(person.get("zones", ())))],
+                _label(person),
             )
             for person in map(person_record, packet.people)
-        )
+        ]
+        if packet.extras.get("label") is not None:  # of the events, and so of nobody
+            rows.append(chain(frame, [None] * len(_PERSON_COLUMNS), _label(packet.extras)))
+        return _csv(rows)
+
+
+def _label(labelled: Mapping[str, Any]) -> list[object]:
+    return [as_text(labelled.get("label") or ""), labelled.get("label_score")]
 
 
 class MotOutput(LineOutput):

@@ -9,13 +9,14 @@ from itertools import groupby
 from pathlib import Path
 
 from kinesight.events.suffixes import EVENT_SUFFIXES
-from kinesight.files import readable_name
+from kinesight.files import natural_order, readable_name
 from kinesight.pipeline.footage import ImageSource, VideoSource
 from kinesight.pipeline.live import is_camera
 from kinesight.pipeline.packet import Packet
 from kinesight.pipeline.parts import Source
 from kinesight.pipeline.stats import Stats
 from kinesight.settings import Settings, SettingsError
+from kinesight_drivers.event_suffixes import TEXT_SUFFIXES
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from kinesight_drivers.urls import public_name
 
@@ -27,7 +28,6 @@ _KINDS = {
     "recording": {".mcap"},
     "events": EVENT_SUFFIXES,
 }
-_STRAY_SUFFIXES = {".txt", ".csv", ".tsv"}
 _log = logging.getLogger(__name__)
 
 
@@ -52,7 +52,7 @@ def open_sources(settings: Settings, stats: Stats) -> list[Source]:
 
         if len(sources) > 1 or len(event_files) > 1:
             raise SettingsError("events go beside frames one to one: name one source of each")
-        return [WithEvents(sources[0], event_files[0], settings)]
+        return [WithEvents(sources[0], event_files[0], settings, _likely_sensor(settings))]
     return sources
 
 
@@ -90,12 +90,20 @@ def _open_file(path: Path, settings: Settings) -> Source:
     if _kind(path) == "events":
         from kinesight.events.sources import EventSource
 
-        return EventSource(path, settings)
+        return EventSource(path, settings, _likely_sensor(settings))
     if _kind(path) == "recording":
         from kinesight.pipeline.replay import RecordingSource
 
         return RecordingSource(path)
     return VideoSource(path, settings.threads)
+
+
+def _likely_sensor(settings: Settings) -> tuple[int, int] | None:
+    if settings.classify is None:
+        return None
+    from kinesight.sparse.stages import trained_sensor
+
+    return trained_sensor(settings.classify)
 
 
 def _kind(path: Path) -> str | None:
@@ -117,7 +125,7 @@ def _folder_contents(folder: Path) -> list[Path]:
     usable = [
         path
         for path in folder.iterdir()
-        if _kind(path) and path.suffix.lower() not in _STRAY_SUFFIXES
+        if _kind(path) and path.suffix.lower() not in TEXT_SUFFIXES
         if not path.name.startswith(".") and path.is_file()
     ]
     for kind in _KINDS:
@@ -126,10 +134,5 @@ def _folder_contents(folder: Path) -> list[Path]:
                 _log.info(
                     "%s: reading the %s files, and not %d of other kinds", folder, kind, others
                 )
-            return sorted(chosen, key=_natural_order)
+            return sorted(chosen, key=natural_order)
     raise ValueError(f"{folder} holds no images, videos or recordings (subfolders need `batch`)")
-
-
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", path.name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
-from kinesight.settings.base import Section
+from kinesight.settings.base import Section, SettingsError
 
 
 def _split_text(value: object) -> object:
@@ -25,6 +25,11 @@ Widths: TypeAlias = Annotated[
 MAX_BLOCKS, MAX_FRAMES, MAX_GRID, MAX_TIME_BINS = 8, 32, 256, 64
 READING_KEYS = ("sensor_size", "columns", "time_unit")
 """The event settings that training also takes: they supply what a file does not say."""
+DATA_KEYS = {
+    "events": ("window_ms", "time_bins", "grid"),
+    "clouds": ("voxel_m", "frames", "up", "height", "crop_points"),
+}
+"""The training settings that shape one kind of example, and act when the data is read."""
 
 
 class NetworkSettings(Section):
@@ -91,3 +96,10 @@ class TrainSettings(Section):
     crop_points: int = Field(
         100_000, ge=100, description="Clouds: train on random crops of this many points."
     )
+
+    def check_suits(self, kind: str) -> None:
+        """Refuse a setting that would do nothing to this kind of data."""
+        for wanted, keys in (*DATA_KEYS.items(), ("clouds", ("kernel", "crf"))):
+            for key in keys:
+                if wanted != kind and getattr(self, key) != TrainSettings.model_fields[key].default:
+                    raise SettingsError(f"{key} is a setting for {wanted}, and these are {kind}")

@@ -124,8 +124,10 @@ class Model:
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read what `kinesight train` wrote. The file holds numbers and JSON, and nothing that runs."""
     arrays, metadata = read_file(Path(path))
+    if _DESCRIPTION_KEY not in metadata:
+        raise ValueError(f"{path} is no finished model: `kinesight train --resume` ends a run")
     try:
-        description = Description.model_validate_json(metadata.get(_DESCRIPTION_KEY, ""))
+        description = Description.model_validate_json(metadata[_DESCRIPTION_KEY])
         network = description.build()
         network.load_state(arrays)
     except ValidationError as error:

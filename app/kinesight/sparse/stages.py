@@ -10,14 +10,16 @@ import numpy as np
 from kinesight.clips import PoseHistory
 from kinesight.pipeline.packet import Packet
 from kinesight.pipeline.parts import Stage
+from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.samplers import FullVideoSampler
 from kinesight.settings import Settings
 from kinesight.sparse.inputs.clouds import Cloud, CloudEncoding, read_extrinsics
-from kinesight.sparse.inputs.events import EventEncoding, EventWindow
+from kinesight.sparse.inputs.events import EventEncoding, EventWindow, Recording
 from kinesight.sparse.inputs.poses import Movement, PoseEncoding
 from kinesight.sparse.model import Model, Prediction, load_model
 from kinesight.sparse.tensor import Voxels
 from kinesight.sparse.threads import set_threads
+from kinesight_drivers.events.layout import EVENT_DTYPE
 
 _MAX_FRAME_RATE_HZ = 240
 
@@ -42,6 +44,24 @@ def network_stages(settings: Settings) -> list[Stage]:
             raise ValueError(f"{path} labels {model.encoding.kind}: give it to --classify")
         stages.append(Segmenter(model, model.encoding, settings.extrinsics))
     return stages
+
+
+def trained_sensor(path: Path) -> tuple[int, int] | None:
+    """The width and height that a model was trained on, if it is a model of events."""
+    encoding = _load(path).encoding
+    return encoding.sensor if encoding.kind == "events" else None
+
+
+def warm_up_networks(settings: Settings) -> None:
+    """Check the models, and compile now what their first input would otherwise wait for."""
+    network_stages(settings)
+    for model in (_load(path) for path in (settings.classify, settings.segment) if path):
+        if model.encoding.kind == "events":
+            model.classify(Recording(np.zeros(1, EVENT_DTYPE), (1, 1)))
+        elif model.encoding.kind == "poses":
+            model.classify(Movement(np.ones((1, KEYPOINTS, 3), np.float32), np.zeros(1, np.int64)))
+        else:
+            model.segment(Cloud(np.zeros((2, 3)), np.zeros((2, 3))).upright("-y"))
 
 
 def _load(path: Path) -> Model:

@@ -57,6 +57,10 @@ class Hdf5File(TableFile):
                 self._layout = layout
                 self._names = {role: node[names[i]].name for role, i in layout.places.items()}
                 return
+        if getattr(file.get("data"), "ndim", 0) == 4:
+            raise ValueError(
+                "holds tensors, not events: use the recording that they were made from"
+            )
         raise ValueError(
             "has neither CD/events nor events/x, y, p and t; "
             f"it holds {', '.join(list(file)[:8]) or 'nothing'}"

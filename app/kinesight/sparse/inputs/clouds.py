@@ -36,6 +36,8 @@ class Cloud:
     labels: Integers | None = None
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, None if value is None else np.asarray(value))
         count = len(self.points) if self.points.ndim else 0
         if self.points.shape != (count, 3) or self.points.dtype.kind not in "iuf":
             raise ValueError(f"points must be [n, 3] numbers, not {list(self.points.shape)}")
@@ -59,6 +61,7 @@ class Cloud:
         matrix = np.asarray(extrinsics, np.float64)
         if matrix.shape not in ((3, 4), (4, 4)):
             raise ValueError(f"extrinsics must be 3x4 or 4x4, not {list(matrix.shape)}")
+        _check_last_rows(matrix[3:], "extrinsics")
         points = np.require(self.points, np.float64, ["C", "W"])
         return replace(self, points=_transform(points, matrix.copy()))
 
@@ -95,7 +98,14 @@ def read_extrinsics(path: Path) -> NDArray[np.float64]:
         rows = rows.reshape(1, -1)
     if rows.shape[1] not in (12, 16) or not np.isfinite(rows).all():
         raise ValueError(f"{path} must have 12 or 16 finite numbers on each line")
+    _check_last_rows(rows[:, 12:].reshape(-1, 4), f"the matrices in {path}")
     return rows[:, :12].reshape(-1, 3, 4)
+
+
+def _check_last_rows(rows: NDArray[np.float64], name: str) -> None:
+    """A matrix written column by column would otherwise lose its translation unnoticed."""
+    if not np.allclose(rows, [0, 0, 0, 1], atol=1e-4):
+        raise ValueError(f"{name} must end in the row 0 0 0 1: are they transposed?")
 
 
 class CloudEncoding(Stored):

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from kinesight.settings.networks import MAX_GRID, MAX_TIME_BINS
 from kinesight.sparse.inputs.encoding import Stored
@@ -28,7 +28,7 @@ class EventEncoding(Stored):
     channels: ClassVar[int] = 2
 
     kind: Literal["events"]
-    sensor: tuple[int, int]
+    sensor: tuple[PositiveInt, PositiveInt]
     """The width and height trained on. Other sensors are stretched to it."""
     columns: int = Field(ge=1, le=MAX_GRID)
     rows: int = Field(ge=1, le=MAX_GRID)

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.sparse.inputs.encoding import Stored
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.products import Floats
 from kinesight.sparse.tensor import SparseTensor, quantize
 
-KEYPOINTS = 17
 MAX_POSES = 256
 
 

@@ -16,9 +16,8 @@ import numpy as np
 from numpy.random import Generator
 
 from kinesight.clips import EventClip, PoseClip, read_clip
-from kinesight.events.suffixes import EVENT_SUFFIXES
 from kinesight.events.windows import open_reader
-from kinesight.files import readable_name
+from kinesight.files import natural_order, readable_name
 from kinesight.settings.events import EventSettings
 from kinesight.settings.networks import TrainSettings
 from kinesight.sparse.inputs.events import EventEncoding, Recording
@@ -27,7 +26,8 @@ from kinesight.sparse.model import Model
 from kinesight.sparse.training.augment import vary_events, vary_poses
 from kinesight.sparse.training.dataset import Dataset, Encoded, Example
 from kinesight.sparse.training.metrics import Scores
-from kinesight.sparse.training.splits import files_under, in_natural_order
+from kinesight.sparse.training.splits import files_under
+from kinesight_drivers.event_suffixes import EVENT_SUFFIXES, TEXT_SUFFIXES
 from kinesight_drivers.events.layout import EVENT_DTYPE, Events, as_events, check_inside, join
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,14 @@ class _Spool:
 class _Spooled(NamedTuple):
     span: range
     size: tuple[int, int]
+    is_size_stated: bool
+    """If not, `size` is only as far as this recording's events reach."""
     duration_us: int
+
+    def size_beside(self, sensor: tuple[int, int]) -> tuple[int, int]:
+        if self.is_size_stated:
+            return self.size
+        return max(self.size[0], sensor[0]), max(self.size[1], sensor[1])
 
 
 class _File(NamedTuple):
@@ -110,11 +117,12 @@ def read_class_folders(
 ) -> Dataset:
     spool = _Spool()
     files = {split: list(_read_split(folder, spool, reading)) for split, folder in folders.items()}
-    classes = tuple(sorted({file.label for file in files["train"]}, key=in_natural_order))
+    classes = tuple(sorted({file.label for file in files["train"]}, key=natural_order))
     if len(classes) < 2:
         raise ValueError(
             f"{folders['train']} must hold labelled point clouds, or a folder of event recordings "
-            f"or pose clips for each of two or more classes; {len(classes)} found"
+            f"or pose clips for each of two or more classes; {len(classes)} found. "
+            "`kinesight clips --kind poses` cuts pose clips from videos"
         )
     first = files["train"][0]
     for file in (file for split in files.values() for file in split):
@@ -142,36 +150,65 @@ def read_class_folders(
                 else:
                     log.warning("%s is left out: it shows no keypoint clearly", path)
 
-    return Dataset(encoding, classes, *(list(examples(s)) for s in ("train", "validation", "test")))
+    splits = (list(examples(split)) for split in ("train", "validation", "test"))
+    return Dataset(settings, encoding, classes, *splits)
 
 
 def _read_split(folder: Path, spool: _Spool, reading: EventSettings) -> Iterator[_File]:
+    for name, paths in _class_files(folder).items():
+        for path in paths:
+            source, content = _read_file(path, spool, reading)
+            if content is None:
+                log.warning("%s is left out: it has no events", path)
+            else:
+                yield _File(path, readable_name(Path(name)), source, content)
+
+
+def _class_files(folder: Path) -> dict[str, list[Path]]:
+    """Each class's recordings and clips. Files beside the class folders are notes and lists."""
+    found: dict[str, list[Path]] = {
+        each.name: [] for each in folder.iterdir() if each.is_dir() and each.name[0] != "."
+    }
     for path in files_under(folder, {".npz", *EVENT_SUFFIXES}):
-        if path.parent == folder:  # notes and lists beside the class folders
-            continue
-        source, content = _read_file(path, reading)
-        label = readable_name(Path(path.relative_to(folder).parts[0]))
-        if isinstance(content, Movement):
-            yield _File(path, label, source, content)
-        elif len(events := content.events):
-            try:
-                check_inside(events, *content.size)
-            except ValueError as error:
-                raise ValueError(f"{path}: {error}") from None
-            duration_us = int(events["t"].max() - events["t"][0]) + 1
-            yield _File(path, label, source, _Spooled(spool.add(events), content.size, duration_us))
-        else:
-            log.warning("%s is left out: it has no events", path)
+        if path.parent != folder:
+            found[path.relative_to(folder).parts[0]].append(path)
+    if any(found.values()):
+        for name in (name for name, paths in found.items() if not paths):
+            log.warning("%s is left out: it has no event recordings or clips", folder / name)
+    return {name: _without_notes(found[name]) for name in sorted(found, key=natural_order)}
 
 
-def _read_file(path: Path, reading: EventSettings) -> tuple[str, Recording | Movement]:
+def _without_notes(paths: list[Path]) -> list[Path]:
+    """Text holds events only in a class of nothing else, and only with its commonest ending."""
+    endings = Counter(path.suffix.lower() for path in paths)
+    wanted = endings.keys() - TEXT_SUFFIXES or {ending for ending, _ in endings.most_common(1)}
+    if notes := [path for path in paths if path.suffix.lower() not in wanted]:
+        log.warning("taking %d text file(s) for notes, such as %s", len(notes), notes[0])
+    return [path for path in paths if path.suffix.lower() in wanted]
+
+
+def _read_file(
+    path: Path, spool: _Spool, reading: EventSettings
+) -> tuple[str, _Spooled | Movement | None]:
+    """What the file was cut from, and its content unless it is empty."""
+
+    def spooled(events: Events, size: tuple[int, int], is_size_stated: bool) -> _Spooled | None:
+        if not len(events):
+            return None
+        try:
+            check_inside(events, *size)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        duration_us = int(events["t"].max() - events["t"][0]) + 1
+        return _Spooled(spool.add(events), size, is_size_stated, duration_us)
+
     if path.suffix.lower() != ".npz":
         with open_reader(path, reading) as reader:
-            height, width = reader.get_size()
-            return str(path), Recording(join(list(reader)), (width, height))
+            size = reader.get_size()[::-1]
+            return str(path), spooled(join(list(reader)), size, bool(reader.stated_size))
     clip = read_clip(path)
     if isinstance(clip, EventClip):
-        return clip.source, Recording(as_events(clip.events), (clip.width, clip.height))
+        return clip.source, spooled(as_events(clip.events), (clip.width, clip.height), True)
     if isinstance(clip, PoseClip):
         return clip.source, Movement(clip.keypoints, clip.t_us)
     raise ValueError(f"{path} is a clip of video frames: cut clips of poses or events instead")
@@ -195,7 +232,10 @@ def _hold_out(files: list[_File], share: float) -> tuple[list[_File], list[_File
 
 
 def _event_encoding(recordings: list[_Spooled], settings: TrainSettings) -> EventEncoding:
-    width, height = Counter(each.size for each in recordings).most_common(1)[0][0]
+    if stated := Counter(each.size for each in recordings if each.is_size_stated):
+        width, height = stated.most_common(1)[0][0]
+    else:
+        width, height = np.max([each.size for each in recordings], axis=0).tolist()
     cell_px = math.ceil(max(width, height) / settings.grid)
     longest_us = min(max(each.duration_us for each in recordings), _LONGEST_DEFAULT_WINDOW_US)
     window_us = settings.window_ms * 1000 if settings.window_ms else longest_us
@@ -225,11 +265,12 @@ def _windows(
     """Windows counted back from the end, so the last is the one that a replay finishes on."""
     times = np.maximum.accumulate(spool.read(recording.span)["t"])
     origin_us, stop = int(times[0]), len(times)
+    size = recording.size_beside(encoding.sensor)
     while stop:
         newest_us = int(times[stop - 1])
         if stop < len(times) and newest_us - origin_us < encoding.window_us / 2:
             return  # too little is left to tell the class by
         start = int(np.searchsorted(times, encoding.window_start_us(newest_us, origin_us)))
         read = partial(spool.read, recording.span[start:stop])
-        yield _EventExample(encoding, label, read, recording.size, origin_us)
+        yield _EventExample(encoding, label, read, size, origin_us)
         stop = start

@@ -21,10 +21,13 @@ def is_cloud(path: Path) -> bool:
     """Tells clouds from the clips and event recordings that have the same endings."""
     if path.suffix.lower() == ".bin":
         return path.parent.name == "velodyne" or _label_file(path).exists()
-    if not zipfile.is_zipfile(path):
-        return path.suffix.lower() == ".ply"
-    with zipfile.ZipFile(path) as archive:
-        return "points.npy" in archive.namelist()
+    if path.suffix.lower() == ".ply":
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "points.npy" in archive.namelist()
+    except zipfile.BadZipFile:  # whichever reader gets it will say so
+        return False
 
 
 def read_cloud(path: Path, extrinsics: Matrix | None = None) -> Cloud:
@@ -34,17 +37,24 @@ def read_cloud(path: Path, extrinsics: Matrix | None = None) -> Cloud:
         if missing := {"points", "labels"} - arrays.keys():
             raise ValueError(f"it has no array named {min(missing)!r}")
         labels, colours = arrays["labels"], arrays.get("colours", arrays.get("colors"))
-        if labels.dtype.kind not in "iuf" or (labels % 1 != 0).any():
+        if labels.dtype.kind not in "biuf" or (labels % 1 != 0).any():
             raise ValueError("labels must be whole numbers")
-        if colours is not None and colours.ndim == 1:
-            colours = colours[:, None]
-        cloud = Cloud(arrays["points"], colours, labels.astype(np.int64).ravel())
+        points = arrays["points"]
+        if colours is not None and colours.shape == points.shape[:-1]:
+            colours = colours[..., None]
+        if points.ndim == 3:  # a depth camera's, with a point for each pixel
+            points, colours = _rows(points), None if colours is None else _rows(colours)
+        cloud = Cloud(points, colours, labels.astype(np.int64).ravel())
         if (matrix := arrays.get("extrinsics", extrinsics)) is not None:
             cloud = cloud.moved(matrix)
     except (ValueError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{path}: {error}") from None
     finite = np.isfinite(cloud.points)
     return cloud if finite.all() else cloud.part(finite.all(axis=1))
+
+
+def _rows(picture: NDArray[Any]) -> NDArray[Any]:
+    return picture.reshape(-1, *picture.shape[2:])
 
 
 def _read_npz(path: Path) -> dict[str, NDArray[Any]]:

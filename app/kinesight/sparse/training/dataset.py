@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
+from kinesight.settings.networks import TrainSettings
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.model import Encoding, Model
 from kinesight.sparse.tensor import SparseTensor
@@ -34,6 +35,8 @@ class Example(ABC):
 
 @dataclass(frozen=True)
 class Dataset:
+    settings: TrainSettings
+    """Those that it was read with."""
     encoding: Encoding
     classes: tuple[str, ...]
     train: Sequence[Example]

@@ -24,7 +24,6 @@ def read_dataset(
     settings = TrainSettings.of(settings, **options)
     root = Path(folder)
     splits = split_folders(root)
-    files = files_under(splits["train"], CLOUD_SUFFIXES)
-    if files and is_cloud(files[0]):
+    if any(map(is_cloud, files_under(splits["train"], CLOUD_SUFFIXES))):
         return read_sequences(root, splits, settings)
     return read_class_folders(splits, settings, reading)

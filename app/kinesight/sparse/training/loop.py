@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from kinesight.settings.networks import TrainSettings
+from kinesight.settings.networks import DATA_KEYS, TrainSettings
 from kinesight.sparse.layers import BatchNorm
 from kinesight.sparse.model import CrfShape, Description, Model, read_file, write_file
 from kinesight.sparse.module import TorchModule
@@ -36,7 +36,7 @@ class Epoch(NamedTuple):
 
 
 class Trainer:
-    """Trains the network that suits a data set.
+    """Trains the network that suits a data set. Settings add to those that it was read with.
 
     Each epoch's randomness comes from the seed and its number, so a resumed run ends with the
     weights of one that was never stopped.
@@ -45,10 +45,12 @@ class Trainer:
     def __init__(
         self, data: Dataset, settings: TrainSettings | None = None, **options: Any
     ) -> None:
-        self.data, self.settings = data, TrainSettings.of(settings, **options)
-        segments = data.encoding.kind == "clouds"
-        if self.settings.crf and not segments:
-            raise ValueError(f"the CRF is for point clouds, and these are {data.encoding.kind}")
+        given = settings.model_dump(exclude_unset=True) if settings else {}
+        self.data, self.settings = data, TrainSettings.of(data.settings, **given | options)
+        self.settings.check_suits(data.encoding.kind)
+        for key in ("holdout", *DATA_KEYS.get(data.encoding.kind, ())):
+            if getattr(self.settings, key) != getattr(data.settings, key):
+                raise ValueError(f"{key} acts as the data is read: give it to read_dataset")
         self._draws = [example for example in data.train for _ in range(example.draws)]
         if not self._draws:
             raise ValueError("there are no examples to train on")
@@ -58,7 +60,7 @@ class Trainer:
             crf=_CRF if self.settings.crf else None,
             **self.settings.model_dump(include={"widths", "blocks", "kernel"}),
         )
-        batch_size = self.settings.batch_size or (2 if segments else 16)
+        batch_size = self.settings.batch_size or (2 if data.encoding.kind == "clouds" else 16)
         self.steps_per_epoch = math.ceil(len(self._draws) / batch_size)
         self.epochs_done = 0
         network = self._description.build(self.settings.seed)

@@ -125,7 +125,7 @@ def read_sequences(root: Path, folders: dict[str, Path], settings: TrainSettings
             yield _Window(same_sequence, encoding, classes, settings)
 
     splits = (list(windows(split)) for split in ("train", "validation", "test"))
-    return Dataset(encoding, classes.names, *splits)
+    return Dataset(settings, encoding, classes.names, *splits)
 
 
 def _survey(folder: Path) -> Iterator[_Frame]:

@@ -2,9 +2,10 @@
 
 import errno
 import os
-import re
 from collections.abc import Collection
 from pathlib import Path
+
+from kinesight.files import natural_order
 
 _SPLIT_OF = {
     "train": "train",
@@ -31,15 +32,14 @@ def split_folders(root: Path) -> dict[str, Path]:
     return found if "train" in found else {"train": root}
 
 
-def in_natural_order(text: str) -> list[str | int]:
-    """A sort key by which frame 9 comes before frame 10."""
-    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", text))]
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """At any depth and through links, leaving out what is hidden."""
     found, visited = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
         if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue
@@ -47,4 +47,4 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     wanted = (path for path in found if path.suffix.lower() in suffixes)
-    return sorted(wanted, key=lambda path: in_natural_order(str(path)))
+    return sorted(wanted, key=natural_order)
