@@ -11,6 +11,7 @@ from av.container import InputContainer
 
 from kinesight_drivers.camera import RemoteClock, Request, Shot
 from kinesight_drivers.frames.decoded import DecodedFrame
+from kinesight_drivers.frames.video import ANY_METADATA
 from kinesight_drivers.urls import escaped, public_name
 
 _OPTIONS = {
@@ -33,7 +34,9 @@ class _Arrival(NamedTuple):
 def shots(url: str, request: Request) -> Generator[Shot, None, None]:
     name, (first_s, later_s) = public_name(url), request.patience
     try:
-        with av.open(escaped(url), options=_OPTIONS, timeout=(first_s, later_s)) as container:
+        with av.open(
+            escaped(url), options=_OPTIONS, timeout=(first_s, later_s), **ANY_METADATA
+        ) as container:
             if not container.streams.video:
                 raise OSError(f"{name} has no video")
             yield from _decode(container, name)
@@ -46,7 +49,7 @@ def shots(url: str, request: Request) -> Generator[Shot, None, None]:
 
 def _decode(container: InputContainer, name: str) -> Generator[Shot, None, None]:
     stream = container.streams.video[0]
-    stream.thread_type = "SLICE"  # Each frame thread would hold back one frame.
+    stream.codec_context.thread_type = "SLICE"  # Each frame thread would hold back one frame.
     clock, undecoded = RemoteClock(), 0
     with _Backlog(container.demux(stream)) as backlog:
         for packet, at_ns in backlog:

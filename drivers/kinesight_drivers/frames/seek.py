@@ -88,7 +88,7 @@ class SeekableVideo:
 
     @staticmethod
     def _check_first_frame(table: KeyframeTable, container: InputContainer) -> None:
-        video_stream(container).thread_count = 1
+        video_stream(container).codec_context.thread_count = 1
         run = _Run(table.entry_for(container, 0), {table.origin_pts: 0})
         (first,) = _decode(table, container, run)
         if first.interlaced_frame:
@@ -98,17 +98,20 @@ class SeekableVideo:
         with open_video(self.path) as container:
             stream = video_stream(container)
             tick_us = (stream.time_base or 0) * 1_000_000
+            pixel_aspect = float(stream.sample_aspect_ratio or 1)
             runs = _plan(table, container, indices)
             threads = self._threads or usable_cores()
             decoded: Iterable[Iterable[av.VideoFrame]]
             if 1 < threads <= len(runs) and len(indices) <= _MOST_HELD_FRAMES:
                 decoded = self._side_by_side(table, container, runs, threads)
             else:
-                stream.thread_type, stream.thread_count = "AUTO", threads
+                codec = stream.codec_context
+                codec.thread_type, codec.thread_count = "AUTO", threads
                 decoded = (_decode(table, container, run) for run in runs)
             for run, frames in zip(runs, decoded, strict=True):
                 for (pts, index), frame in zip(run.index_by_pts.items(), frames, strict=True):
-                    yield index, round((pts - table.origin_pts) * tick_us), DecodedFrame(frame)
+                    t_us = round((pts - table.origin_pts) * tick_us)
+                    yield index, t_us, DecodedFrame(frame, pixel_aspect)
 
     def _side_by_side(
         self, table: KeyframeTable, container: InputContainer, runs: list[_Run], threads: int

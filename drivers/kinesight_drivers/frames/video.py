@@ -21,6 +21,7 @@ from kinesight_drivers.frames.suffixes import VIDEO_SUFFIXES
 from kinesight_drivers.frames.writer import VideoWriter
 
 __all__ = [
+    "ANY_METADATA",
     "VIDEO_SUFFIXES",
     "DecodedFrame",
     "VideoFile",
@@ -32,6 +33,9 @@ __all__ = [
 # Below this size one thread decodes faster than the stages, and more would only cost.
 _THREADED_PIXELS = 1280 * 720
 
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+"""Keywords for `av.open`. PyAV 18 otherwise refuses tags that are not UTF-8; 19 has no option."""
+
 
 def open_video(path: Path) -> InputContainer:
     """Open a file that has a video stream, or say why not."""
@@ -39,7 +43,7 @@ def open_video(path: Path) -> InputContainer:
         raise ValueError(f"{path} is {'empty' if path.is_file() else 'not a regular file'}")
     try:
         # Absolute, so that a colon in the name is not taken for a protocol.
-        container = av.open(str(path.absolute()), metadata_errors="replace")
+        container = av.open(str(path.absolute()), **ANY_METADATA)
     except (av.InvalidDataError, av.EOFError) as error:
         raise ValueError(f"{path} is not a video, or was cut before its index") from error
     if all(stream.disposition & Disposition.attached_pic for stream in container.streams.video):
@@ -118,10 +122,11 @@ class _Reading:
     def __init__(self, container: InputContainer, threads: int) -> None:
         self._container = container
         self._stream = video_stream(container)
-        self._stream.thread_type = "AUTO"
-        self._stream.thread_count = threads
+        self._stream.codec_context.thread_type = "AUTO"
+        self._stream.codec_context.thread_count = threads
         # AVI stores no presentation times, and FFmpeg's guesses are out of order with B-frames.
-        self._in_decode_order = container.format.name == "avi" and self._stream.has_b_frames
+        reorders = self._stream.codec_context.has_b_frames
+        self._in_decode_order = container.format.name == "avi" and reorders
         self._packets: Iterator[av.Packet[Any]] = self._demux()
         self._entry_pts: int | None = None
         self._ends_mid_packet = False

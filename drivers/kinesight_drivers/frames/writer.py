@@ -40,7 +40,8 @@ class VideoWriter:
             self._open = self._start(rgb.shape[1], rgb.shape[0], pixel_aspect)
             self._origin_us = t_us
         _, stream = self._open
-        planes = cv2.cvtColor(_fit(rgb, stream.width, stream.height), cv2.COLOR_RGB2YUV_I420)
+        codec = stream.codec_context
+        planes = cv2.cvtColor(_fit(rgb, codec.width, codec.height), cv2.COLOR_RGB2YUV_I420)
         frame = av.VideoFrame.from_numpy_buffer(cast(Pixels, planes), format="yuv420p")
         tick = max(round((t_us - self._origin_us) * _TICKS_PER_S / 1e6), self._last_tick + 1)
         if tick:
@@ -76,11 +77,12 @@ class VideoWriter:
         # No look-ahead and no B-frames: little memory, and quick enough for a Pi.
         options = {"preset": "superfast", "crf": "23", "bf": "0", "g": "60"}
         stream = container.add_stream("libx264", rate=30, options=options)
-        stream.width, stream.height = width + width % 2, height + height % 2
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect).limit_denominator(1000)
-        stream.codec_context.colorspace = _BT601
-        stream.codec_context.time_base = stream.time_base = Fraction(1, _TICKS_PER_S)
+        codec = stream.codec_context
+        codec.width, codec.height = width + width % 2, height + height % 2
+        codec.pix_fmt = "yuv420p"
+        codec.sample_aspect_ratio = Fraction(pixel_aspect).limit_denominator(1000)
+        codec.colorspace = _BT601
+        codec.time_base = stream.time_base = Fraction(1, _TICKS_PER_S)
         return container, stream
 
 

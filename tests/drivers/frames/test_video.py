@@ -178,3 +178,10 @@ def test_the_shape_of_pixels_is_read_and_written(tmp_path):
     writer.close()
     ((_, _, frame),) = VideoFile(tmp_path / "a.mp4").frames()
     assert (frame.width, frame.height, frame.pixel_aspect) == (96, 64, 4 / 3)
+
+
+def test_tags_that_are_not_utf8_are_no_obstacle(tmp_path):
+    path = write_video(tmp_path / "a.mp4", PICTURES[:2])
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(seen(VideoFile(path))) == 2
