@@ -14,6 +14,7 @@ from kinesight.clips import (
 )
 from kinesight.events import make_events, read_events, write_events
 from kinesight.samplers import ClipSampler, FullVideoSampler, TemporalSegmentSampler
+from kinesight_drivers.frames.video import VideoWriter
 from tests.clips.recordings import make_recording
 from tests.media import number_of, numbered, packet, person, write_video
 
@@ -180,3 +181,12 @@ def test_a_new_source_starts_afresh_and_poses_are_copied():
     history(first)
     first.people[0].keypoints[:] = 0
     assert numbers_in(history[7].sample(FullVideoSampler())) == [99]
+
+
+def test_scaling_keeps_the_true_proportions_of_wide_pixels(tmp_path):
+    writer = VideoWriter(tmp_path / "a.mp4")
+    for index in range(3):
+        writer.write(numbered(index, 48, 64), 40_000 * index, pixel_aspect=2)
+    writer.close()
+    assert VideoFrames(tmp_path / "a.mp4", size=32).take([1]).frames.shape == (1, 32, 48, 3)
+    assert VideoFrames(tmp_path / "a.mp4").take([1]).frames.shape == (1, 64, 48, 3)

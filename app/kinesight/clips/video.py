@@ -18,7 +18,8 @@ from kinesight_drivers.frames.seek import SeekableVideo
 class VideoFrames(ClipSource[VideoClip]):
     """The frames of a video, upright and in RGB. Only what a clip needs is decoded.
 
-    `size` stretches them to a width and height. One number scales the shorter side to it instead.
+    `size` stretches them to a width and height. One number scales the shorter side to it instead,
+    in the proportions that a player would show.
     """
 
     def __init__(
@@ -68,8 +69,11 @@ class VideoFrames(ClipSource[VideoClip]):
     def _size_for(self, frame: Frame) -> tuple[int, int]:
         if isinstance(self._size, tuple):
             return self._size
-        scale = self._size / min(frame.width, frame.height) if self._size else 1
-        return round(frame.width * scale), round(frame.height * scale)
+        if self._size is None:
+            return frame.width, frame.height
+        shown_width = frame.width * frame.pixel_aspect
+        scale = self._size / min(shown_width, frame.height)
+        return round(shown_width * scale), round(frame.height * scale)
 
     def _empty_clip(self, indices: Indices, width: int, height: int) -> VideoClip:
         return VideoClip(
