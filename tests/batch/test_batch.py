@@ -62,8 +62,9 @@ def test_text_files_are_events_only_where_nothing_else_is(root, out):
 
 
 def test_outputs_may_not_lie_among_the_inputs(root):
-    plant(root, {"in/a.in": ""})
-    for out in (root, root.parent):
+    plant(root, {"in/a.in": "", "b.in": "", "earlier/b.in.in": ""})
+    assert Batch(ScriptedJob(), root, root / "earlier").inputs == [Path("b.in"), Path("in/a.in")]
+    for out in (root, root.parent, root / "in"):
         with pytest.raises(ValueError, match="among the inputs"):
             Batch(ScriptedJob(), root, out)
 

@@ -49,12 +49,17 @@ class Batch:
         self._workers, self._scheduler, self._force = workers, scheduler, force
         found = find_inputs(self._root, job.suffixes, globs)
         nested = self._root in self._out.parents
-        self.inputs = [n for n in found if not (nested and self._out in (self._root / n).parents)]
+        inside = {n for n in found if nested and self._out in (self._root / n).parents}
+        self.inputs = [name for name in found if name not in inside]
         """The files, relative to the root."""
         if not self.inputs:
             wanted = ", ".join(globs or sorted(job.suffixes))
             raise ValueError(f"{root} holds no files to process: looked for {wanted}")
-        if not nested and any(self._root in (self._out / n).parents for n in self.inputs):
+        # Results are named after their inputs. Anything else there would be silently left out.
+        results = {self._out / name for name in self.inputs}
+        if any(results.isdisjoint(_stems(self._root / name)) for name in inside) or (
+            not nested and any(self._root in result.parents for result in results)
+        ):
             raise SettingsError(f"outputs in {out} would lie among the inputs: give them a folder")
 
     def __len__(self) -> int:
@@ -118,6 +123,12 @@ class Batch:
         finally:
             shutil.rmtree(unfinished, ignore_errors=True)
             lock.release()
+
+
+def _stems(path: Path) -> Iterator[Path]:
+    """`a.b.c` gives `a.b` and `a`."""
+    while path.suffix:
+        yield (path := path.with_suffix(""))
 
 
 def _size_if_pending(order: Order, name: Path) -> int | None:
