@@ -44,3 +44,9 @@ def test_the_crf_is_mean_field_inference_in_7d():
         messages = obvious.convolve(field, weight, nodes, sparse.Kernel.cross(3, 7).offsets)
         scores = unary + messages[node_of.ravel()]
     assert_allclose(crf(x).features, scores, atol=1e-4)
+
+
+def test_layers_at_any_depth_of_lists_and_dicts_are_saved():
+    network = sparse.Sequential()
+    network.heads = {"a": [[sparse.Linear(1, 1)]]}
+    assert list(network.state()) == ["heads.a.0.0.weight", "heads.a.0.0.bias"]

@@ -22,6 +22,7 @@ def connect(
     coordinates: Cells | None = None,
 ) -> tuple[CoordinateMap, KernelMap]:
     """The cells of an operation's output, and the pairs that feed them."""
+    x.map.check_kernel(kernel)
     steps = list(zip(x.stride, per_axis(stride, x.dimensions, "stride"), strict=True))
     if transposed and any(have % step for have, step in steps):
         raise ValueError(f"a tensor of stride {x.stride} cannot be made {stride} times finer")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, TypeAlias
@@ -18,7 +19,7 @@ Seed: TypeAlias = np.random.Generator | int | None
 
 
 class Layer(ABC):
-    """A function of a sparse tensor. Its parts are attributes: layers, or lists of them."""
+    """A function of a sparse tensor. Its parts are attributes: layers, alone or in collections."""
 
     learned: ClassVar[tuple[str, ...]] = ()
     """The attributes that gradients train."""
@@ -32,13 +33,7 @@ class Layer(ABC):
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Layer]]:
         """This layer and all within it, each with the prefix of its arrays' names."""
         yield prefix, self
-        for name, value in vars(self).items():
-            if isinstance(value, Layer):
-                yield from value.walk(f"{prefix}{name}.")
-            elif isinstance(value, list | tuple):
-                for index, part in enumerate(value):
-                    if isinstance(part, Layer):
-                        yield from part.walk(f"{prefix}{name}.{index}.")
+        yield from _layers_in(vars(self), prefix)
 
     def slots(self) -> Iterator[tuple[str, Layer, str]]:
         """The full name of each array, the layer that holds it, and its attribute there."""
@@ -64,7 +59,19 @@ class Layer(ABC):
             setattr(layer, attribute, np.array(state[name], np.float32, order="C"))
 
 
-def _random_weight(shape: tuple[int, ...], variance: float, seed: Seed) -> Floats:
+def _layers_in(value: object, prefix: str) -> Iterator[tuple[str, Layer]]:
+    if isinstance(value, Layer):
+        yield from value.walk(prefix)
+    elif isinstance(value, Mapping | list | tuple):
+        for name, part in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _layers_in(part, f"{prefix}{name}.")
+
+
+def _random_weight(shape: tuple[int, ...], gain: float, seed: Seed) -> Floats:
+    """With a variance of `gain` over the number of values that feed an output."""
+    if min(shape) < 1:
+        raise ValueError(f"a layer needs at least one input and one output, not {shape[-2:]}")
+    variance = gain / math.prod(shape[:-1])
     weight = np.random.default_rng(seed).standard_normal(shape, np.float32)
     weight *= variance**0.5
     return weight
@@ -91,7 +98,7 @@ class Convolution(Layer):
         self.stride = per_axis(stride, kernel.dimensions, "stride")
         self.dilation = per_axis(dilation, kernel.dimensions, "dilation")
         shape = (len(kernel), inputs, outputs)
-        self.weight: Array = _random_weight(shape, 2 / (len(kernel) * inputs), seed)
+        self.weight: Array = _random_weight(shape, 2, seed)
         self.bias: Array = np.zeros(outputs, np.float32) if bias else None
 
     def __call__(
@@ -113,7 +120,7 @@ class Linear(Layer):
     learned = ("weight", "bias")
 
     def __init__(self, inputs: int, outputs: int, *, seed: Seed = None) -> None:
-        self.weight: Array = _random_weight((inputs, outputs), 1 / (3 * inputs), seed)
+        self.weight: Array = _random_weight((inputs, outputs), 1 / 3, seed)
         self.bias: Array = np.zeros(outputs, np.float32)
 
     def __call__(self, x: SparseTensor) -> SparseTensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -111,10 +112,17 @@ class CoordinateMap:
         if max(factors) == 1:
             return self
         if factors not in self._derived:
+            if max(self.stride) > 1 and (self._rounded_down(self.stride) != self._rows).any():
+                raise ValueError(  # no kernel would reach such a cell from the coarser grid
+                    f"some coordinates are not multiples of the tensor's stride {self.stride}: "
+                    "give the output's coordinates"
+                )
             coarse = [a * b for a, b in zip(self.stride, factors, strict=True)]
-            cells = _round_down(self._rows, np.array([1, *coarse], np.int64))
-            self._derived[factors] = self.of_distinct(cells, coarse)[0]
+            self._derived[factors] = self.of_distinct(self._rounded_down(coarse), coarse)[0]
         return self._derived[factors]
+
+    def _rounded_down(self, steps: Sequence[int]) -> Integers:
+        return _round_down(self._rows, np.array([1, *steps], np.int64))
 
     def expanded(self, kernel: Kernel, stride: PerAxis, dilation: PerAxis = 1) -> CoordinateMap:
         """Every cell that a transposed convolution reaches from these, as a map with `stride`."""
@@ -148,9 +156,12 @@ class CoordinateMap:
             )
         return known[key]
 
-    def _offsets(self, kernel: Kernel, stride: tuple[int, ...], dilation: PerAxis) -> Integers:
+    def check_kernel(self, kernel: Kernel) -> None:
         if kernel.dimensions != self.dimensions:
             raise ValueError(f"the kernel is {kernel.dimensions}D, the tensor {self.dimensions}D")
+
+    def _offsets(self, kernel: Kernel, stride: tuple[int, ...], dilation: PerAxis) -> Integers:
+        self.check_kernel(kernel)
         offsets = np.zeros((len(kernel), 1 + self.dimensions), np.int64)
         offsets[:, 1:] = kernel.offsets * stride * per_axis(dilation, self.dimensions, "dilation")
         return offsets

@@ -31,7 +31,7 @@ class TorchModule(torch.nn.Module):
             setattr(layer, attribute, getattr(self, _flat(name)))
         for layer in self._layers:
             layer.training = self.training
-        like = next(self.parameters())
+        like = next(self.parameters(), torch.empty(0))
         features = torch.as_tensor(x.features, dtype=like.dtype, device=like.device)
         return self._network(x.with_features(features))
 

@@ -59,6 +59,8 @@ class SparseTensor:
 
     def dense(self, shape: Sequence[int] | None = None, origin: ArrayLike = 0) -> NDArray[Any]:
         """A `[batch, channels, ...]` array with a cell for each stride, starting at `origin`."""
+        if shape is not None and len(shape) != self.dimensions:
+            raise ValueError(f"the shape must have {self.dimensions} sides, not {list(shape)}")
         cells = self.coordinates.copy()
         cells[:, 1:], between = np.divmod(cells[:, 1:] - np.asarray(origin), self.stride)
         if between.any():
