@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -12,6 +12,9 @@ from kinesight.cli.progress import progress_bar
 from kinesight.files import check_output
 from kinesight.settings.events import EventSettings
 from kinesight.settings.networks import READING_KEYS, TrainSettings
+
+if TYPE_CHECKING:
+    from kinesight.sparse.training.loop import Trainer
 
 
 @click.command("train", cls=SectionedCommand)
@@ -62,18 +65,12 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
         f"to train on, {len(dataset.validation)} to validate, {len(dataset.test)} to test",
         err=True,
     )
-    while trainer.epochs_done < settings.epochs:
-        name = f"epoch {trainer.epochs_done + 1}/{settings.epochs}"
-        try:
-            with progress_bar(name, trainer.steps_per_epoch) as advance:
-                epoch = next(trainer.epochs(advance))
-            trainer.save_checkpoint(checkpoint)
-        except KeyboardInterrupt:
-            if checkpoint.exists():
-                click.echo("to go on, repeat the command with --resume", err=True)
-            raise
-        validated = f"; validation {epoch.validation}" if epoch.validation else ""
-        click.echo(f"{name}: loss {epoch.loss:.4f}{validated}", err=True)
+    try:
+        _run_epochs(trainer, checkpoint)
+    except KeyboardInterrupt:
+        if checkpoint.exists():
+            click.echo("to go on, repeat the command with --resume", err=True)
+        raise
 
     model = trainer.model()
     model.save(out)
@@ -83,6 +80,16 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
         if examples:
             report[split] = evaluate(model, examples).summary()
     click.echo(json.dumps(report))
+
+
+def _run_epochs(trainer: "Trainer", checkpoint: Path) -> None:
+    while trainer.epochs_done < trainer.settings.epochs:
+        name = f"epoch {trainer.epochs_done + 1}/{trainer.settings.epochs}"
+        with progress_bar(name, trainer.steps_per_epoch) as advance:
+            epoch = next(trainer.epochs(advance))
+        trainer.save_checkpoint(checkpoint)
+        validated = f"; validation {epoch.validation}" if epoch.validation else ""
+        click.echo(f"{name}: loss {epoch.loss:.4f}{validated}", err=True)
 
 
 command.params += [

@@ -2,77 +2,30 @@
 
 import logging
 import math
-import os
-import tempfile
-import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from kinesight.clips import EventClip, PoseClip, read_clip
-from kinesight.events.windows import open_reader
-from kinesight.files import natural_order, readable_name
+from kinesight.files import natural_order
 from kinesight.settings.events import EventSettings
 from kinesight.settings.networks import TrainSettings
 from kinesight.sparse.inputs.events import EventEncoding, Recording
 from kinesight.sparse.inputs.poses import MAX_POSES, Movement, PoseEncoding
 from kinesight.sparse.model import Model
 from kinesight.sparse.training.augment import vary_events, vary_poses
+from kinesight.sparse.training.class_files import ClassFile, Spool, Spooled, read_split
 from kinesight.sparse.training.dataset import Dataset, Encoded, Example
 from kinesight.sparse.training.metrics import Scores
-from kinesight.sparse.training.splits import files_under
-from kinesight_drivers.event_suffixes import EVENT_SUFFIXES, TEXT_SUFFIXES
-from kinesight_drivers.events.layout import EVENT_DTYPE, Events, as_events, check_inside, join
+from kinesight_drivers.events.layout import Events
 
 log = logging.getLogger(__name__)
 
 _LONGEST_DEFAULT_WINDOW_US = 1_000_000
-
-
-class _Spool:
-    """Decoded events in a temporary file, so that a data set need not fit in memory."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the data set
-        weakref.finalize(self, self._file.close)
-
-    def add(self, events: Events) -> range:
-        start = self._file.seek(0, os.SEEK_END) // EVENT_DTYPE.itemsize
-        self._file.write(events.view(np.uint8).data)
-        return range(start, start + len(events))
-
-    def read(self, span: range) -> Events:
-        events = np.empty(len(span), EVENT_DTYPE)
-        self._file.seek(span.start * EVENT_DTYPE.itemsize)
-        self._file.readinto(events.view(np.uint8).data)
-        return events
-
-
-class _Spooled(NamedTuple):
-    span: range
-    size: tuple[int, int]
-    is_size_stated: bool
-    """If not, `size` is only as far as this recording's events reach."""
-    duration_us: int
-
-    def size_beside(self, sensor: tuple[int, int]) -> tuple[int, int]:
-        if self.is_size_stated:
-            return self.size
-        return max(self.size[0], sensor[0]), max(self.size[1], sensor[1])
-
-
-class _File(NamedTuple):
-    path: Path
-    label: str
-    source: str
-    """What it was cut from. Clips of one source resemble each other, and stay in one split."""
-    content: _Spooled | Movement
 
 
 @dataclass
@@ -115,8 +68,8 @@ def _score(model: Model, sample: Recording | Movement, label: int, scores: Score
 def read_class_folders(
     folders: dict[str, Path], settings: TrainSettings, reading: EventSettings
 ) -> Dataset:
-    spool = _Spool()
-    files = {split: list(_read_split(folder, spool, reading)) for split, folder in folders.items()}
+    spool = Spool()
+    files = {split: list(read_split(folder, spool, reading)) for split, folder in folders.items()}
     classes = tuple(sorted({file.label for file in files["train"]}, key=natural_order))
     if len(classes) < 2:
         raise ValueError(
@@ -134,7 +87,7 @@ def read_class_folders(
         files["train"], files["validation"] = _hold_out(files["train"], settings.holdout)
 
     contents = [file.content for file in files["train"]]
-    if recordings := [each for each in contents if isinstance(each, _Spooled)]:
+    if recordings := [each for each in contents if isinstance(each, Spooled)]:
         encoding: EventEncoding | PoseEncoding = _event_encoding(recordings, settings)
     else:
         encoding = _pose_encoding([each for each in contents if isinstance(each, Movement)])
@@ -142,7 +95,7 @@ def read_class_folders(
     def examples(split: str) -> Iterator[Example]:
         for path, name, _, content in files.get(split, ()):
             label = classes.index(name)
-            if encoding.kind == "events" and isinstance(content, _Spooled):
+            if encoding.kind == "events" and isinstance(content, Spooled):
                 yield from _windows(encoding, label, content, spool)
             elif encoding.kind == "poses" and isinstance(content, Movement):
                 if len(encoding.encode(content)):
@@ -154,67 +107,7 @@ def read_class_folders(
     return Dataset(settings, encoding, classes, *splits)
 
 
-def _read_split(folder: Path, spool: _Spool, reading: EventSettings) -> Iterator[_File]:
-    for name, paths in _class_files(folder).items():
-        for path in paths:
-            source, content = _read_file(path, spool, reading)
-            if content is None:
-                log.warning("%s is left out: it has no events", path)
-            else:
-                yield _File(path, readable_name(Path(name)), source, content)
-
-
-def _class_files(folder: Path) -> dict[str, list[Path]]:
-    """Each class's recordings and clips. Files beside the class folders are notes and lists."""
-    found: dict[str, list[Path]] = {
-        each.name: [] for each in folder.iterdir() if each.is_dir() and each.name[0] != "."
-    }
-    for path in files_under(folder, {".npz", *EVENT_SUFFIXES}):
-        if path.parent != folder:
-            found[path.relative_to(folder).parts[0]].append(path)
-    if any(found.values()):
-        for name in (name for name, paths in found.items() if not paths):
-            log.warning("%s is left out: it has no event recordings or clips", folder / name)
-    return {name: _without_notes(found[name]) for name in sorted(found, key=natural_order)}
-
-
-def _without_notes(paths: list[Path]) -> list[Path]:
-    """Text holds events only in a class of nothing else, and only with its commonest ending."""
-    endings = Counter(path.suffix.lower() for path in paths)
-    wanted = endings.keys() - TEXT_SUFFIXES or {ending for ending, _ in endings.most_common(1)}
-    if notes := [path for path in paths if path.suffix.lower() not in wanted]:
-        log.warning("taking %d text file(s) for notes, such as %s", len(notes), notes[0])
-    return [path for path in paths if path.suffix.lower() in wanted]
-
-
-def _read_file(
-    path: Path, spool: _Spool, reading: EventSettings
-) -> tuple[str, _Spooled | Movement | None]:
-    """What the file was cut from, and its content unless it is empty."""
-
-    def spooled(events: Events, size: tuple[int, int], is_size_stated: bool) -> _Spooled | None:
-        if not len(events):
-            return None
-        try:
-            check_inside(events, *size)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
-        duration_us = int(events["t"].max() - events["t"][0]) + 1
-        return _Spooled(spool.add(events), size, is_size_stated, duration_us)
-
-    if path.suffix.lower() != ".npz":
-        with open_reader(path, reading) as reader:
-            size = reader.get_size()[::-1]
-            return str(path), spooled(join(list(reader)), size, bool(reader.stated_size))
-    clip = read_clip(path)
-    if isinstance(clip, EventClip):
-        return clip.source, spooled(as_events(clip.events), (clip.width, clip.height), True)
-    if isinstance(clip, PoseClip):
-        return clip.source, Movement(clip.keypoints, clip.t_us)
-    raise ValueError(f"{path} is a clip of video frames: cut clips of poses or events instead")
-
-
-def _hold_out(files: list[_File], share: float) -> tuple[list[_File], list[_File]]:
+def _hold_out(files: list[ClassFile], share: float) -> tuple[list[ClassFile], list[ClassFile]]:
     """Whole sources from each class, the same for any seed."""
     sources: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for file in files:
@@ -231,7 +124,7 @@ def _hold_out(files: list[_File], share: float) -> tuple[list[_File], list[_File
     )
 
 
-def _event_encoding(recordings: list[_Spooled], settings: TrainSettings) -> EventEncoding:
+def _event_encoding(recordings: list[Spooled], settings: TrainSettings) -> EventEncoding:
     if stated := Counter(each.size for each in recordings if each.is_size_stated):
         width, height = stated.most_common(1)[0][0]
     else:
@@ -260,7 +153,7 @@ def _pose_encoding(clips: list[Movement]) -> PoseEncoding:
 
 
 def _windows(
-    encoding: EventEncoding, label: int, recording: _Spooled, spool: _Spool
+    encoding: EventEncoding, label: int, recording: Spooled, spool: Spool
 ) -> Iterator[Example]:
     """Windows counted back from the end, so the last is the one that a replay finishes on."""
     times = np.maximum.accumulate(spool.read(recording.span)["t"])
