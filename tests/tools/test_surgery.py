@@ -108,3 +108,10 @@ def test_bodypix_keeps_its_other_outputs_and_its_own_sizes(data):
     (path,) = data.glob("other_models/bodypix*")
     model = strip(resize(path.read_bytes(), 256, 128))
     assert shapes(model) == [[1, 9, 17, channels] for channels in (17, 34, 64, 34, 1, 24)]
+
+
+def test_a_cut_that_leaves_an_output_unfed_is_refused(mirror):
+    model = strip((mirror / "posenet_mobilenet_v1_075_353_481_quant_decoder.tflite").read_bytes())
+    heatmaps, offsets, _ = inspect(model)["outputs"]
+    with pytest.raises(ValueError, match="need more than those inputs"):
+        cut(model, [heatmaps], [offsets])

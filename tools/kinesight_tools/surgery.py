@@ -25,11 +25,15 @@ def cut(model: bytes, outputs: Sequence[int], inputs: Sequence[int] | None = Non
     graph = Graph(model)
     if wrong := [i for i in (*outputs, *(inputs or ())) if not 0 <= i < len(graph.tensors)]:
         raise ValueError(f"the model has no tensor {wrong[0]}")
+    before = [graph.tensors[index] for index in graph.main.inputs]
     graph.main.outputs = list(outputs)
     if inputs is not None:
         graph.main.inputs = list(inputs)
         graph.operators[:] = [op for op in graph.operators if set(inputs).isdisjoint(op.outputs)]
     graph.prune()
+    fed = [graph.tensors[index] for index in graph.main.inputs]
+    if any(tensor in graph.tensors and tensor not in fed for tensor in before):
+        raise ValueError("those outputs need more than those inputs")
     return graph.to_bytes()
 
 
