@@ -7,6 +7,7 @@ from kinesight.settings import Settings
 from kinesight_models import MANIFEST, fetch
 
 _SAMPLE = "face-demographics-walking.gif"
+_FINDING_PEOPLE = ("model", "size", "score_threshold")
 
 
 def fill_caches(settings: Settings) -> None:
@@ -19,23 +20,23 @@ def fill_caches(settings: Settings) -> None:
         from kinesight_drivers.events import genx320
 
         genx320.warm_up()
-    # Real people take the tracker down paths that the pipeline's own warm-up does not.
-    with tempfile.TemporaryDirectory() as scratch:
-        pipeline = Pipeline(
-            fetch(_SAMPLE),
-            settings=on_its_own(settings),
-            out=[f"{scratch}/drawn.mp4"],
-            simulate_events=settings.simulate_events or has_event_camera,
-            # During an upgrade, the running service has the Edge TPU.
-            inference="cpu" if settings.inference == "cpu" else "auto",
-            detect_every=2,
-            realtime=False,
-            loop=False,
-            start=0,
-            end=None,
-        )
+    settings = Settings.of(
+        on_its_own(settings),
+        sources=[str(fetch(_SAMPLE))],
+        simulate_events=settings.simulate_events or has_event_camera,
+        # During an upgrade, the running service has the Edge TPU.
+        inference="cpu" if settings.inference == "cpu" else "auto",
+        realtime=False,
+        loop=False,
+        start=0,
+        end=None,
+    )
+    with Pipeline(settings=settings) as pipeline:
         pipeline.warm_up()
-        pipeline.run()
+    # Only people take the tracker down all its paths, and the defaults are sure to find them.
+    finding = {key: Settings.model_fields[key].default for key in _FINDING_PEOPLE}
+    with tempfile.TemporaryDirectory() as scratch:
+        Pipeline(settings=settings, out=[f"{scratch}/drawn.mp4"], detect_every=3, **finding).run()
 
 
 def on_its_own(settings: Settings) -> Settings:
