@@ -116,3 +116,18 @@ def test_no_track_is_lost_when_a_video_changes_size(mirror):
     Path("both.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
     written = clips("both.h264 --out out --kind poses --length 3 --size 321x241")
     assert sorted(read_clip(name).width for name in written) == [320, 320, 352, 352]
+
+
+def test_events_are_not_silently_left_at_their_size(tmp_path):
+    make_recording(tmp_path / "a.npy")
+    with pytest.raises(ValueError, match="resize is for frames"):
+        clips("a.npy -o out --resize 8")
+
+
+def test_clips_left_from_an_earlier_run_are_kept_and_pointed_out(caplog):
+    earlier = clips("a.mp4 -o out --length 4 --every 18")
+    assert clips("a.mp4 -o out --length 4 --every 18") == earlier
+    assert not caplog.text
+    clips("a.mp4 -o out")
+    assert "2 clips of an earlier run" in caplog.text
+    assert all(Path(name).exists() for name in earlier)

@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 _TREE_OPTIONS = (
     click.argument("root", type=click.Path(path_type=Path)),
     click.option(
-        "--out", required=True, type=click.Path(path_type=Path), help="Mirror the tree here."
+        "-o", "--out", required=True, type=click.Path(path_type=Path), help="Mirror the tree here."
     ),
     click.option(
         "--glob",

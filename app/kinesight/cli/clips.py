@@ -1,5 +1,8 @@
 """`kinesight clips`"""
 
+import glob
+import logging
+import re
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,10 +17,13 @@ from kinesight.files import check_output, readable_name
 from kinesight.settings import SettingsError
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
+_LABEL = r"\.(frames|events|person\d+(-part\d+)?)-\d+"
+
 
 @click.command("clips", cls=SectionedCommand)
 @click.argument("source", type=click.Path(path_type=Path))
 @click.option(
+    "-o",
     "--out",
     required=True,
     type=click.Path(path_type=Path),
@@ -55,10 +61,20 @@ def _cut_file(
     first = list(islice(clips, 2))
     if not first:
         raise ValueError(f"{source} gave no clips; --min-poses admits shorter tracks")
+    earlier = {
+        path
+        for path in stem.parent.glob(f"{glob.escape(stem.name)}.*")
+        if path.suffix in suffixes and re.fullmatch(_LABEL, path.stem[len(stem.name) :])
+    }
     with progress_bar("clips", None) as advance:
         for label, clip in chain(first, clips):
             for suffix in suffixes:
                 middle = "" if plain_if_alone and len(first) == 1 else f".{label}"
                 save_clip(path := Path(f"{stem}{middle}{suffix}"), clip)
                 click.echo(readable_name(path))
+                earlier.discard(path)
             advance()
+    if earlier:
+        logging.getLogger(__name__).warning(
+            "%d clips of an earlier run are still there, such as %s", len(earlier), min(earlier)
+        )

@@ -82,7 +82,7 @@ def flag_for(key: str, heading: str, field: FieldInfo) -> click.Option:
         if isinstance(default, int | float | str) and default != "":
             text += f"  [default: {default}]"
         flag = _Flag(
-            [f"--{name}"],
+            ["-o", "--out"] if key == "out" else [f"--{name}"],
             help=text,
             multiple=Settings.takes_several(key) or key == "zones",
             metavar=_metavar(field.annotation),

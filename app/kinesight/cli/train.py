@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.command("train", cls=SectionedCommand)
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option(
+    "-o",
     "--out",
     type=click.Path(path_type=Path),
     required=True,

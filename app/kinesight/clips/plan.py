@@ -69,6 +69,8 @@ def _sequences(
     if plan.kind == "events" or (plan.kind is None and path.suffix.lower() in EVENT_SUFFIXES):
         from kinesight.clips.events import EventWindows
 
+        if plan.resize:
+            raise ValueError(f"{path} holds events, and resize is for frames")
         return {"events": EventWindows(path, settings)}
     from kinesight.clips.video import VideoFrames
 
