@@ -182,6 +182,8 @@ def frame_idx_to_list(frames_idx: FrameIndex | ArrayLike) -> list[int]:
     indices: list[int] = []
     try:
         for part in [frames_idx] if isinstance(frames_idx, slice) else frames_idx:  # type: ignore[union-attr]
+            if isinstance(part, bool | np.bool_):
+                raise TypeError("this is a mask, whose indices np.flatnonzero gives")
             if not isinstance(part, slice):
                 indices.append(operator.index(part))  # type: ignore[arg-type]
             elif part.stop is None:

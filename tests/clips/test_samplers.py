@@ -158,3 +158,9 @@ def test_bad_arguments(make, message):
 def test_a_sampler_must_define_sample():
     with pytest.raises(TypeError):
         FrameSampler()
+
+
+@pytest.mark.parametrize("mask", [[True, False], np.array([True, False])])
+def test_a_mask_is_not_read_as_indices(mask):
+    with pytest.raises(ValueError, match="mask"):
+        frame_idx_to_list(mask)

@@ -132,3 +132,8 @@ def test_matching_finds_a_jump_too_far_to_track():
     np.testing.assert_allclose(motion.shift_px, (120, -30), atol=0.3)
     with pytest.raises(ValueError, match="one batch item"):
         match_descriptors(descriptors, descriptors)
+
+
+def test_frames_that_were_not_prepared_are_named():
+    with pytest.raises(ValueError, match="prepare"):
+        PointFlow().track(IMAGE, IMAGE, POINTS)

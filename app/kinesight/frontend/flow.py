@@ -53,6 +53,8 @@ class PointFlow:
         self, previous: Pyramid, current: Pyramid, points: ArrayLike, guess: ArrayLike | None = None
     ) -> tuple[Floats, NDArray[np.bool_]]:
         """Where `points [n, 2]` went, and whether to believe each. `guess` predicts the former."""
+        if not (isinstance(previous, Pyramid) and isinstance(current, Pyramid)):
+            raise ValueError("track takes two frames as `prepare` returns them")
         points = as_points(points)
         guess_px = None if guess is None else _offsets(points, as_points(guess, len(points)))
         moved, status = self.driver.follow(previous, current, points, self._options, guess_px)
