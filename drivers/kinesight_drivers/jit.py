@@ -31,7 +31,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     # keeps a kernel from running the old code of one that it calls, after an edit or an upgrade.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename)):08x}"
     compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
-    if not numba.config.DISABLE_JIT:
+    if compiled is not function:  # it is under NUMBA_DISABLE_JIT
         try:
             compiled.enable_caching()
         except RuntimeError:
@@ -53,7 +53,7 @@ def _fingerprint(file: Path) -> int:
 @functools.cache
 def _read(file: Path) -> tuple[int, list[Path]]:
     source = file.read_text(encoding="utf-8")
-    imported = []
+    imported: list[Path] = []
     for top, path, members in _IMPORT.findall(source):
         home = Path(import_module(top).__path__[0], *path.split("."))
         modules = [home, *(home / member for member in re.findall(r"\w+", members))]

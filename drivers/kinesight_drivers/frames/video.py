@@ -43,7 +43,7 @@ def open_video(path: Path) -> InputContainer:
         raise ValueError(f"{path} is {'empty' if path.is_file() else 'not a regular file'}")
     try:
         # Absolute, so that a colon in the name is not taken for a protocol.
-        container = av.open(str(path.absolute()), **ANY_METADATA)
+        container: InputContainer = av.open(str(path.absolute()), **ANY_METADATA)
     except (av.InvalidDataError, av.EOFError) as error:
         raise ValueError(f"{path} is not a video, or was cut before its index") from error
     if all(stream.disposition & Disposition.attached_pic for stream in container.streams.video):
