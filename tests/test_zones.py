@@ -171,3 +171,14 @@ def test_an_occupied_zone_is_drawn_in_another_colour():
         assert not rgb[:, :300].any()
         edges.append(rgb[240, 320].tolist())
     assert edges == [[148, 163, 184], [251, 191, 36]]
+
+
+def test_visits_end_with_the_lap_of_a_looped_file():
+    stage, packets = Zones(zones=RIGHT), []
+    for index in range(60):
+        lap = index // 20
+        people = [standing(lap + 1, 400 + 150 * (lap % 2))]
+        packets.append(Packet("a", index, 40_000 * index, 640, 480, people=people, lap=lap))
+        stage(packets[-1])
+    assert max(counts(packets)) == 1
+    assert events(packets) == [("enter", 1), ("leave", 1), ("enter", 2), ("leave", 2), ("enter", 3)]

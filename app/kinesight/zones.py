@@ -90,11 +90,16 @@ class _Zone:
         self._visits: dict[int, _Visit] = {}
         self._untracked = SteadyCount(settings.zone_enter_s, settings.zone_leave_s)
         self._entries = 0
+        self._lap = 0
 
     def observe(
         self, outline: Floats, sightings: list[_Sighting], packet: Packet, events: list[Event]
     ) -> dict[str, Any]:
         """Take one frame's people; append what happened to `events`, and return the state."""
+        if packet.lap != self._lap:
+            self._lap = packet.lap
+            for visitor in list(self._visits):
+                self._end(visitor, events)
         untracked = 0
         for seen in sightings:
             id_ = seen.person.id

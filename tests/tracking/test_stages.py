@@ -124,3 +124,14 @@ def test_a_clock_that_stumbles_stops_nothing():
         packet.t_us -= 250_000 * (packet.index == 5)
 
     assert {p.id for packet in play(walking, 1, prepare=stumble) for p in packet.people} == {1}
+
+
+@pytest.mark.parametrize("x", [100, 400])
+def test_a_new_lap_leaves_no_ghost_and_no_gap_even_in_a_still_scene(x):
+    def loop(packet):
+        packet.lap = packet.index // 25
+
+    packets = play(lambda t: [Figure(100 if t < 2.45 else x)], 4, prepare=loop, detect_every=4)
+    assert [[person.id for person in packet.people] for packet in packets] == (
+        [[1]] * 25 + [[2]] * 15
+    )

@@ -89,6 +89,8 @@ class Packet:
     """A picture with no relation to the one before it, so nothing is tracked."""
     first: bool = False
     """The first packet of a source, or after a seek: stages should forget what came before."""
+    lap: int = 0
+    """How often a looped file has begun again. Time runs on, but the people in view are gone."""
     captured_ns: int | None = None
     """`time.monotonic_ns()` at capture, from live sources, for measuring latency only."""
     settings: Settings | None = field(default=None, repr=False)

@@ -51,10 +51,13 @@ class Schedule:
         self._frames_to_skip = 0
         self._awake_until_us: int | None = None
         self._detected_us = 0
+        self._lap = 0
 
     def __call__(self, packet: Packet) -> None:
         if packet.frame is None or packet.still:
             return
+        if packet.lap != self._lap:  # The tracker starts again, and needs poses at once.
+            self._lap, self._frames_to_skip, self._awake_until_us = packet.lap, 0, None
         if self._changed is None or self._is_awake(packet, self._changed):
             wanted = self._frames_to_skip <= 0
         else:

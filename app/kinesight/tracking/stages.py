@@ -27,6 +27,8 @@ class _People:
         self._stats = stats
         self._tracker: PersonTracker | None = None
         self._t_us: int | None = None
+        self._lap = 0
+        self._lap_began_at = -1
         self._untracked: list[Person] = []
 
     def __call__(self, packet: Packet) -> None:
@@ -48,8 +50,11 @@ class _People:
             self._stats.drivers["frontend"] = self._tracker.driver
         # A damaged file's clock may stumble, which is no reason to stop.
         t_us = self._t_us = packet.t_us if self._t_us is None else max(packet.t_us, self._t_us)
+        if packet.lap != self._lap:
+            self._lap, self._lap_began_at = packet.lap, packet.index
+            self._tracker.reset()
         detection = packet.detection
-        if detection is not None:
+        if detection is not None and detection.index >= self._lap_began_at:
             poses_t_us = t_us if detection.index == packet.index else min(detection.t_us, t_us)
             people = self._tracker.update(
                 t_us, detection.poses, packet.frame, poses_t_us=poses_t_us

@@ -57,6 +57,7 @@ def test_a_slow_reader_skips_packets_but_no_events_across_laps():
             time.sleep(0.01)
     assert taken[-1].index > 14
     assert [packet.first for packet in taken] == [True] + [False] * 9
+    assert all(packet.lap == packet.index // 7 for packet in taken)
     assert all(packet.t_us == 2000 * (packet.index + 1) for packet in taken)
     assert all(after.events_start_us == before.t_us for before, after in pairwise(taken))
     times = np.concatenate([packet.events["t"] for packet in taken])

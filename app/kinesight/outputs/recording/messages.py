@@ -71,6 +71,8 @@ def events_message(events: NDArray[np.void], start_us: int) -> PointCloud:
 
 def packet_message(packet: Packet, index: int, *, raw: bool) -> bytes:
     details: dict[str, Any] = {"index": index, "first": packet.first, "still": packet.still}
+    if packet.lap:
+        details["lap"] = packet.lap
     if raw and packet.frame is not None and packet.frame.pixel_aspect != 1:
         details["pixel_aspect"] = packet.frame.pixel_aspect
     if raw and packet.events is not None:
@@ -108,6 +110,7 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
         *size,
         first=details["first"],
         still=details["still"],
+        lap=details.get("lap", 0),
     )
     if layout.CAMERA in messages:
         data = CompressedImage.FromString(messages[layout.CAMERA]).data

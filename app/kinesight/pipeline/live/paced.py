@@ -47,6 +47,7 @@ class _PacedSource(LiveSource):
         """The file's packets, on one clock and with one count that never go back."""
         last: Packet | None = None
         step_us = round(1e6 / (self.rate_hz or 1))
+        lap = 0
         while True:
             shift: tuple[int, int] | None = None
             with closing(self._source.packets(start_us)) as packets:
@@ -56,8 +57,10 @@ class _PacedSource(LiveSource):
                     elif shift is None or packet.t_us + shift[1] < last.t_us:
                         shift = last.index + 1 - packet.index, last.t_us + step_us - packet.t_us
                         packet.first = False
+                        lap += 1
                     else:
                         step_us = packet.t_us + shift[1] - last.t_us or step_us
+                    packet.lap += lap
                     last = _shifted(packet, *shift)
                     yield last
             if shift is None or not self._loop:
