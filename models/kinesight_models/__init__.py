@@ -2,6 +2,6 @@
 
 from kinesight_models.cache import cache_dir, derived
 from kinesight_models.download import fetch
-from kinesight_models.manifest import MANIFEST, SCHEMA, Entry
+from kinesight_models.manifest import MANIFEST, PEOPLE_SAMPLE, SCHEMA, Entry
 
-__all__ = ["MANIFEST", "SCHEMA", "Entry", "cache_dir", "derived", "fetch"]
+__all__ = ["MANIFEST", "PEOPLE_SAMPLE", "SCHEMA", "Entry", "cache_dir", "derived", "fetch"]

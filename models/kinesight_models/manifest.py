@@ -94,3 +94,6 @@ SCHEMA = Entry(
     _GOOGLE,
 )
 """TensorFlow's description of its file format, which only the JSON tools need."""
+
+PEOPLE_SAMPLE = "face-demographics-walking.gif"
+"""Three seconds of two people walking."""

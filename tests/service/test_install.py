@@ -15,7 +15,7 @@ SHIPPED = Path(__file__).parents[2] / "systemd"
 
 
 @pytest.fixture
-def warmings(monkeypatch):
+def warmings(monkeypatch, tmp_path_factory):
     """Stands in for the process that compiles for minutes, which test_warming.py runs."""
     calls = []
 
@@ -24,7 +24,10 @@ def warmings(monkeypatch):
         Path(env["NUMBA_CACHE_DIR"]).mkdir()
         return subprocess.CompletedProcess(command, "offline" in calls[-1])
 
+    download = tmp_path_factory.mktemp("downloads") / "any"
+    download.touch()
     with monkeypatch.context() as patch:
+        patch.setattr(install, "fetch", lambda _name: download)
         patch.setattr(install, "subprocess", type("Module", (), {"run": run}))
         yield calls
 
@@ -49,6 +52,7 @@ def test_install_upgrade_and_uninstall_keep_the_users_settings(tmp_path, warming
         "etc/systemd/system/multi-user.target.wants/kinesight.service",
         "etc/sysusers.d/kinesight.conf",
         "etc/udev/rules.d/70-kinesight.rules",
+        *sorted(f"var/cache/kinesight/{name}" for name in install.DOWNLOADS),
     ]
     settings = tmp_path / install.SETTINGS
     assert load_settings(settings).sources == ("camera",)
@@ -60,7 +64,7 @@ def test_install_upgrade_and_uninstall_keep_the_users_settings(tmp_path, warming
     (tmp_path / install.CACHE / "evt2.raw").write_text("downloaded before")
     install.install(tmp_path, None)
     assert warmings[-1] == settings.read_text() == "flip = true"
-    assert files(tmp_path / "var") == ["cache/kinesight/evt2.raw"]
+    assert files(tmp_path / install.CACHE) == sorted(["evt2.raw", *install.DOWNLOADS])
 
     for _ in range(2):
         assert kinesight("service", "uninstall", "--root", tmp_path).returncode == 0
@@ -135,3 +139,19 @@ def test_the_example_is_valid_with_every_line_switched_on(tmp_path):
     text = re.sub(r"(?m)^# (\w+ = )", r"\1", (SHIPPED / "kinesight.toml").read_text())
     (tmp_path / "all.toml").write_text(text.replace('token = ""', 'token = "twelve-letters"'))
     assert load_settings(tmp_path / "all.toml").privacy
+
+
+@pytest.mark.parametrize(
+    ("line", "warned"),
+    [
+        ('sources = ["door.mp4"]', True),
+        ('model = "/home/pi/mine.tflite"', True),
+        ('plugins = ["/root/mine.py"]', True),
+        ('sources = ["/srv/door.mp4", "picamera"]', False),
+        ('record_dir = "recordings"', False),
+    ],
+)
+def test_inputs_that_the_service_will_not_find_are_named(tmp_path, warmings, caplog, line, warned):
+    (tmp_path / "given.toml").write_text(line)
+    install.install(tmp_path / "root", tmp_path / "given.toml")
+    assert any(record.levelname == "WARNING" for record in caplog.records) == warned

@@ -9,7 +9,6 @@ from kinesight.cli.run import run_to_end
 from kinesight.settings import Settings
 
 _FOLDER = Path("kinesight-demo")
-_PEOPLE_SAMPLE = "face-demographics-walking.gif"
 _EVENT_SAMPLE = "evt2.raw"
 # The event sample lasts a tenth of a second.
 _SLOW_MOTION = {"window_ms": 1, "speed": 0.025, "tensor": "exponential_surface", "tau_ms": 12}
@@ -24,9 +23,9 @@ def command(settings: Settings, events: bool) -> None:
     With --view, play it again and again on a web page instead. The people are from
     Intel's sample videos (CC BY 4.0), the sparklers from Prophesee.
     """
-    from kinesight_models import fetch
+    from kinesight_models import PEOPLE_SAMPLE, fetch
 
-    sample = fetch(_EVENT_SAMPLE if events else _PEOPLE_SAMPLE)
+    sample = fetch(_EVENT_SAMPLE if events else PEOPLE_SAMPLE)
     name = "events" if events else "people"
     if events:
         unset = _SLOW_MOTION.keys() - settings.model_fields_set

@@ -13,12 +13,17 @@ from pathlib import Path
 
 import kinesight
 from kinesight.files import atomic_path
+from kinesight.pipeline.live import is_camera
+from kinesight.settings import Settings
 from kinesight.settings.load import load_settings
-from kinesight_models import MANIFEST
+from kinesight_models import MANIFEST, PEOPLE_SAMPLE, fetch
 
 UNIT = Path("etc/systemd/system/kinesight.service")
 SETTINGS = Path("etc/kinesight/kinesight.toml")
 CACHE = Path("var/cache/kinesight")
+DOWNLOADS = (*(name for name in MANIFEST if name.endswith(".tflite")), PEOPLE_SAMPLE)
+"""Every model, since an Edge TPU may be plugged in later, or a setting changed."""
+_STATE = Path("var/lib/kinesight")
 _RULES = Path("etc/udev/rules.d/70-kinesight.rules")
 _USERS = Path("etc/sysusers.d/kinesight.conf")
 _ENABLED = Path("etc/systemd/system/multi-user.target.wants/kinesight.service")
@@ -31,7 +36,7 @@ def install(root: Path, settings_file: Path | None) -> None:
     """Install or upgrade. Below another root than `/`, the running system is left alone."""
     _check_rights(root)
     unit = unit_text()
-    text = _settings_text(root / SETTINGS, settings_file)
+    text = _settings_text(root, settings_file)
     # First the step that can fail for want of a network, so that a failure changes nothing.
     _fill_cache(root / CACHE, text)
     _write(root / UNIT, unit)
@@ -69,9 +74,7 @@ def uninstall(root: Path) -> None:
     shutil.rmtree(root / CACHE, ignore_errors=True)
     if _is_this_system(root):
         _run("systemctl", "daemon-reload")
-    _log.info(
-        "removed the service, and kept %s and %s", root / SETTINGS, root / "var/lib/kinesight"
-    )
+    _log.info("removed the service, and kept %s and %s", root / SETTINGS, root / _STATE)
 
 
 def unit_text() -> str:
@@ -93,15 +96,28 @@ def unit_text() -> str:
     return text.replace("ProtectHome=", f"{binds}ProtectHome=")
 
 
-def _settings_text(installed: Path, given: Path | None) -> str:
+def _settings_text(root: Path, given: Path | None) -> str:
+    installed = root / SETTINGS
     path = given or (installed if installed.exists() else None)
     if path is None:
         return _shipped("kinesight.toml")
-    load_settings(path)
+    _warn_of_unseen_inputs(load_settings(path), root)
     text = path.read_text(encoding="utf-8-sig")
     if installed.exists() and text != installed.read_text(encoding="utf-8-sig"):
         raise ValueError(f"{installed} holds other settings than {given}: edit it, or move it away")
     return text
+
+
+def _warn_of_unseen_inputs(settings: Settings, root: Path) -> None:
+    """Not refused: the file may be put there later, or let through with `systemctl edit`."""
+    inputs = [Path(name) for name in settings.sources if not is_camera(name)]
+    inputs += [Path(name) for name in settings.plugins if name.endswith(".py")]
+    inputs += [value for key, value in settings if isinstance(value, Path) and key != "record_dir"]
+    for path in inputs:
+        if not path.is_absolute() and not (root / _STATE / path).exists():
+            _log.warning("the service works in /%s, which has no %s: copy it there", _STATE, path)
+        elif any(map(path.is_relative_to, _HIDDEN_FOLDERS)):
+            _log.warning("the service cannot see %s: move it to /srv or /%s", path, _STATE)
 
 
 def _fill_cache(cache: Path, settings_text: str) -> None:
@@ -118,6 +134,8 @@ def _fill_cache(cache: Path, settings_text: str) -> None:
         for name in MANIFEST:  # These are checked against their hashes before use.
             if (cache / name).is_file():
                 shutil.copyfile(cache / name, fresh / name, follow_symlinks=False)
+            elif name in DOWNLOADS:  # Here, so that advice on a failure names a lasting folder.
+                shutil.copyfile(fetch(name), fresh / name)
         places = {"KINESIGHT_CACHE": str(fresh), "NUMBA_CACHE_DIR": str(fresh / "numba")}
         command = [sys.executable, "-P", "-m", "kinesight", "service", "warm"]
         warming = subprocess.run([*command, "--config", settings_file], env=os.environ | places)

@@ -3,18 +3,16 @@
 import tempfile
 
 from kinesight.pipeline.runner import Pipeline
+from kinesight.service.install import DOWNLOADS
 from kinesight.settings import Settings
-from kinesight_models import MANIFEST, fetch
+from kinesight_models import PEOPLE_SAMPLE, fetch
 
-_SAMPLE = "face-demographics-walking.gif"
 _FINDING_PEOPLE = ("model", "size", "score_threshold")
 
 
 def fill_caches(settings: Settings) -> None:
-    # All of them, since an Edge TPU may be plugged in later, or a setting changed.
-    for name in MANIFEST:
-        if name.endswith(".tflite"):
-            fetch(name)
+    for name in DOWNLOADS:
+        fetch(name)
     has_event_camera = any(name.lower().startswith("genx320") for name in settings.sources)
     if has_event_camera:
         from kinesight_drivers.events import genx320
@@ -22,7 +20,7 @@ def fill_caches(settings: Settings) -> None:
         genx320.warm_up()
     settings = Settings.of(
         on_its_own(settings),
-        sources=[str(fetch(_SAMPLE))],
+        sources=[str(fetch(PEOPLE_SAMPLE))],
         simulate_events=settings.simulate_events or has_event_camera,
         # During an upgrade, the running service has the Edge TPU.
         inference="cpu" if settings.inference == "cpu" else "auto",
