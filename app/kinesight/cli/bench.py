@@ -26,6 +26,7 @@ _OUTPUT_SECTIONS = (OutputSettings, ViewSettings, RecordingSettings, MqttSetting
     "--seconds",
     type=click.FloatRange(0, 600, min_open=True),
     default=10,
+    metavar="X",
     show_default=True,
     help="How long to measure.",
 )

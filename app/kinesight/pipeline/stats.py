@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 _RECENT = 256
@@ -32,6 +33,8 @@ class Stats:
     """The driver in use for each job, such as `{"inference": "cpu"}`."""
     waiting_for: str | None = None
     """Set while no packets come on purpose: a device is away, or playback is paused."""
+    on_timed: Callable[[str, float], None] | None = None
+    """Is given every stage's name and seconds, of which only the recent ones are kept here."""
 
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
@@ -51,6 +54,8 @@ class Stats:
     def timed(self, stage: str, seconds: float) -> None:
         with self._lock:
             self._seconds[stage].append(seconds)
+            if self.on_timed:
+                self.on_timed(stage, seconds)
 
     def finished_packet(self, captured_ns: int | None = None) -> None:
         if captured_ns is not None:

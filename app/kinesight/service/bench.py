@@ -51,8 +51,7 @@ def measure(settings: Settings, seconds: float) -> Timings:
         for packet in pipeline:
             results += 1
             if results == 0:
-                # The pipeline's own statistics keep only recent means.
-                vars(pipeline.stats)["timed"] = lambda stage, took_s: samples[stage].append(took_s)
+                pipeline.stats.on_timed = lambda stage, took_s: samples[stage].append(took_s)
                 started, cpu_started = time.perf_counter(), time.process_time()
             elapsed_s, cpu_s = time.perf_counter() - started, time.process_time() - cpu_started
             size = packet.width, packet.height
