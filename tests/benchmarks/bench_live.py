@@ -106,7 +106,7 @@ def fault_recovery():
     seconds = {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        with Service(folder, {**faults.with_pipe(folder), "camera_timeout": 2}) as service:
+        with Service(folder, {**faults.with_pipe(folder), "camera_timeout_s": 2}) as service:
             service.wait_for_results()
             for fault in (
                 faults.camera_unplugged,
@@ -183,7 +183,7 @@ def _soak(frames=100_000, marks=(5000, 25_000, 50_000, 75_000, 100_000)):
             out=[str(folder / "out.jsonl")],
             zones="left=0,0 320,0 320,480 0,480",
             detect_every=60,
-            track_memory=0.1,
+            track_memory_s=0.1,
             threads=1,
         )
 

@@ -11,7 +11,7 @@ import time
 
 import psutil
 
-SETTINGS = {"sources": ["/dev/video0"], "camera_timeout": 0.5}
+SETTINGS = {"sources": ["/dev/video0"], "camera_timeout_s": 0.5}
 TPU_SETTINGS = {"sources": ["/dev/video0"], "poses": True, "gate": False}
 PIPE = "pipe.jsonl"
 

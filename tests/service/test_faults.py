@@ -76,7 +76,7 @@ def test_a_home_that_cannot_be_written(tmp_path, mirror):
     home = str(tmp_path / "file" / "home")
     environment = {"HOME": home, "XDG_CACHE_HOME": home, "KINESIGHT_CACHE": ""}
     environment["KINESIGHT_MIRROR"] = str(mirror)
-    settings = {**faults.SETTINGS, "poses": True, "size": "161x129", "camera_timeout": 20}
+    settings = {**faults.SETTINGS, "poses": True, "size": "161x129", "camera_timeout_s": 20}
     with Service(tmp_path, settings, environment=environment) as service:
         service.wait_until(lambda: any("inference on" in s for s in service.told("STATUS")))
         service.wait_for_results()

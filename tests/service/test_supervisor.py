@@ -33,7 +33,7 @@ def test_it_is_ready_and_fed_while_it_waits_for_a_camera(tmp_path):
 
 
 def test_a_hung_pipeline_starves_the_watchdog_and_still_stops(tmp_path):
-    with Service(tmp_path, {"camera_timeout": 20}) as service:
+    with Service(tmp_path, {"camera_timeout_s": 20}) as service:
         service.wait_for_more("WATCHDOG")
         service.switch("hanging", True)
         service.wait_until(lambda: service.told("STATUS")[-1] == "no result for 1 s")

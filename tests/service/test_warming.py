@@ -15,7 +15,9 @@ def test_after_an_install_the_service_neither_downloads_nor_compiles(tmp_path, m
 
     fetched = set(cache.glob("*.*"))
     environment = {"KINESIGHT_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache / "numba")}
-    with Service(tmp_path, {**settings, "camera_timeout": 20}, environment=environment) as service:
+    with Service(
+        tmp_path, {**settings, "camera_timeout_s": 20}, environment=environment
+    ) as service:
         service.wait_for_results(count=15)
     assert set(cache.glob("*.*")) == fetched
     assert set(cache.rglob("*.nbc")) == compiled

@@ -51,7 +51,7 @@ def test_two_who_meet_out_of_sight_and_turn_back_are_told_apart_by_their_clothes
     ("colour", "memory_s", "expected"), [(None, 10, 1), (GREEN, 10, 2), (None, 1, 2)]
 )
 def test_an_id_returns_only_to_the_same_person_within_the_memory(colour, memory_s, expected):
-    tracker = PersonTracker(track_memory=memory_s)
+    tracker = PersonTracker(track_memory_s=memory_s)
     for _, t_us, t in times(4.5, 10):
         back = Figure(260, colour) if colour else Figure(260)
         people = step(tracker, t_us, [Figure(200)] if t < 1 else [] if t < 4 else [back])
@@ -207,7 +207,7 @@ def test_results_belong_to_the_caller():
 
 
 def test_memory_is_bounded():
-    tracker = PersonTracker(track_memory=600)
+    tracker = PersonTracker(track_memory_s=600)
     for index in range(30):
         tracker.update(index * 1000, poses_of([Figure(900 * n, y=900 * index) for n in range(30)]))
     assert len(tracker._tracks) == MAX_TRACKS

@@ -24,7 +24,7 @@ class LiveSettings(Section):
         multiple_of=90,
         description="Turn a frame camera's picture clockwise by 0, 90, 180 or 270 degrees.",
     )
-    camera_timeout: float = Field(
+    camera_timeout_s: float = Field(
         2, ge=0.1, le=20, description="Reopen a camera that has been silent for this many seconds."
     )
     wait_for_camera: bool = Field(

@@ -9,7 +9,7 @@ class TrackingSettings(Section):
     heading = "Tracking"
 
     track: bool = Field(True, description="Give people in video lasting identities.")
-    track_memory: float = Field(
+    track_memory_s: float = Field(
         10,
         ge=0,
         le=600,

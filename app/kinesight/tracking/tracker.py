@@ -118,7 +118,7 @@ class PersonTracker:
             raise ValueError(
                 f"time went back from {self._t_us} to {t_us} us: call reset() before a new video"
             )
-        if dt_s > max(self.settings.track_memory, updates.CARRY_S):
+        if dt_s > max(self.settings.track_memory_s, updates.CARRY_S):
             self.reset()
         self._t_us = t_us
         return dt_s
@@ -166,7 +166,7 @@ class PersonTracker:
     def _renew(self, newcomers: Table) -> None:
         """Drop expired tracks, add new ones, and give ids to those that have earned one."""
         tracks = self._tracks
-        memory_s = np.where(tracks["in_view"], updates.CARRY_S, self.settings.track_memory)
+        memory_s = np.where(tracks["in_view"], updates.CARRY_S, self.settings.track_memory_s)
         limit_s = np.where(tracks["id"] > 0, memory_s, _UNCONFIRMED_S)
         tracks = _select(tracks, tracks["missed_s"] <= limit_s)
         if len(newcomers):

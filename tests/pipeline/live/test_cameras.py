@@ -22,7 +22,7 @@ pytest_plugins = ["tests.fakes.fixtures"]
 
 
 def packets_of(*specs, stats=None, **settings):
-    settings = Settings.of(**{"camera_fps": 100, "camera_timeout": 20, **settings})
+    settings = Settings.of(**{"camera_fps": 100, "camera_timeout_s": 20, **settings})
     return closing(open_cameras(specs, settings, stats or Stats()).packets())
 
 
@@ -161,7 +161,7 @@ def test_the_stages_take_an_event_camera_through_an_outage(board, kernel, specs)
         return (packet for packet in results if packet.events is not None and len(packet.events))
 
     node = kernel.plug_genx320()
-    pipeline = Pipeline(*specs, poses=False, tensor="histo", camera_timeout=20)
+    pipeline = Pipeline(*specs, poses=False, tensor="histo", camera_timeout_s=20)
     with event_sensor(node), pipeline:
         results = iter(pipeline)
         taken = list(islice(with_events(), 2))
