@@ -40,7 +40,7 @@ def run(root, out, job=None, **options):
 
 def test_which_files_are_found(root, tmp_path):
     plant(root, dict.fromkeys(["a.in", "x/y/B.IN", "x/._a.in", ".git/c.in", "x/notes.txt"], ""))
-    plant(root, {"old/.kinesight-batch/lock": "", "old/result.in": "", "out/d.in": ""})
+    plant(root, {"old/.kinesight-batch/lock": "", "old/result.in": "", "out/a.in.in": ""})
     plant(tmp_path, {"elsewhere/e.in": ""})
     (root / "link").symlink_to(tmp_path / "elsewhere")
     (root / "x/circle").symlink_to(root)
