@@ -1,5 +1,6 @@
 """`kinesight run` as users call it: whole commands, start-up included."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import av
+import numpy as np
 
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_models import fetch
@@ -18,10 +20,11 @@ from tests.reference import DATA
 
 # The loop that Coral's demos run, less its decoder, which would only slow it further.
 STOCK_RECIPE = """
-import sys, cv2
+import sys, time, cv2
 from ai_edge_litert.interpreter import Interpreter
 network = Interpreter(sys.argv[1], num_threads=2)
 network.allocate_tensors()
+finished = []
 for path in sys.argv[2:]:
     video = cv2.VideoCapture(path)
     while (frame := video.read()[1]) is not None:
@@ -29,11 +32,20 @@ for path in sys.argv[2:]:
         network.set_tensor(network.get_input_details()[0]["index"], rgb[None])
         network.invoke()
         outputs = [network.get_tensor(each["index"]) for each in network.get_output_details()]
+        finished.append(time.perf_counter())
+print((len(finished) - 1) / (finished[-1] - finished[0]), "fps", file=sys.stderr)
 """
 
 
 def quietly(*command):
-    subprocess.run([str(part) for part in command], check=True, capture_output=True)
+    return subprocess.run([str(part) for part in command], check=True, capture_output=True)
+
+
+def rates(command, frames):
+    """Frames a second from the first result on, as the command reports it, and over its life."""
+    started = time.perf_counter()
+    running = re.search(rb"([\d.]+) fps", quietly(*command).stderr)[1]
+    return float(running), frames / (time.perf_counter() - started)
 
 
 def run(*arguments):
@@ -71,14 +83,21 @@ def run_rate():
         shipped = fetch("posenet_mobilenet_v1_075_481_641_quant_decoder.tflite")
         stock.write_bytes(strip(shipped.read_bytes()))
         out = ["--out", Path(folder, "a.jsonl")]
-        seconds = side_by_side(
-            partial(quietly, sys.executable, "-c", STOCK_RECIPE, stock, *videos),
-            *(partial(run, *videos, *flags, *out) for flags in cases.values()),
-            rounds=2,
-        )
+        commands = {"stock recipe": [sys.executable, "-c", STOCK_RECIPE, stock, *videos]}
+        commands |= {name: [KINESIGHT, "run", *videos, *each, *out] for name, each in cases.items()}
+        for command in commands.values():
+            quietly(*(videos[-1] if part in videos else part for part in command))
+        rounds = [[rates(command, frames) for command in commands.values()] for _ in range(3)]
+    best = np.max(rounds, axis=0)
     return [
-        {"Command": name, "Frames a second": frames / each, "Ratio": f"{seconds[0] / each:.2f}x"}
-        for name, each in zip(["stock recipe", *cases], seconds, strict=True)
+        {
+            "Command": name,
+            "Frames a second": running,
+            "Ratio": f"{running / best[0, 0]:.2f}x",
+            "With start-up": whole,
+            "Ratio with start-up": f"{whole / best[0, 1]:.2f}x",
+        }
+        for name, (running, whole) in zip(commands, best, strict=True)
     ]
 
 

@@ -1,5 +1,7 @@
 """The `kinesight` command: finds the subcommand, and turns failures into one line."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -61,8 +63,12 @@ class _Commands(click.Group):
 @click.version_option(package_name="kinesight")
 def main() -> None:
     """People, feature tracks and event tensors from frame and event cameras."""
-    # Frames run side by side, so OpenCV's own threads would only spin against each other.
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    # Work runs side by side already, so these libraries' own threads would only spin.
+    for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    # Loading numba makes objects that last; collecting among them costs a third of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     from kinesight.logs import log_to_stderr
 
     log_to_stderr()

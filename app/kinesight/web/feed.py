@@ -40,7 +40,8 @@ class Feed:
         self._backlogs: set[_Backlog] = set()
         self._scene: Scene | None = None
         self._next_scene_s = 0.0
-        self._encoder = ThreadPoolExecutor(1, "view-encoder")
+        # The loop shuts its own executor down last, after the requests that still use it.
+        loop.set_default_executor(ThreadPoolExecutor(1, "view-encoder"))
 
     def publish(self, packet: Packet) -> None:
         poses = self.latest[1] if self.latest and not packet.first else None
@@ -52,7 +53,6 @@ class Feed:
     def close(self) -> None:
         self._closed = True
         self._wake(None)
-        self._encoder.shutdown(wait=False)
 
     async def results(self) -> AsyncGenerator[bytes, None]:
         """Each result from now on."""
@@ -83,7 +83,7 @@ class Feed:
 
     async def encode(self, scene: Scene, layers: frozenset[str]) -> bytes:
         ready = scene.messages.get(layers)
-        return ready or await self._loop.run_in_executor(self._encoder, scene.message, layers)
+        return ready or await self._loop.run_in_executor(None, scene.message, layers)
 
     def _wake(self, line: bytes | None) -> None:
         if line is not None:

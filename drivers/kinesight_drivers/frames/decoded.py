@@ -1,5 +1,6 @@
 """A frame from FFmpeg, turned upright and converted only when its pixels are needed."""
 
+import threading
 from typing import cast
 
 import av
@@ -14,6 +15,16 @@ _LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444
 _QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
+class _PerThread(threading.local):
+    """A reformatter is costly to set up, and not safe to share."""
+
+    def __init__(self) -> None:
+        self.reformatter = VideoReformatter()
+
+
+_PER_THREAD = _PerThread()
+
+
 class DecodedFrame(Frame):
     def __init__(self, decoded: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
         self._decoded = decoded
@@ -24,8 +35,7 @@ class DecodedFrame(Frame):
         super().__init__(*(size[::-1] if self._turns % 2 else size))
 
     def _make_rgb(self) -> Pixels:
-        # The frame's own reformatter would start threads, and is not safe to share between ours.
-        rgb = VideoReformatter().reformat(
+        rgb = _PER_THREAD.reformatter.reformat(
             self._decoded, format="rgb24", src_color_range=self._decoded.color_range, threads=1
         )
         return self._upright(cast(Pixels, rgb.to_ndarray()))
