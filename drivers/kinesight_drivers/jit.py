@@ -14,6 +14,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _IMPORT = re.compile(r"^from (kinesight\w*)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_kernels: list[Any] = []
 
 
 @overload
@@ -36,7 +37,13 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
             compiled.enable_caching()
         except RuntimeError:
             _warn_uncached()
+        _kernels.append(compiled)
     return compiled
+
+
+def has_compiled() -> bool:
+    """Whether this process had to compile a kernel, which takes far longer than loading one."""
+    return any(each.stats.cache_misses for each in _kernels)
 
 
 @functools.cache

@@ -12,7 +12,11 @@ from kinesight_trial.callee import number
 def twice():
     return 2 * number()
 """
-SCRIPT = "from kinesight_trial.caller import twice; print(twice(), len(twice.stats.cache_hits))"
+SCRIPT = """
+from kinesight_drivers.jit import has_compiled
+from kinesight_trial.caller import twice
+print(twice(), has_compiled())
+"""
 
 
 @pytest.fixture
@@ -31,13 +35,13 @@ def run(tmp_path):
 
 def test_a_cached_kernel_follows_changes_to_those_that_it_calls(run):
     assert [run(number).stdout.split() for number in (1, 4, 4)] == [
-        [b"2", b"0"],
-        [b"8", b"0"],
-        [b"8", b"1"],
+        [b"2", b"True"],
+        [b"8", b"True"],
+        [b"8", b"False"],
     ]
 
 
 def test_kernels_run_where_no_cache_can_be_written(run):
     done = run(3, XDG_CACHE_HOME="/dev/null/x", NUMBA_CACHE_LOCATOR_CLASSES="UserWideCacheLocator")
-    assert done.stdout.split() == [b"6", b"0"]
+    assert done.stdout.split() == [b"6", b"True"]
     assert done.stderr.count(b"set NUMBA_CACHE_DIR") == 1

@@ -64,6 +64,8 @@ def _summarise(pipeline: "Pipeline", seconds: float, sightings: int, most: int) 
     parts = ["1 frame"]
     if stats.packets > 1:
         parts = [f"{stats.packets} frames at {(stats.packets - 1) / seconds:.1f} fps"]
+        if (jit := sys.modules.get("kinesight_drivers.jit")) and jit.has_compiled():
+            parts[0] += " while compiling kernels, which later runs reuse"
     if "inference" in stats.drivers or sightings:
         parts.append(f"{sightings} poses, at most {most} in a frame")
     parts += [f"{job} on {driver}" for job, driver in stats.drivers.items()]
