@@ -1,5 +1,6 @@
 """Videos and images as sources."""
 
+from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -25,26 +26,38 @@ class VideoSource(Source):
                 yield Packet(self.name, index, t_us, frame.width, frame.height, frame)
 
 
-class ImageSource(Source):
-    """Unrelated stills, a second apart, or with `fps` the frames of one sequence."""
+class FileSequence(Source):
+    """One file for each frame. A bad one is passed over, and reported at the end."""
 
-    def __init__(self, paths: Sequence[Path], fps: float | None = None) -> None:
+    def __init__(self, paths: Sequence[Path], rate_hz: float) -> None:
         self.name = readable_name(paths[0] if len(paths) == 1 else paths[0].parent)
         self.paths = paths
         self.count = len(paths)
-        self._still = fps is None
-        self._step_us = 1e6 / (fps or 1)
-        self.rate_hz = fps or 1
+        self.rate_hz = rate_hz
+        self._step_us = 1e6 / rate_hz
         self.duration_us = round(len(paths) * self._step_us)
 
-    def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
-        from kinesight_drivers.frames.images import read_image
+    @abstractmethod
+    def _read(self, path: Path, index: int, t_us: int) -> Packet: ...
 
+    def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
         with Failures() as failures:
             for index, path in enumerate(self.paths):
-                if (t_us := round(index * self._step_us)) < start_us:
-                    continue
-                with failures.collect():
-                    frame = read_image(path)
-                    size = frame.width, frame.height
-                    yield Packet(readable_name(path), index, t_us, *size, frame, still=self._still)
+                if (t_us := round(index * self._step_us)) >= start_us:
+                    with failures.collect():
+                        yield self._read(path, index, t_us)
+
+
+class ImageSource(FileSequence):
+    """Unrelated stills, a second apart, or with `fps` the frames of one sequence."""
+
+    def __init__(self, paths: Sequence[Path], fps: float | None = None) -> None:
+        super().__init__(paths, fps or 1)
+        self._still = fps is None
+
+    def _read(self, path: Path, index: int, t_us: int) -> Packet:
+        from kinesight_drivers.frames.images import read_image
+
+        frame = read_image(path)
+        size = frame.width, frame.height
+        return Packet(readable_name(path), index, t_us, *size, frame, still=self._still)
