@@ -66,8 +66,7 @@ def main() -> None:
     # Work runs side by side already, so these libraries' own threads would only spin.
     for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
-    # Loading numba makes objects that last; collecting among them costs a third of a short run.
-    gc.set_threshold(20_000)
+    # Collecting among numba's many objects on the way out would take a quarter of a short run.
     atexit.register(gc.freeze)
     from kinesight.logs import log_to_stderr
 
