@@ -227,7 +227,7 @@ def test_render_a_picture_and_a_video():
     write_events("dot.npy", make_events([5, 9], 7, 1, [0, 25_000]), (64, 48))
     run("render dot.npy out.png --start 0.02")
     assert np.argwhere(cv2.imread("out.png").min(axis=2) > 100).tolist() == [[7, 9]]
-    run("render in.raw out.mp4 --fps 10 --tensor event_cube")
+    run("render in.raw out.mp4 --speed 0.1 --tensor event_cube")
     with av.open("out.mp4") as video:
         times_s = [frame.time for frame in video.decode(video=0)]
     assert times_s == pytest.approx([0, 0.1, 0.2, 0.3, 0.4])

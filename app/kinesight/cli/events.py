@@ -123,12 +123,10 @@ def convert(
 @_window_options
 @_source_and_out
 @click.option(
-    "--fps",
-    type=click.FloatRange(0.1, 1000),
-    help="Play this many windows a second, for slow motion.  [default: real time]",
+    "--speed", default=1.0, metavar="X", help="Play at this many times real time.  [default: 1]"
 )
 def render(
-    source: Path, target: Path | None, out: Path | None, fps: float | None, settings: Settings
+    source: Path, target: Path | None, out: Path | None, speed: float, settings: Settings
 ) -> None:
     """Draw every window into an .mp4, or one into a .png or .jpg."""
     from kinesight.events import render_events
@@ -141,7 +139,7 @@ def render(
             settings,
             start_s=settings.start,
             end_s=settings.end,
-            fps=fps,
+            speed=speed,
             progress=show,
         )
     click.echo(f"{out}: {count} picture(s)", err=True)

@@ -13,6 +13,7 @@ from kinesight.events.viz import Pixels
 from kinesight.events.windows import Windows, open_reader, span_us
 from kinesight.files import atomic_path, check_output
 from kinesight.settings.events import EventSettings
+from kinesight.settings.output import OutputSettings
 
 
 def render_events(
@@ -22,16 +23,17 @@ def render_events(
     *,
     start_s: float = 0,
     end_s: float | None = None,
-    fps: float | None = None,
+    speed: float = 1,
     progress: Callable[[float], None] | None = None,
     **options: Any,
 ) -> int:
     """Draw each window into an .mp4, or the one at `start_s` as a .png or .jpg; return how many.
 
-    A video plays in real time, or at `fps` windows a second. A picture with an `end_s` shows
+    A video plays at `speed` times real time. A picture with an `end_s` shows
     everything from `start_s` to there.
     """
     settings = EventSettings.of(settings, **options)
+    speed = OutputSettings.of(speed=speed).speed
     path, out = Path(path), Path(out)
     is_video = out.suffix.lower() == ".mp4"
     if not is_video and out.suffix.lower() not in (".png", ".jpg", ".jpeg"):
@@ -52,8 +54,9 @@ def render_events(
 
         count = 0
         with closing(VideoWriter(partial)) as video:
-            for count, (t_us, picture) in enumerate(pictures, 1):
-                video.write(picture, round(1e6 * count / fps) if fps else t_us)
+            for t_us, picture in pictures:
+                count += 1
+                video.write(picture, round(t_us / speed))
                 if progress:
                     progress(reader.progress)
         return count
