@@ -45,8 +45,8 @@ def write_video(
 ):
     with av.open(str(path), "w", options=container_options or {}) as container:
         stream = container.add_stream(codec, rate=rate, options=options or {})
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         unit = Fraction(1, rate if times_ms is None else 1000)
         stream.codec_context.time_base = unit
         if rotation or mirrored:
