@@ -68,9 +68,7 @@ def _summarise(pipeline: "Pipeline", seconds: float, sightings: int, most: int) 
             parts[0] += " while compiling kernels, which later runs reuse"
     if "inference" in stats.drivers or sightings:
         parts.append(f"{sightings} poses, at most {most} in a frame")
-    parts += [f"{job} on {driver}" for job, driver in stats.drivers.items()]
-    parts += [f"{count} dropped at {where}" for where, count in stats.drops.items()]
-    parts += [f"{count} failures in {where}" for where, count in stats.errors.items()]
+    parts += stats.remarks()
     _log.info("; ".join(parts))
     if pipeline.written:
         _log.info("wrote %s", ", ".join(pipeline.written))

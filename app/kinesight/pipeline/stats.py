@@ -23,6 +23,14 @@ class Snapshot:
     drivers: dict[str, str]
     waiting_for: str | None
 
+    def remarks(self) -> list[str]:
+        """The drivers, drops and failures, as phrases for a summary or a status line."""
+        return [
+            *(f"{job} on {driver}" for job, driver in self.drivers.items()),
+            *(f"{count} dropped at {where}" for where, count in self.drops.items()),
+            *(f"{count} failures in {where}" for where, count in self.errors.items()),
+        ]
+
 
 @dataclass
 class Stats:

@@ -32,9 +32,7 @@ def status_line(stats: Snapshot) -> str:
     ]
     if "latency" in stats.stage_ms and not stats.waiting_for:
         parts.append(f"{stats.stage_ms['latency']:.0f} ms latency")
-    parts += [f"{job} on {driver}" for job, driver in stats.drivers.items()]
-    parts += [f"{count} dropped at {where}" for where, count in stats.drops.items()]
-    parts += [f"{count} failures in {where}" for where, count in stats.errors.items()]
+    parts += stats.remarks()
     return ", ".join(parts)
 
 
