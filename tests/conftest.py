@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 
 # Tests share one cache of rewritten models, and keep out of the user's own.
 os.environ["KINESIGHT_CACHE"] = str(Path(__file__).parents[1] / ".test_cache")
+os.environ["KINESIGHT_MIRROR"] = str(MIRROR)
 
 
 def pytest_addoption(parser):
@@ -45,8 +46,8 @@ def pytest_make_collect_report(collector):
 
 
 def _forbid_skip(report, node):
-    excused = node.get_closest_marker("hardware") or not node.config.getoption("no_skips")
-    if report.skipped and not excused:
+    may_skip = node.get_closest_marker("hardware") or not node.config.getoption("no_skips")
+    if report.skipped and not may_skip:
         report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
     return report
 

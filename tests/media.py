@@ -10,8 +10,9 @@ from pathlib import Path
 import av
 import numpy as np
 
-from kinesight.pipeline.packet import Packet, Person
-from kinesight.pipeline.parts import Output, Source
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Output, Source
+from kinesight.core.results import Person
 from kinesight_drivers.frames.frame import ArrayFrame
 
 KINESIGHT = str(Path(sys.executable).with_name("kinesight"))

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from kinesight.logs import StderrHandler
+from kinesight.core.logs import StderrHandler
 
 
 @pytest.fixture

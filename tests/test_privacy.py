@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from kinesight import Pipeline
-from kinesight.pipeline.packet import Disparity, Packet
-from kinesight.pipeline.parts import Source
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Source
+from kinesight.core.results import Disparity
 from kinesight.settings import SettingsError
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.media import numbered, person

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from mcap.reader import make_reader
 
+from kinesight.assembly.pipeline import Pipeline
 from kinesight.batch import Batch, ClipJob, PoseJob
 from kinesight.events import write_tensors
-from kinesight.pipeline.runner import Pipeline
 from kinesight_drivers.frames.images import read_image
 from tests.batch.jobs import contents
 from tests.clips.recordings import make_recording

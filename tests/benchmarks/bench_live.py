@@ -17,8 +17,8 @@ import psutil
 import pytest
 
 from kinesight import Pipeline
-from kinesight.outputs.record import to_json
-from kinesight.pipeline.parts import Output
+from kinesight.core.parts import Output
+from kinesight.core.record import to_json
 from kinesight.pose import PoseDetector
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_models import fetch

@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 
 from kinesight import Pipeline
-from kinesight.outputs.recording import RecordingOutput
-from kinesight.pipeline.replay import RecordingSource
+from kinesight.recording import RecordingOutput
+from kinesight.recording.source import RecordingSource
 from kinesight.web import ViewOutput
 from kinesight_drivers.frames.video import VideoFile
 from tests.benchmarks.harness import side_by_side, table

@@ -10,7 +10,7 @@ from tests.tools.tiny import tiny_posenet
 @pytest.fixture
 def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kinesight.logs.log_to_stderr", lambda *_, **__: None)
+    monkeypatch.setattr("kinesight.core.logs.log_to_stderr", lambda *_, **__: None)
     (tmp_path / "net.tflite").write_bytes(tiny_posenet())
     return lambda line: CliRunner().invoke(main, ["model", *line.split()])
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from kinesight.assembly.pipeline import Pipeline
 from kinesight.cli.clips import command
 from kinesight.clips import read_clip
-from kinesight.pipeline.runner import Pipeline
 from kinesight_drivers.frames.images import read_image
 from tests.clips.recordings import make_recording
 from tests.clips.videos import make_video

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from kinesight import Pipeline
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Source
 from kinesight.events import make_events, read_events, write_events
 from kinesight.events.processing import shows_motion
-from kinesight.events.sources import EventSource, WithEvents
-from kinesight.events.stages import event_stages
 from kinesight.events.windows import shifted
-from kinesight.pipeline.packet import Packet
-from kinesight.pipeline.parts import Source
 from kinesight.settings import Settings
+from kinesight.sources.events import EventSource, WithEvents
+from kinesight.stages.events import event_stages
 from kinesight_drivers.events import join
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.events.made import random_events, same, write_raw
@@ -184,6 +184,6 @@ def test_packets_without_events_are_left_alone_and_import_nothing_heavy():
     for stage in event_stages(Settings(tensor="histo")):
         stage(packet)
     assert (packet.tensor, packet.active, packet.extras) == (None, None, {})
-    code = "import sys, kinesight.events.stages, kinesight.events.suffixes; print(*sys.modules)"
+    code = "import sys, kinesight.stages.events; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "numba", "cv2", "h5py"} & set(loaded)

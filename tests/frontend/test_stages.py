@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from kinesight import Pipeline
+from kinesight.core.packet import Packet
+from kinesight.core.record import to_json
+from kinesight.core.results import Disparity
+from kinesight.core.stats import Stats
 from kinesight.frontend import metoak_depth
-from kinesight.frontend.stages import depth_stages, feature_stages
 from kinesight.outputs.ply import PlyOutput
-from kinesight.outputs.record import to_json
-from kinesight.pipeline.packet import Disparity, Packet
-from kinesight.pipeline.stats import Stats
 from kinesight.settings import Settings
+from kinesight.stages.features import depth_stages, feature_stages
 from kinesight_drivers.frames.disparity import read_disparity
 from tests import media
 from tests.frontend.scenes import disparity_frame, shifted, texture, write_disparity

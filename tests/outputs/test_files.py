@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from kinesight import Pipeline
-from kinesight.errors import describe
+from kinesight.core.errors import describe
 from kinesight.outputs.drawing import draw
 from kinesight.outputs.lines import JsonlOutput
 from kinesight.outputs.table import CsvOutput, MotOutput

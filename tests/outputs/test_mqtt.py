@@ -14,13 +14,13 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from kinesight import Pipeline
-from kinesight.errors import describe
+from kinesight.core.errors import describe
+from kinesight.core.stats import Stats
 from kinesight.outputs import mqtt
 from kinesight.outputs.discovery import Topics, slug
-from kinesight.pipeline.stats import Stats
 from kinesight.settings import Settings, SettingsError
 from kinesight.settings.mqtt import Broker, parse_broker
-from kinesight.zones import Zones
+from kinesight.stages.zones import Zones
 from tests.media import KINESIGHT, Counting, numbered, packet, person, wait_until, write_video
 
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+from kinesight.assembly import pipeline as runner
 from kinesight.cli.main import main
-from kinesight.pipeline import runner
 from tests.fakes.scene import repeating
 from tests.fakes.video4linux import Kernel, Node
 

@@ -9,11 +9,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from kinesight import Pipeline
-from kinesight.pipeline.packet import Packet, Person
-from kinesight.pipeline.warming import warm_up
+from kinesight.assembly.warming import warm_up
+from kinesight.core.packet import Packet
+from kinesight.core.results import Person
 from kinesight.settings import Settings
 from kinesight.sparse import Cloud, Recording, load_model
-from kinesight.sparse.stages import network_stages, warm_up_networks
+from kinesight.stages.labels import network_stages, warm_up_networks
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.sparse import scenes
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from kinesight.pipeline.packet import Detection, Packet
-from kinesight.pipeline.stats import Stats
+from kinesight.core.packet import Detection, Packet
+from kinesight.core.stats import Stats
 from kinesight.settings import Settings
+from kinesight.stages.people import people_stages, schedule_stages
 from kinesight.tracking import ChangeDetector
-from kinesight.tracking.stages import people_stages, schedule_stages
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.tracking.scene import BLUE, HEIGHT, WIDTH, Figure, paint, poses_of, times
 

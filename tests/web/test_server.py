@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kinesight import Pipeline
-from kinesight.pipeline.packet import Packet
+from kinesight.core.packet import Packet
 from kinesight.settings import Live, Secret, Settings
 from kinesight.web import routes, scene
 from kinesight_drivers.frames.frame import ArrayFrame

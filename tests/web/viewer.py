@@ -7,7 +7,7 @@ import struct
 import numpy as np
 from websockets.sync.client import connect
 
-from kinesight.pipeline.packet import Features
+from kinesight.core.results import Features
 from kinesight.web.scene import LAYERS
 from tests.media import numbered, person
 

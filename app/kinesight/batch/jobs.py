@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from kinesight.batch.ledger import content_digest
-from kinesight.events.suffixes import EVENT_SUFFIXES
 from kinesight.settings import Section, Settings, SettingsError
 from kinesight.settings.clips import ClipSettings
 from kinesight.settings.events import EventSettings
 from kinesight.settings.features import FeatureSettings
-from kinesight.settings.networks import NetworkSettings
 from kinesight.settings.pose import PoseSettings
 from kinesight.settings.source import SourceSettings
+from kinesight.settings.sparse import SparseSettings
 from kinesight.settings.tracking import TrackingSettings
 from kinesight.settings.zones import ZoneSettings
+from kinesight_drivers.event_suffixes import EVENT_SUFFIXES
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 if TYPE_CHECKING:
-    from kinesight.pipeline.packet import Packet
+    from kinesight.core.packet import Packet
     from kinesight.pose import PoseDetector
 
 Processor: TypeAlias = Callable[[Path, str, Path], int]
@@ -102,7 +102,7 @@ class PoseJob(Job):
         TrackingSettings,
         FeatureSettings,
         EventSettings,
-        NetworkSettings,
+        SparseSettings,
         ZoneSettings,
     ) - {"sources", "fps", "event_offset_ms"} | {"record_frames", "record_quality"}
     known_formats = ("jsonl", "csv", "mot", "mp4", "mcap")
@@ -110,7 +110,7 @@ class PoseJob(Job):
 
     @contextmanager
     def start(self, threads: int) -> Iterator[Processor]:
-        from kinesight.pipeline.runner import Pipeline
+        from kinesight.assembly.pipeline import Pipeline
 
         settings = Settings.of(self.settings, threads=threads)
         recorded = Settings.of(self.settings, threads=None)
@@ -186,7 +186,7 @@ class ClipJob(Job):
 
     @contextmanager
     def start(self, threads: int) -> Iterator[Processor]:
-        from kinesight.clips.plan import cut_clips, save_clip
+        from kinesight.batch.clip_plan import cut_clips, save_clip
 
         settings = Settings.of(self.settings, threads=threads)
 

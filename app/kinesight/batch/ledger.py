@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from kinesight.files import atomic_path
+from kinesight.core.files import atomic_path
 
 LEDGER_FOLDER = ".kinesight-batch"
 _VERSION = 1

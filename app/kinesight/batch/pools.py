@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kinesight.batch.local_worker import become_worker
 from kinesight.batch.task import Order, Outcome, run_task
-from kinesight.errors import describe
+from kinesight.core.errors import describe
 
 _log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from kinesight.batch.ledger import LEDGER_FOLDER, Ledger, stamp_of
 from kinesight.batch.pools import DaskPool, LocalPool, Pool
 from kinesight.batch.task import Order, Outcome, failure
 from kinesight.batch.tree import find_inputs
-from kinesight.errors import describe
+from kinesight.core.errors import describe
 from kinesight.settings import SettingsError
 from kinesight_drivers.cores import usable_cores
 

@@ -12,8 +12,8 @@ from typing import Literal
 
 from kinesight.batch.jobs import Job, Processor
 from kinesight.batch.ledger import Ledger, Receipt, content_digest, stamp_of
-from kinesight.errors import describe
-from kinesight.files import readable_name
+from kinesight.core.errors import describe
+from kinesight.core.files import readable_name
 
 
 @dataclass(frozen=True)

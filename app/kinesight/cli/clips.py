@@ -12,9 +12,9 @@ from kinesight.batch.jobs import ClipJob
 from kinesight.cli.batch import clip_options, run_batch
 from kinesight.cli.options import SectionedCommand
 from kinesight.cli.progress import progress_bar
-from kinesight.events.suffixes import EVENT_SUFFIXES
-from kinesight.files import check_output, readable_name
+from kinesight.core.files import check_output, readable_name
 from kinesight.settings import SettingsError
+from kinesight_drivers.event_suffixes import EVENT_SUFFIXES
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 _LABEL = r"\.(frames|events|person\d+(-part\d+)?)-\d+"
@@ -54,7 +54,7 @@ def command(source: Path, out: Path, job: ClipJob) -> None:
 def _cut_file(
     job: ClipJob, source: Path, stem: Path, suffixes: list[str], *, plain_if_alone: bool = False
 ) -> None:
-    from kinesight.clips.plan import cut_clips, save_clip
+    from kinesight.batch.clip_plan import cut_clips, save_clip
 
     check_output(Path(f"{stem}{suffixes[0]}"), [source])
     clips = cut_clips(source, readable_name(source), job.plan, job.settings)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from kinesight.errors import describe
+from kinesight.core.errors import describe
 from kinesight.settings import Settings, SettingsError
 from kinesight.settings.load import load_settings
 from kinesight.settings.reference import example_toml, given_values

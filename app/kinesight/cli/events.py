@@ -68,7 +68,7 @@ def command() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each file.")
 def info(files: tuple[Path, ...], as_json: bool, settings: Settings) -> None:
     """Print each recording's format, size, counts and times."""
-    from kinesight.errors import Failures
+    from kinesight.core.errors import Failures
     from kinesight.events.summary import summarise
     from kinesight.events.windows import open_reader
 

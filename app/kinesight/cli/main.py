@@ -48,7 +48,7 @@ class _Commands(click.Group):
         except (OSError, ValueError, RuntimeError, ImportError, MemoryError) as error:
             if os.environ.get("KINESIGHT_DEBUG"):
                 raise
-            from kinesight.errors import describe
+            from kinesight.core.errors import describe
             from kinesight.settings import SettingsError
 
             click.echo(f"kinesight: {describe(error)}", err=True)
@@ -68,6 +68,6 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     # Collecting among numba's many objects on the way out would take a quarter of a short run.
     atexit.register(gc.freeze)
-    from kinesight.logs import log_to_stderr
+    from kinesight.core.logs import log_to_stderr
 
     log_to_stderr()

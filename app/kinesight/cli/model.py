@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from kinesight.files import atomic_path, check_output
+from kinesight.core.files import atomic_path, check_output
 from kinesight.pose.models import reading_model
 from kinesight.settings.pose import parse_size
 from kinesight_models import MANIFEST, SCHEMA, fetch

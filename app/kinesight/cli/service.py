@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from kinesight.errors import describe
+from kinesight.core.errors import describe
 from kinesight.settings.load import load_settings
 
 _config = partial(click.option, "--config", type=click.Path(path_type=Path))

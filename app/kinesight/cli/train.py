@@ -9,9 +9,9 @@ from click.core import ParameterSource
 
 from kinesight.cli.options import SectionedCommand, flag_for
 from kinesight.cli.progress import progress_bar
-from kinesight.files import check_output
+from kinesight.core.files import check_output
 from kinesight.settings.events import EventSettings
-from kinesight.settings.networks import READING_KEYS, TrainSettings
+from kinesight.settings.sparse import READING_KEYS, TrainSettings
 
 if TYPE_CHECKING:
     from kinesight.sparse.training.loop import Trainer

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.files import atomic_path
+from kinesight.core.files import atomic_path
 
 VERSION = 1
 _VERSION_KEY = "kinesight_clip"

@@ -8,8 +8,8 @@ import numpy as np
 
 from kinesight.clips.clip import EventClip
 from kinesight.clips.sequence import ClipSource, Indices
+from kinesight.core.files import readable_name
 from kinesight.events.windows import load_until, open_reader, shifted
-from kinesight.files import readable_name
 from kinesight.settings.events import EventSettings
 from kinesight_drivers.events.layout import Words, as_words, from_words
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from kinesight.clips.clip import Clip, EventClip, PoseClip, VideoClip
-from kinesight.files import atomic_path
+from kinesight.core.files import atomic_path
 from kinesight.samplers import TemporalSegmentSampler, frame_idx_to_list
 from kinesight_drivers.frames.frame import ArrayFrame, Pixels, resize
 from kinesight_drivers.frames.images import write_image
@@ -78,8 +78,9 @@ def _event_painter(clip: EventClip, width: int, height: int) -> Callable[[int], 
 
 def _pose_painter(clip: PoseClip, width: int, height: int) -> Callable[[int], Pixels]:
     """Each pose in the middle of its tile, all at one scale."""
+    from kinesight.core.packet import Packet
+    from kinesight.core.results import Person
     from kinesight.outputs.drawing import draw
-    from kinesight.pipeline.packet import Packet, Person
     from kinesight.tracking import body_boxes
 
     boxes = body_boxes(clip.keypoints)

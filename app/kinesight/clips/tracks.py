@@ -8,7 +8,8 @@ import numpy as np
 
 from kinesight.clips.clip import PoseClip
 from kinesight.clips.sequence import ClipSource, Indices
-from kinesight.pipeline.packet import Floats, Packet
+from kinesight.core.packet import Packet
+from kinesight_drivers.arrays import Floats
 
 
 class _Sighting(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from kinesight.clips.clip import VideoClip
 from kinesight.clips.sequence import ClipSource, Indices
-from kinesight.files import readable_name
+from kinesight.core.files import readable_name
 from kinesight_drivers.frames.frame import MAX_SIDE_PX, Frame, resize
 from kinesight_drivers.frames.seek import SeekableVideo
 

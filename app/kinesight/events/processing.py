@@ -7,6 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
+from kinesight.core.packet import Packet
 from kinesight.events.exponential import ExponentialSurface
 from kinesight.events.filters import BackgroundFilter, HotPixelFilter
 from kinesight.events.grid import Tensor
@@ -15,7 +16,6 @@ from kinesight.events.simulation import EventSimulator
 from kinesight.events.tensors import binary_frame, diff
 from kinesight.events.viz import Pixels, viz_diff, viz_timesurface
 from kinesight.events.windows import shifted
-from kinesight.pipeline.packet import Packet
 from kinesight.settings.events import EventSettings
 from kinesight_drivers.events.layout import Events, as_events, check_sensor_size
 

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from kinesight.events.pile import Pile
+from kinesight.events.buffer import EventBuffer
 from kinesight_drivers.events.file import Block, Hints, IndexedFile
 from kinesight_drivers.events.formats import open_event_file
 from kinesight_drivers.events.layout import (
@@ -172,7 +172,7 @@ class EventReader:
     def _load(self, expected: int, most: int | None, end_us: int | None) -> Events:
         """Take events until there are `most` of them or one is at `end_us`."""
         missing = sys.maxsize if most is None else most
-        pile = None
+        buffer = None
         try:
             while missing and self._fill():
                 stop = len(self._block)
@@ -181,17 +181,17 @@ class EventReader:
                 events = self._take(min(stop, self._place + missing))
                 missing -= len(events)
                 is_last = self._place < len(self._block) or not missing
-                if pile is None:
+                if buffer is None:
                     if is_last:
                         return events
-                    pile = Pile(min(expected, self._guess_remaining(len(events))))
-                    self.file.room = pile.room
-                pile.add(events)
+                    buffer = EventBuffer(min(expected, self._guess_remaining(len(events))))
+                    self.file.room = buffer.room
+                buffer.add(events)
                 if is_last:
                     break
         finally:
             self.file.room = new_words
-        return pile.events() if pile else join([])
+        return buffer.events() if buffer else join([])
 
     def _guess_remaining(self, in_hand: int) -> int:
         """Generous: memory that is never written costs nothing, and growing costs a copy."""

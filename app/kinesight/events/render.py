@@ -6,14 +6,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from kinesight.core.files import atomic_path, check_output
 from kinesight.events.processing import EventProcessing
 from kinesight.events.reader import EventReader
-from kinesight.events.sources import window_packets
 from kinesight.events.viz import Pixels
 from kinesight.events.windows import Windows, open_reader, span_us
-from kinesight.files import atomic_path, check_output
 from kinesight.settings.events import EventSettings
 from kinesight.settings.output import OutputSettings
+from kinesight.sources.events import window_packets
 
 
 def render_events(

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from kinesight.core.files import readable_name
 from kinesight.events.reader import EventReader
-from kinesight.files import readable_name
 
 
 def summarise(reader: EventReader) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import h5py
 
+from kinesight.core.files import atomic_path, check_output, readable_name
 from kinesight.events.processing import noise_filters
 from kinesight.events.registry import TensorMaker
 from kinesight.events.windows import Windows, open_reader, shifted, span_us
-from kinesight.files import atomic_path, check_output, readable_name
 from kinesight.settings.events import EventSettings
 
 VERSION = 1

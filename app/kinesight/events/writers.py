@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from kinesight.core.files import atomic_path, check_output
 from kinesight.events.reader import EventReader
 from kinesight.events.windows import open_reader
-from kinesight.files import atomic_path, check_output
 from kinesight.settings.events import EventSettings
 from kinesight_drivers.events import writers
 from kinesight_drivers.events.layout import (

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kinesight.frontend.points import Floats, as_points
+from kinesight.frontend.points import as_points
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import MAX_SIDE_PX, Pixels
 from kinesight_drivers.frontend.choice import resolve_driver
 from kinesight_drivers.frontend.contract import Driver, describe, make_options

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kinesight.frontend.points import Floats, as_points
+from kinesight.frontend.points import as_points
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 MIN_INLIERS = 6

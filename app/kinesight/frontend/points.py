@@ -1,9 +1,9 @@
 """Lists of image points, as callers give them."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float32]
+from kinesight_drivers.arrays import Floats
 
 
 def as_points(points: ArrayLike, count: int | None = None) -> Floats:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.core.results import Features
 from kinesight.frontend.flow import PointFlow, find_corners
 from kinesight.frontend.motion import CameraMotion, camera_motion
-from kinesight.frontend.points import Floats
-from kinesight.pipeline.packet import Features
 from kinesight.settings.features import FeatureSettings
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frontend.software.pyramid import Pyramid
 from kinesight_drivers.frontend.software.selection import Ints, keep_apart

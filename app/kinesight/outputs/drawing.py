@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.pipeline.packet import Floats, Packet, Person
+from kinesight.core.packet import Packet
+from kinesight.core.results import Person
 from kinesight.pose import EDGES
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels, resize
 
 Colour = tuple[int, int, int]

@@ -6,9 +6,9 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import BinaryIO
 
-from kinesight.outputs.record import to_json
-from kinesight.pipeline.packet import Packet
-from kinesight.pipeline.parts import Output
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Output
+from kinesight.core.record import to_json
 
 
 class LineOutput(Output):

@@ -12,14 +12,14 @@ from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from kinesight.errors import describe
+from kinesight.core.errors import describe
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Output
+from kinesight.core.stats import Stats
 from kinesight.outputs.discovery import Topics, slug
-from kinesight.pipeline.packet import Packet
-from kinesight.pipeline.parts import Output
-from kinesight.pipeline.stats import Stats
 from kinesight.settings import Settings
 from kinesight.settings.mqtt import parse_broker
-from kinesight.zones import SteadyCount
+from kinesight.stages.zones import SteadyCount
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from kinesight.files import atomic_path
+from kinesight.core.files import atomic_path
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Output
 from kinesight.outputs.drawing import draw
-from kinesight.pipeline.packet import Packet
-from kinesight.pipeline.parts import Output
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frames.images import write_image
 

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.files import atomic_path
-from kinesight.pipeline.packet import Floats, Packet
-from kinesight.pipeline.parts import Output
+from kinesight.core.files import atomic_path
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Output
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frontend.software.depth import i420_to_rgb
 

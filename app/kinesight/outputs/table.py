@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
+from kinesight.core.packet import Packet
+from kinesight.core.record import person_record
 from kinesight.outputs.lines import LineOutput
-from kinesight.outputs.record import person_record
-from kinesight.pipeline.packet import Packet
 from kinesight.pose import KEYPOINT_NAMES
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Output
 from kinesight.outputs.drawing import draw
-from kinesight.pipeline.packet import Packet
-from kinesight.pipeline.parts import Output
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frames.writer import VideoWriter
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.core.poses import Poses
 from kinesight.pose.fields import Field, find_roots, is_taken, pop_root, walk_pose
-from kinesight.pose.poses import Floats, Poses
 from kinesight.pose.skeleton import KEYPOINTS, OUTPUT_CHANNELS
 from kinesight.settings.pose import MAX_REFINE_STEPS
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.jit import kernel
 

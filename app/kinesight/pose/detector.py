@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from kinesight.core.poses import Poses
 from kinesight.pose.models import Model
 from kinesight.pose.networks import MOVENET, POSENET, Networks
-from kinesight.pose.poses import Poses
 from kinesight.pose.refiner import refine_poses
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.pose.voting import vote_poses

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.pose.poses import Floats
 from kinesight.pose.skeleton import KEYPOINTS, TREE
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 Field: TypeAlias = tuple[NDArray[Any], float, float]

@@ -12,9 +12,9 @@ import math
 import numpy as np
 
 from kinesight.pose.fields import Field
-from kinesight.pose.poses import Floats
 from kinesight.pose.skeleton import KEYPOINTS, SIGMAS
 from kinesight.pose.voting import pose_size
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 CELLS = 48

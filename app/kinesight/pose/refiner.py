@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.core.poses import Poses
 from kinesight.pose.movenet import CELLS, choose_person, move_keypoints, nearness
-from kinesight.pose.poses import Floats, Poses
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.pose.voting import pose_size, score_poses
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Frame, Pixels, resize
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.jit import kernel

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from kinesight.core.poses import Poses
 from kinesight.pose.decoder import as_fields, logit, propose, ranking
 from kinesight.pose.fields import Field, sigmoid
-from kinesight.pose.poses import Floats, Poses
 from kinesight.pose.skeleton import KEYPOINTS, SIGMAS
 from kinesight.settings.pose import PoseSettings
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.jit import kernel
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinesight.pipeline.runner import Pipeline
+from kinesight.assembly.pipeline import Pipeline
 from kinesight.service.warming import on_its_own
 from kinesight.settings import Settings
 from kinesight_models import fetch

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from kinesight.errors import describe
+from kinesight.core.errors import describe
 from kinesight.service.install import UNIT
 from kinesight.service.throttling import throttling
 

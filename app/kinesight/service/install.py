@@ -12,10 +12,10 @@ from importlib import resources
 from pathlib import Path
 
 import kinesight
-from kinesight.files import atomic_path
-from kinesight.pipeline.live import is_camera
+from kinesight.core.files import atomic_path
 from kinesight.settings import Settings
 from kinesight.settings.load import load_settings
+from kinesight.sources.live import is_camera
 from kinesight_models import MANIFEST, PEOPLE_SAMPLE, fetch
 
 UNIT = Path("etc/systemd/system/kinesight.service")

@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 
-from kinesight.errors import describe
+from kinesight.core.errors import describe
 
 
 class Notifier:

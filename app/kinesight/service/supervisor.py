@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from kinesight.errors import describe
-from kinesight.pipeline.runner import Pipeline
-from kinesight.pipeline.stats import Snapshot
+from kinesight.assembly.pipeline import Pipeline
+from kinesight.core.errors import describe
+from kinesight.core.stats import Snapshot
 from kinesight.service.notify import Notifier
 from kinesight.service.signals import Signals
 from kinesight.settings import Live, Settings

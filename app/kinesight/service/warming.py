@@ -2,7 +2,7 @@
 
 import tempfile
 
-from kinesight.pipeline.runner import Pipeline
+from kinesight.assembly.pipeline import Pipeline
 from kinesight.service.install import DOWNLOADS
 from kinesight.settings import Settings
 from kinesight_models import PEOPLE_SAMPLE, fetch

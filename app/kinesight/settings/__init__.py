@@ -5,11 +5,11 @@ from kinesight.settings.events import EventSettings
 from kinesight.settings.features import FeatureSettings
 from kinesight.settings.live import LiveSettings
 from kinesight.settings.mqtt import MqttSettings
-from kinesight.settings.networks import NetworkSettings
 from kinesight.settings.output import OutputSettings
 from kinesight.settings.pose import PoseSettings
 from kinesight.settings.recording import RecordingSettings
 from kinesight.settings.source import SourceSettings
+from kinesight.settings.sparse import SparseSettings
 from kinesight.settings.tracking import TrackingSettings
 from kinesight.settings.view import ViewSettings
 from kinesight.settings.zones import ZoneSettings
@@ -24,7 +24,7 @@ class Settings(
     TrackingSettings,
     FeatureSettings,
     EventSettings,
-    NetworkSettings,
+    SparseSettings,
     LiveSettings,
     ViewSettings,
     RecordingSettings,

@@ -12,8 +12,8 @@ import numpy as np
 from kinesight.sparse import functional
 from kinesight.sparse.backend import Array, backend_of
 from kinesight.sparse.kernels import Kernel, PerAxis, per_axis
-from kinesight.sparse.products import Floats
 from kinesight.sparse.tensor import SparseTensor
+from kinesight_drivers.arrays import Floats
 
 Seed: TypeAlias = np.random.Generator | int | None
 

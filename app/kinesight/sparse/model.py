@@ -9,8 +9,8 @@ import numpy as np
 import safetensors.numpy
 from pydantic import Field, ValidationError
 
-from kinesight.files import atomic_path
-from kinesight.settings.networks import MAX_BLOCKS, TimeKernel, Widths
+from kinesight.core.files import atomic_path
+from kinesight.settings.sparse import MAX_BLOCKS, TimeKernel, Widths
 from kinesight.sparse.crf import TrilateralCRF
 from kinesight.sparse.functional import softmax
 from kinesight.sparse.inputs.clouds import Cloud, CloudEncoding
@@ -20,8 +20,8 @@ from kinesight.sparse.inputs.poses import Movement, PoseEncoding
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.layers import Layer, Seed
 from kinesight.sparse.networks import MinkowskiNet, MinkowskiUNet
-from kinesight.sparse.products import Floats
 from kinesight.sparse.tensor import SparseTensor, Voxels
+from kinesight_drivers.arrays import Floats
 
 Encoding: TypeAlias = EventEncoding | PoseEncoding | CloudEncoding
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kinesight.settings.networks import TimeKernel
+from kinesight.settings.sparse import TimeKernel
 from kinesight.sparse.functional import concatenate, global_pool
 from kinesight.sparse.kernels import Kernel
 from kinesight.sparse.layers import (

@@ -6,15 +6,13 @@ fewer than six repeats its last row, which stores the same sum twice.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinesight.sparse.keys import Integers, Rows
 from kinesight.sparse.maps import TILE_ROWS, KernelMap
 from kinesight.sparse.threads import share
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 from kinesight_drivers.simd import Lanes, load, multiply_add, store
-
-Floats = NDArray[np.float32]
 
 LANES = 16
 _PRODUCTS_PER_NS = 50

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinesight.pipeline.packet import Floats
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.jit import kernel
 

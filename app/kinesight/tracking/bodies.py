@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinesight.pipeline.packet import Floats
 from kinesight.pose.skeleton import KEYPOINTS
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 
@@ -37,7 +37,7 @@ class Bodies(NamedTuple):
     """`[n, 2]`, about at the hips."""
     statures: Floats
     """`[n]`: standing height in pixels."""
-    doubts: Floats
+    uncertainties: Floats
     """`[n]`: how many times less sure the stature is than if the whole body were in view."""
     joints: Floats
     """`[n, 17, 2]`: the keypoints, with the figure's in place of hidden and stray ones."""
@@ -70,9 +70,9 @@ def _fit_bodies(keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats, Floa
     count = len(keypoints)
     centres, statures = np.empty((count, 2), np.float32), np.empty(count, np.float32)
     joints, boxes = np.empty((count, KEYPOINTS, 2), np.float32), np.empty((count, 4), np.float32)
-    doubts = np.empty(count, np.float32)
+    uncertainties = np.empty(count, np.float32)
     for n in range(count):
-        doubts[n] = _doubt(keypoints[n])
+        uncertainties[n] = _uncertainty(keypoints[n])
         centre, down = _fit_figure(keypoints[n])
         stature = abs(down)
         left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
@@ -88,7 +88,7 @@ def _fit_bodies(keypoints: Floats) -> tuple[Floats, Floats, Floats, Floats, Floa
         boxes[n, 0], boxes[n, 2] = left - margin_x, right + margin_x
         boxes[n, 1], boxes[n, 3] = top - _MARGIN_Y * stature, bottom + _MARGIN_Y * stature
         centres[n, 0], centres[n, 1], statures[n] = centre.real, centre.imag, stature
-    return centres, statures, doubts, joints, boxes
+    return centres, statures, uncertainties, joints, boxes
 
 
 @kernel
@@ -97,7 +97,7 @@ def _belief(score: float) -> float:
 
 
 @kernel
-def _doubt(pose: Floats) -> float:
+def _uncertainty(pose: Floats) -> float:
     highest, lowest = 0.5, -0.5
     for k in range(KEYPOINTS):
         if pose[k, 2] > _SEEN_SCORE:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight.frontend import PointFlow, camera_motion
-from kinesight.pipeline.packet import Floats
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.tracking.tracks import Flags
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Frame, resize
 from kinesight_drivers.frontend.software.pyramid import Pyramid
 from kinesight_drivers.jit import kernel

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.pipeline.packet import Packet
+from kinesight.core.packet import Packet
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.jit import kernel
 

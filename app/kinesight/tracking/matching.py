@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.pipeline.packet import Floats
 from kinesight.tracking.appearance import look_distance
 from kinesight.tracking.motion import DETECTION_ERROR, GOOD_SCORE
 from kinesight.tracking.tracks import Flags, Record, Table
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 OTHER_LOOK = 0.53
@@ -36,7 +36,7 @@ def log_odds(tracks: Table, seen: Table) -> NDArray[np.float64]:
             if surprise > _MAX_SURPRISE:
                 continue
             growth = np.log(body["stature"] / track["stature"]) / _STATURE_ERROR
-            growth /= max(body["doubt"], track["doubt"])
+            growth /= max(body["uncertainty"], track["uncertainty"])
             # Student's t for place and size: the network's errors have long tails.
             total = _ODDS_IN_PLACE - 3 * np.log1p(surprise / 4)
             total -= np.log(variance / (DETECTION_ERROR * track["stature"]) ** 2)

@@ -7,8 +7,8 @@ Both axes share their variances.
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.pipeline.packet import Floats
 from kinesight.tracking.tracks import Record, Table
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 DETECTION_ERROR = 0.06
@@ -33,7 +33,9 @@ _CLEAR_AGREEMENT = 0.6
 def start_motion(seen: Table) -> None:
     for body in seen:
         quality = min(1.0, max(0.2, body["score"] / GOOD_SCORE))
-        body["centre_variance"] = (DETECTION_ERROR * body["stature"]) ** 2 * body["doubt"] / quality
+        body["centre_variance"] = (
+            (DETECTION_ERROR * body["stature"]) ** 2 * body["uncertainty"] / quality
+        )
         body["velocity_variance"] = (_START_SPEED * body["stature"]) ** 2
 
 

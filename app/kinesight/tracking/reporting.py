@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kinesight.pipeline.packet import Person
+from kinesight.core.results import Person
 from kinesight.tracking.tracks import Flags, Table, boxes_of
 from kinesight.tracking.updates import CARRY_S, COAST_S
 
-_DOUBTFUL_SCORE, _CERTAIN_SCORE = 0.4, 0.8
+_WEAK_SCORE, _CERTAIN_SCORE = 0.4, 0.8
 _RESTING_GRACE_S = 0.7
 """Three checks of a resting network, on the tracker's slowed clock."""
 
@@ -33,7 +33,7 @@ def report(
 
 def _in_grace(tracks: Table, resting: bool) -> Flags:
     """Whom to show although missed: the surer and the longer known, the longer."""
-    trust = (tracks["score"] - _DOUBTFUL_SCORE) / (_CERTAIN_SCORE - _DOUBTFUL_SCORE)
+    trust = (tracks["score"] - _WEAK_SCORE) / (_CERTAIN_SCORE - _WEAK_SCORE)
     grace_s = np.minimum(tracks["age_s"] / 2, CARRY_S) * np.minimum(trust, 1)
     if resting:
         least_s = np.minimum(tracks["age_s"], _RESTING_GRACE_S) * tracks["in_view"]

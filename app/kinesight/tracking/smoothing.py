@@ -7,8 +7,8 @@ A disagreement that lasts, or is large for that keypoint, opens the filter.
 
 import numpy as np
 
-from kinesight.pipeline.packet import Floats
 from kinesight.tracking.tracks import Record
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 _RESTING_RATE_HZ = 1.5

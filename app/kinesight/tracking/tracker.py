@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from kinesight.pipeline.packet import Floats, Person
+from kinesight.core.results import Person
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.settings.tracking import TrackingSettings
 from kinesight.tracking import matching, motion, updates
@@ -15,6 +15,7 @@ from kinesight.tracking.bodies import fit_bodies
 from kinesight.tracking.flow import NO_MOTION, SceneFlow
 from kinesight.tracking.reporting import report
 from kinesight.tracking.tracks import TRACK, Flags, Table, boxes_of, sightings
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
 
 MAX_TRACKS = 512

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.pipeline.packet import Floats
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.tracking.appearance import LOOK_SIZE, describe_looks
 from kinesight.tracking.bodies import fit_bodies
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -35,7 +35,7 @@ TRACK = np.dtype(
         ("covariance", "f4"),
         ("velocity_variance", "f4"),
         ("stature", "f4"),
-        ("doubt", "f4"),  # of the stature: 1 for a whole body, and more for part of one
+        ("uncertainty", "f4"),  # of the stature: 1 for a whole body, and more for part of one
         ("edges", "f4", 4),  # of the box, in statures from the centre
         ("look", "f4", LOOK_SIZE),
         ("overlap", "f4"),  # the largest share of the box that lies in someone else's
@@ -56,7 +56,7 @@ def sightings(keypoints: Floats, scores: Floats, rgb: Pixels | None) -> Table:
     seen["keypoints"], seen["score"], seen["joints"] = keypoints, scores, bodies.joints
     seen["centre"], seen["stature"] = bodies.centres, bodies.statures
     seen["edges"] = (bodies.boxes - np.tile(bodies.centres, 2)) / bodies.statures[:, None]
-    seen["doubt"] = bodies.doubts
+    seen["uncertainty"] = bodies.uncertainties
     seen["detections"], seen["in_view"] = 1, True
     if rgb is not None:
         seen["look"] = describe_looks(rgb, bodies.joints, bodies.statures)

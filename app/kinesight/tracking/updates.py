@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from kinesight.pipeline.packet import Floats
 from kinesight.tracking.appearance import look_distance
 from kinesight.tracking.assignment import Indices
 from kinesight.tracking.matching import OTHER_LOOK, same_body
 from kinesight.tracking.motion import GOOD_SCORE, correct_motion
 from kinesight.tracking.smoothing import blend, smooth_keypoints
 from kinesight.tracking.tracks import Record, Table
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
 CARRY_S = 1.5
@@ -64,9 +64,9 @@ def _learn(track: Record, seen: Record) -> None:
     mean = 1 / track["detections"]  # A young track is the plain mean of what it has seen.
     growth = min(_MAX_GROWTH, max(-_MAX_GROWTH, np.log(seen["stature"] / track["stature"])))
     share = max(mean, blend(weight_s, _SIZE_S))
-    share /= share + (1 - share) * (seen["doubt"] / track["doubt"]) ** 2
+    share /= share + (1 - share) * (seen["uncertainty"] / track["uncertainty"]) ** 2
     track["stature"] *= np.exp(share * growth)
-    track["doubt"] += share * (seen["doubt"] - track["doubt"])
+    track["uncertainty"] += share * (seen["uncertainty"] - track["uncertainty"])
     share = max(mean, blend(weight_s, _SHAPE_S))
     for edge in range(4):
         track["edges"][edge] += share * (seen["edges"][edge] - track["edges"][edge])

@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from kinesight.outputs.record import to_json
-from kinesight.pipeline.packet import Packet
-from kinesight.pipeline.stats import Stats
+from kinesight.core.packet import Packet
+from kinesight.core.record import to_json
+from kinesight.core.stats import Stats
 from kinesight.web.scene import Scene
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from kinesight.pipeline.stats import Stats
+from kinesight.core.stats import Stats
 from kinesight.web.feed import Feed
 
 

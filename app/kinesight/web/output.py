@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
-from kinesight.errors import describe
-from kinesight.pipeline.packet import Packet
-from kinesight.pipeline.parts import Output
+from kinesight.core.errors import describe
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Output
 from kinesight.web.feed import Feed
 from kinesight.web.guard import Access, Guard
 from kinesight.web.routes import make_app

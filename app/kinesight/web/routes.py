@@ -20,7 +20,7 @@ from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from kinesight.outputs.record import to_json
+from kinesight.core.record import to_json
 from kinesight.settings import SettingsError
 from kinesight.web.controls import describe_page, live_toml, live_values
 from kinesight.web.feed import Feed

@@ -13,9 +13,10 @@ import cv2
 import numpy as np
 import orjson
 
-from kinesight.outputs.encoding import encode_picture
-from kinesight.outputs.record import to_json
-from kinesight.pipeline.packet import Floats, Packet
+from kinesight.core.packet import Packet
+from kinesight.core.record import to_json
+from kinesight_drivers.arrays import Floats
+from kinesight_drivers.frames.encoding import encode_picture
 from kinesight_drivers.frames.frame import Pixels, resize
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from kinesight.settings.networks import MAX_FRAMES, Axis
+from kinesight.settings.sparse import MAX_FRAMES, Axis
 from kinesight.sparse.inputs.encoding import Stored
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.tensor import SparseTensor, Voxels, quantize

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from kinesight.settings.networks import MAX_GRID, MAX_TIME_BINS
+from kinesight.settings.sparse import MAX_GRID, MAX_TIME_BINS
 from kinesight.sparse.inputs.encoding import Stored
 from kinesight.sparse.keys import Integers
-from kinesight.sparse.products import Floats
 from kinesight.sparse.tensor import SparseTensor
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.events.layout import Events, as_events, check_inside, check_sensor_size
 from kinesight_drivers.jit import kernel
 

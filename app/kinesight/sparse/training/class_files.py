@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kinesight.clips import EventClip, PoseClip, read_clip
+from kinesight.core.files import natural_order, readable_name
 from kinesight.events.windows import open_reader
-from kinesight.files import natural_order, readable_name
 from kinesight.settings.events import EventSettings
 from kinesight.sparse.inputs.poses import Movement
 from kinesight.sparse.training.splits import files_under

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from kinesight.files import natural_order
+from kinesight.core.files import natural_order
 from kinesight.settings.events import EventSettings
-from kinesight.settings.networks import TrainSettings
+from kinesight.settings.sparse import TrainSettings
 from kinesight.sparse.inputs.events import EventEncoding, Recording
 from kinesight.sparse.inputs.poses import MAX_POSES, Movement, PoseEncoding
 from kinesight.sparse.model import Model

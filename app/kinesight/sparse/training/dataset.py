@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from kinesight.settings.networks import TrainSettings
+from kinesight.settings.sparse import TrainSettings
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.model import Encoding, Model
 from kinesight.sparse.tensor import SparseTensor

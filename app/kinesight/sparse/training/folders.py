@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kinesight.settings.events import EventSettings
-from kinesight.settings.networks import READING_KEYS, TrainSettings
+from kinesight.settings.sparse import READING_KEYS, TrainSettings
 from kinesight.sparse.training.class_folders import read_class_folders
 from kinesight.sparse.training.cloud_files import CLOUD_SUFFIXES, is_cloud
 from kinesight.sparse.training.dataset import Dataset

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from kinesight.settings.networks import DATA_KEYS, TrainSettings
+from kinesight.settings.sparse import DATA_KEYS, TrainSettings
 from kinesight.sparse.layers import BatchNorm
 from kinesight.sparse.model import CrfShape, Description, Model, read_file, write_file
 from kinesight.sparse.module import TorchModule

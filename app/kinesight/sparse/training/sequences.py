@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import TypeAdapter, ValidationError
 
-from kinesight.settings.networks import TrainSettings
+from kinesight.settings.sparse import TrainSettings
 from kinesight.sparse.inputs.clouds import Cloud, CloudEncoding
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.model import MAX_CLASSES, Model

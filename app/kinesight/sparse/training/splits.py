@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from kinesight.files import natural_order
+from kinesight.core.files import natural_order
 
 _SPLIT_OF = {
     "train": "train",

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frontend.options import DISPARITY_SCALE
 from kinesight_drivers.frontend.software.arrays import dense
 from kinesight_drivers.frontend.software.pyramid import Bytes
 from kinesight_drivers.jit import kernel
 
-Floats = NDArray[np.float32]
 Words = NDArray[np.uint16]
 
 

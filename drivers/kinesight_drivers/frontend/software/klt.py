@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frontend.options import TrackKLTOptions
 from kinesight_drivers.frontend.software.arrays import dense
 from kinesight_drivers.frontend.software.pyramid import BORDER_PX, Bytes, Pyramid
@@ -26,7 +27,6 @@ from kinesight_drivers.simd import (
     total,
 )
 
-Floats = NDArray[np.float32]
 Shorts = NDArray[np.int16]
 Pair = tuple[float, float]
 Size = tuple[int, int]

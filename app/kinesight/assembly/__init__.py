@@ -1,0 +1,1 @@
+"""From settings to parts. This is the only package that knows them all."""

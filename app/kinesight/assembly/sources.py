@@ -1,0 +1,137 @@
+"""From the names that users give to sources. Each kind is imported only when it is used."""
+
+import errno
+import logging
+import os
+import re
+from collections.abc import Generator, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from kinesight.core.files import natural_order, readable_name
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Source
+from kinesight.core.stats import Stats
+from kinesight.settings import Settings, SettingsError
+from kinesight.sources.footage import ImageSource, VideoSource
+from kinesight.sources.live import is_camera
+from kinesight_drivers.event_suffixes import EVENT_SUFFIXES, TEXT_SUFFIXES
+from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from kinesight_drivers.urls import public_name
+
+# In the order in which a folder is searched. Text files there are notes more often than events.
+_KINDS = {
+    "image": IMAGE_SUFFIXES,
+    "depth": {".npz"},
+    "video": VIDEO_SUFFIXES,
+    "recording": {".mcap"},
+    "events": EVENT_SUFFIXES,
+}
+_log = logging.getLogger(__name__)
+
+
+def open_sources(settings: Settings, stats: Stats) -> list[Source]:
+    """The sources that `settings.sources` names, to be run one after another."""
+    names = settings.sources
+    if not names:
+        raise SettingsError("name a source: a video, an image, a folder, an event file or a camera")
+    if any(map(is_camera, names)):
+        if not all(map(is_camera, names)):
+            raise SettingsError("cameras and files cannot be mixed in one run")
+        from kinesight.sources.live import open_cameras
+
+        return [open_cameras(names, settings, stats)]
+
+    paths = [path for name in names for path in _files(name)]
+    event_files = [path for path in paths if _kind(path) == "events"]
+    others = [path for path in paths if _kind(path) != "events"]
+    sources = list(_open_files(others or event_files, settings))
+    if others and event_files:
+        from kinesight.sources.events import WithEvents
+
+        if len(sources) > 1 or len(event_files) > 1:
+            raise SettingsError("events go beside frames one to one: name one source of each")
+        return [WithEvents(sources[0], event_files[0], settings, _likely_sensor(settings))]
+    return sources
+
+
+class _Unreadable(Source):
+    """One of several files. It fails in its turn, so that the others still run."""
+
+    def __init__(self, path: Path, error: Exception) -> None:
+        self.name, self.paths = readable_name(path), [path]
+        self._error = error
+
+    def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
+        yield from ()
+        raise self._error
+
+
+def _open_files(paths: Sequence[Path], settings: Settings) -> Iterator[Source]:
+    for kind, group in groupby(paths, _kind):
+        if kind == "image":
+            yield ImageSource(list(group), settings.fps)
+        elif kind == "depth":
+            from kinesight.sources.disparity import DisparitySource
+
+            yield DisparitySource(list(group), settings)
+        else:
+            for path in group:
+                try:
+                    yield _open_file(path, settings)
+                except (OSError, ValueError) as error:
+                    if len(paths) == 1 or isinstance(error, SettingsError):
+                        raise
+                    yield _Unreadable(path, error)
+
+
+def _open_file(path: Path, settings: Settings) -> Source:
+    if _kind(path) == "events":
+        from kinesight.sources.events import EventSource
+
+        return EventSource(path, settings, _likely_sensor(settings))
+    if _kind(path) == "recording":
+        from kinesight.recording.source import RecordingSource
+
+        return RecordingSource(path)
+    return VideoSource(path, settings.threads)
+
+
+def _likely_sensor(settings: Settings) -> tuple[int, int] | None:
+    if settings.classify is None:
+        return None
+    from kinesight.stages.labels import trained_sensor
+
+    return trained_sensor(settings.classify)
+
+
+def _kind(path: Path) -> str | None:
+    """None for an ending that we do not know; named directly, FFmpeg may still read it."""
+    return next((kind for kind, ends in _KINDS.items() if path.suffix.lower() in ends), None)
+
+
+def _files(name: str) -> list[Path]:
+    if re.match(r"\w{2,}://", name):
+        raise SettingsError(f"{public_name(name)}: the only addresses read are rtsp://")
+    path = Path(name).expanduser()
+    if not (name and path.exists()):  # an empty name would be the current folder
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+    return _folder_contents(path) if path.is_dir() else [path]
+
+
+def _folder_contents(folder: Path) -> list[Path]:
+    """The files of one kind, in the order in which people count: 2 before 10."""
+    usable = [
+        path
+        for path in folder.iterdir()
+        if _kind(path) and path.suffix.lower() not in TEXT_SUFFIXES
+        if not path.name.startswith(".") and path.is_file()
+    ]
+    for kind in _KINDS:
+        if chosen := [path for path in usable if _kind(path) == kind]:
+            if others := len(usable) - len(chosen):
+                _log.info(
+                    "%s: reading the %s files, and not %d of other kinds", folder, kind, others
+                )
+            return sorted(chosen, key=natural_order)
+    raise ValueError(f"{folder} holds no images, videos or recordings (subfolders need `batch`)")

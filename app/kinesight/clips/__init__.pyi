@@ -1,0 +1,12 @@
+from .clip import Clip as Clip
+from .clip import EventClip as EventClip
+from .clip import PoseClip as PoseClip
+from .clip import VideoClip as VideoClip
+from .clip import read_clip as read_clip
+from .clip import write_clip as write_clip
+from .events import EventWindows as EventWindows
+from .sequence import ClipSource as ClipSource
+from .sheet import contact_sheet as contact_sheet
+from .tracks import PoseHistory as PoseHistory
+from .tracks import Track as Track
+from .video import VideoFrames as VideoFrames

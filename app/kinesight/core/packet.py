@@ -1,0 +1,76 @@
+"""The one unit of work: what a source captured, and what the stages found in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.core.results import Disparity, Features, Person
+from kinesight_drivers.arrays import Floats
+
+if TYPE_CHECKING:
+    from kinesight.core.poses import Poses
+    from kinesight.settings import Settings
+    from kinesight_drivers.frames.frame import Frame, Pixels
+
+
+@dataclass(slots=True)
+class Detection:
+    """The network's answer. On a live source it may be for an earlier packet's frame."""
+
+    poses: Poses
+    frame: Frame
+    index: int
+    t_us: int
+
+
+@dataclass(slots=True)
+class Packet:
+    """One frame, one window of events, or both."""
+
+    source: str
+    """The source's name for people to read, with no password in it."""
+    index: int
+    t_us: int
+    width: int
+    height: int
+    frame: Frame | None = None
+    events: NDArray[np.void] | None = None
+    """The events since the last packet, in `[events_start_us, t_us)` on this packet's clock."""
+    events_start_us: int = 0
+    events_size: tuple[int, int] | None = None
+    """The event sensor's width and height, which may differ from the frame's."""
+    disparity: Disparity | None = None
+    still: bool = False
+    """A picture with no relation to the one before it, so nothing is tracked."""
+    first: bool = False
+    """The first packet of a source, or after a seek: stages should forget what came before."""
+    lap: int = 0
+    """How often a looped file has begun again. Time runs on, but the people in view are gone."""
+    captured_ns: int | None = None
+    """`time.monotonic_ns()` at capture, from live sources, for measuring latency only."""
+    settings: Settings | None = field(default=None, repr=False)
+    """As they stood when the runner took this packet, since some can change during a run."""
+
+    active: bool | None = None
+    """Whether something moved, once a stage has judged that."""
+    wants_detection: bool = True
+    detection: Detection | None = None
+    people: list[Person] = field(default_factory=list)
+    features: Features | None = None
+    tensor: NDArray[Any] | None = None
+    """The events as an `[n, c, h, w]` tensor."""
+    event_picture: Callable[[], Pixels] | None = None
+    """Draws the events in RGB; called only when somebody looks."""
+    surface: Pixels | None = None
+    """A grey time surface, which stands in for the frame when there are events alone."""
+    points_m: Floats | None = None
+    """`[height, width, 3]` XYZ in metres, NaN where unknown."""
+    point_labels: NDArray[np.int16] | None = None
+    """`[height, width]` places among the classes of `extras["segments"]`, -1 where unknown."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Further keys of this packet's JSON line; arrays are welcome."""

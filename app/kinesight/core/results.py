@@ -1,0 +1,50 @@
+"""Plain results, which the algorithms return and a packet carries."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.arrays import Floats
+
+
+@dataclass(slots=True)
+class Person:
+    """One person in one frame, in source pixels with pixel centres on whole numbers."""
+
+    id: int | None
+    score: float
+    box: Floats
+    """x, y, width and height of the whole body."""
+    keypoints: Floats
+    """`[17, 3]`: x, y and score, in COCO order."""
+    detected: bool = True
+    """False when optical flow carried the person here from an earlier run of the network."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Further keys of this person's JSON object; arrays are welcome."""
+
+
+@dataclass(slots=True)
+class Features:
+    """Tracked corners."""
+
+    ids: NDArray[np.int64]
+    ages: NDArray[np.int32]
+    trails: Floats
+    """`[n, k, 2]` recent positions, newest last; a young track repeats its first position."""
+
+    @property
+    def points(self) -> Floats:
+        return self.trails[:, -1]
+
+
+class Disparity(NamedTuple):
+    """The six inputs of the depth node, under the names of its ports."""
+
+    y_src: NDArray[np.uint8]
+    u_src: NDArray[np.uint8]
+    v_src: NDArray[np.uint8]
+    disp_src: NDArray[np.uint16]
+    bf_mm_src: Floats
+    proj_src: Floats

@@ -1,1 +1,0 @@
-"""The runner, its packets and its sources."""

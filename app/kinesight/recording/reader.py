@@ -1,0 +1,181 @@
+"""Finding the messages of a recording, finished or not."""
+
+import struct
+import zlib
+from bisect import bisect_left
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from google.protobuf.message import DecodeError
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+from mcap.records import Channel, Chunk, McapRecord, Message, Metadata
+from mcap.stream_reader import breakup_chunk
+from mcap.writer import MCAP0_MAGIC
+from zstandard import ZstdError
+
+from kinesight.core.errors import describe
+from kinesight.recording import layout
+
+MAX_CHUNK_BYTES = 1 << 30
+_RECORD = struct.Struct("<BQ")
+_FOOTER = struct.Struct("<QQI")
+_CHUNK_TIMES = struct.Struct("<QQ")
+_DAMAGE = (
+    McapError,
+    ZstdError,
+    DecodeError,
+    struct.error,
+    ArithmeticError,
+    LookupError,
+    MemoryError,
+    TypeError,
+    ValueError,
+)
+
+
+class EmptyRecordingError(ValueError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} was cut off before its first frame")
+
+
+class _ChunkPlace(NamedTuple):
+    offset: int
+    end_ns: int
+
+
+class RecordingReader:
+    """An index of a recording's chunks. It leaves nothing open."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._metadata: dict[str, str] = {}
+        self._chunks: list[_ChunkPlace] = []
+        self._topics: dict[int, str] = {}
+        self.count: int | None = None
+        with path.open("rb") as file:
+            opening = file.read(len(MCAP0_MAGIC))
+            if opening != MCAP0_MAGIC and MCAP0_MAGIC.startswith(opening.rstrip(b"\0")):
+                raise EmptyRecordingError(path)
+            if opening != MCAP0_MAGIC:
+                raise ValueError(f"{path} is not an MCAP file")
+            self._size = file.seek(0, 2)
+            file.seek(-len(MCAP0_MAGIC), 2)
+            self.finished = self._size > len(MCAP0_MAGIC) and file.read() == MCAP0_MAGIC
+            if self.finished:
+                with suppress(*_DAMAGE):
+                    self._read_summary(file)
+            if not self._chunks:
+                with self.naming_damage():
+                    self._walk(file)
+        self._check_format()
+        with self.naming_damage():
+            self.clock_offset_us = int(self._metadata["clock_offset_us"])
+            self.origin_us = int(self._metadata["origin_us"])
+        self.end_ns = self._chunks[-1].end_ns
+
+    @contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
+            raise ValueError(f"{self._path} is damaged: {cause}") from None
+
+    def packets(self, start_ns: int) -> Generator[tuple[int, dict[str, bytes]], None, None]:
+        """The time and the messages, by topic, of each whole packet from `start_ns` on."""
+        first = bisect_left(self._chunks, start_ns, key=lambda chunk: chunk.end_ns)
+        time_ns = -1
+        parts: dict[str, bytes] = {}
+        with self._path.open("rb") as file:
+            for place in self._chunks[first:]:
+                try:
+                    with self.naming_damage():
+                        records = self._read_chunk(file, place.offset)
+                except ValueError:
+                    # A power cut can leave the last chunk at its full length, but not all written.
+                    if self.finished or place is not self._chunks[-1]:
+                        raise
+                    return
+                for record in records:
+                    if isinstance(record, Message) and record.log_time >= start_ns:
+                        if record.log_time != time_ns:
+                            time_ns, parts = record.log_time, {}
+                        topic = self._topics.get(record.channel_id, "")
+                        parts[topic] = record.data
+                        if topic == layout.PACKET:
+                            yield time_ns, parts
+
+    def _check_format(self) -> None:
+        if not self._chunks and not self.finished:
+            raise EmptyRecordingError(self._path)
+        version = self._metadata.get("format", "")
+        if version.isdecimal() and int(version) > layout.FORMAT_VERSION:
+            raise ValueError(
+                f"{self._path} has recording format {version}, and this Kinesight reads up to "
+                f"{layout.FORMAT_VERSION}: upgrade it"
+            )
+        if not (version.isdecimal() and self._chunks and layout.PACKET in self._topics.values()):
+            raise ValueError(f"{self._path} is an MCAP file, but not a recording by Kinesight")
+
+    def _read_summary(self, file: BinaryIO) -> None:
+        """Take the index from the end of the file, if its checksum vouches for it."""
+        footer_offset = file.seek(-len(MCAP0_MAGIC) - _RECORD.size - _FOOTER.size, 2)
+        start, _, checksum = _FOOTER.unpack_from(file.read(), _RECORD.size)
+        if not 0 < start < footer_offset:
+            return
+        file.seek(start)
+        covered = self._size - start - len(MCAP0_MAGIC) - 4
+        if covered > MAX_CHUNK_BYTES or zlib.crc32(file.read(covered)) != checksum:
+            return
+        file.seek(0)
+        reader = SeekingReader(file, record_size_limit=self._size)
+        summary = reader.get_summary()
+        if summary is None or summary.statistics is None:
+            return
+        for record in (*summary.channels.values(), *reader.iter_metadata()):
+            self._note(record)
+        counts = summary.statistics.channel_message_counts
+        self.count = sum(n for id_, n in counts.items() if self._topics[id_] == layout.PACKET)
+        self._chunks = [
+            _ChunkPlace(index.chunk_start_offset, index.message_end_time)
+            for index in summary.chunk_indexes
+        ]
+
+    def _walk(self, file: BinaryIO) -> None:
+        """Step from record to record, reading only their heads, up to the last whole one."""
+        offset = len(MCAP0_MAGIC)
+        while offset + _RECORD.size <= self._size:
+            file.seek(offset)
+            opcode, length = _RECORD.unpack(file.read(_RECORD.size))
+            end = offset + _RECORD.size + length
+            if opcode in (0, Opcode.DATA_END) or end > self._size:
+                break
+            if opcode == Opcode.METADATA:
+                self._note(Metadata.read(ReadDataStream(BytesIO(file.read(length)))))
+            elif opcode == Opcode.CHUNK:
+                _, end_ns = _CHUNK_TIMES.unpack(file.read(_CHUNK_TIMES.size))
+                self._chunks.append(_ChunkPlace(offset, end_ns))
+            offset = end
+        if self._chunks:
+            for record in self._read_chunk(file, self._chunks[0].offset):
+                self._note(record)
+
+    def _note(self, record: McapRecord) -> None:
+        if isinstance(record, Channel):
+            self._topics[record.id] = record.topic
+        elif isinstance(record, Metadata) and record.name == layout.METADATA:
+            self._metadata = record.metadata
+
+    def _read_chunk(self, file: BinaryIO, offset: int) -> list[McapRecord]:
+        file.seek(offset)
+        _, length = _RECORD.unpack(file.read(_RECORD.size))
+        chunk = Chunk.read(ReadDataStream(BytesIO(file.read(min(length, self._size)))))
+        if chunk.uncompressed_size > MAX_CHUNK_BYTES:
+            raise ValueError(f"a chunk claims {chunk.uncompressed_size} bytes")
+        return breakup_chunk(chunk, validate_crc=True)

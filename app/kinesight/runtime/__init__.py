@@ -1,0 +1,1 @@
+"""Runs sources, stages and outputs, and knows none of them by name."""

@@ -1,0 +1,5 @@
+"""Sources that set their own pace: cameras, and files that act as one."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

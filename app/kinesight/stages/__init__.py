@@ -1,0 +1,1 @@
+"""What is done to each packet. A stage imports its algorithm when it first runs."""
