@@ -1,15 +1,14 @@
 """Tensors by name, for the pipeline and the command line."""
 
 import inspect
-import runpy
 from collections.abc import Callable
-from functools import cache, partial
-from importlib import import_module, metadata
-from pathlib import Path
+from functools import partial
+from importlib import metadata
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kinesight.core.plugins import load_plugins
 from kinesight.events import tensor_kernels, tensors, viz
 from kinesight.events.exponential import ExponentialSurface
 from kinesight.events.grid import Grid, Tensor
@@ -94,26 +93,11 @@ def _call_checked(
     function(events, out, *list(options.values())[:places], **keywords)
 
 
-@cache
-def _load_plugin(plugin: str) -> None:
-    try:
-        if plugin.endswith(".py"):
-            runpy.run_path(str(Path(plugin).expanduser()))
-        else:
-            import_module(plugin)
-    except Exception as error:
-        raise SettingsError(
-            f"the plugin {plugin} failed: {type(error).__name__}: {error}"
-        ) from error
-
-
 def _find(name: str, settings: EventSettings) -> _Recipe:
-    for plugin in settings.plugins:
-        _load_plugin(plugin)
+    load_plugins(settings.plugins)
     built_in = _built_in(settings)
     if name not in built_in and name not in _registered:
-        for entry in metadata.entry_points(group=ENTRY_POINTS):
-            _load_plugin(entry.module)
+        load_plugins(entry.module for entry in metadata.entry_points(group=ENTRY_POINTS))
     if recipe := built_in.get(name) or _registered.get(name):
         return recipe
     raise SettingsError(
