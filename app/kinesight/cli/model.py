@@ -10,7 +10,7 @@ import click
 
 from kinesight.core.files import atomic_path, check_output
 from kinesight.pose.models import reading_model
-from kinesight.settings.pose import parse_size
+from kinesight.settings.sizes import parse_size
 from kinesight_models import MANIFEST, SCHEMA, fetch
 
 _FILE = click.Path(path_type=Path)

@@ -26,13 +26,9 @@ class Window(NamedTuple):
 
 def open_reader(path: Path, settings: EventSettings, *, keep_triggers: bool = False) -> EventReader:
     """A reader that knows what the settings say about the file."""
-    size = None
-    if settings.sensor_size:
-        width, height = map(int, settings.sensor_size.split("x"))
-        size = width, height
     return EventReader(
         path,
-        size=size,
+        size=settings.sensor_size_px,
         columns=settings.columns,
         time_unit=settings.time_unit,
         keep_triggers=keep_triggers,

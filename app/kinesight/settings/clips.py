@@ -1,11 +1,11 @@
 """Settings of `kinesight clips`. They describe one job, so no settings file holds them."""
 
-import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from kinesight.settings.base import Section
+from kinesight.settings.sizes import ANY_SIDES_PX, parse_size, tidy_size
 
 _MOST_ITEMS = 1_000_000
 _USED_BY = {
@@ -63,18 +63,22 @@ class ClipSettings(Section):
     def frame_size(self) -> int | tuple[int, int] | None:
         if self.resize is None:
             return None
-        width, _, height = self.resize.partition("x")
-        return (int(width), int(height)) if height else int(width)
+        return (
+            int(self.resize) if self.resize.isdecimal() else parse_size(self.resize, ANY_SIDES_PX)
+        )
 
     @field_validator("resize")
     @classmethod
     def _tidy_size(cls, text: str | None) -> str | None:
         if text is None:
             return None
-        sides = re.split(r"[xX\N{MULTIPLICATION SIGN}*,]", text.replace(" ", ""), maxsplit=1)
-        if not all(re.fullmatch(r"[1-9]\d{0,3}", side) for side in sides):
-            raise ValueError("give WIDTHxHEIGHT or the shorter side, from 1 to 9999 px")
-        return "x".join(sides)
+        text = text.replace(" ", "")
+        if text.isdecimal() and int(text) in ANY_SIDES_PX:
+            return text
+        try:
+            return tidy_size(text, ANY_SIDES_PX)
+        except ValueError:
+            raise ValueError("give WIDTHxHEIGHT or the shorter side, from 1 to 9999 px") from None
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

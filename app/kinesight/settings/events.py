@@ -1,11 +1,11 @@
 """Settings of event input and tensors."""
 
-import re
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
 from kinesight.settings.base import Section
+from kinesight.settings.sizes import ANY_SIDES_PX, parse_size, tidy_size
 
 
 class EventSettings(Section):
@@ -18,9 +18,7 @@ class EventSettings(Section):
         0, ge=-1e9, le=1e9, description="The time in the video at which the event file begins."
     )
     sensor_size: str | None = Field(
-        None,
-        pattern=r"^[1-9]\d{0,3}x[1-9]\d{0,3}$",
-        description="The event sensor's WIDTHxHEIGHT, for a file that does not state it.",
+        None, description="The event sensor's WIDTHxHEIGHT, for a file that does not state it."
     )
     columns: str | None = Field(
         None, description="The order of a table of events, such as t,x,y,p; _ skips a column."
@@ -66,7 +64,11 @@ class EventSettings(Section):
         0.2, ge=0.05, le=3, description="The change in log intensity that makes a simulated event."
     )
 
-    @field_validator("sensor_size", mode="before")
+    @field_validator("sensor_size")
     @classmethod
-    def _plain_size(cls, value: Any) -> Any:
-        return re.sub(r"\s*[xX\u00d7,]\s*", "x", value.strip()) if isinstance(value, str) else value
+    def _tidy_sensor_size(cls, text: str | None) -> str | None:
+        return None if text is None else tidy_size(text, ANY_SIDES_PX)
+
+    @property
+    def sensor_size_px(self) -> tuple[int, int] | None:
+        return None if self.sensor_size is None else parse_size(self.sensor_size, ANY_SIDES_PX)

@@ -3,7 +3,7 @@
 from pydantic import Field, field_validator
 
 from kinesight.settings.base import Section
-from kinesight.settings.pose import parse_size
+from kinesight.settings.sizes import parse_size, tidy_size
 
 
 class LiveSettings(Section):
@@ -34,8 +34,8 @@ class LiveSettings(Section):
 
     @field_validator("camera_size")
     @classmethod
-    def _tidy_size(cls, text: str) -> str:
-        return "{}x{}".format(*parse_size(text))
+    def _tidy_camera_size(cls, text: str) -> str:
+        return tidy_size(text)
 
     @property
     def camera_size_px(self) -> tuple[int, int]:

@@ -1,27 +1,14 @@
 """Settings of the pose network and its decoder."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from kinesight.settings.base import Live, Section
+from kinesight.settings.sizes import parse_size as parse_size
 
-MIN_INPUT_SIDE_PX = 33
-MAX_INPUT_SIDE_PX = 4097
 MAX_REFINE_STEPS = 100
-
-
-def parse_size(text: str) -> tuple[int, int]:
-    """The width and height in a network input size such as `641x481`."""
-    match = re.fullmatch(r"\s*(\d+)\s*[xX\N{MULTIPLICATION SIGN}*,]\s*(\d+)\s*", text)
-    if not match:
-        raise ValueError("a size is WIDTHxHEIGHT, such as 641x481")
-    width, height = int(match[1]), int(match[2])
-    if min(width, height) < MIN_INPUT_SIDE_PX or max(width, height) > MAX_INPUT_SIDE_PX:
-        raise ValueError(f"each side must be {MIN_INPUT_SIDE_PX} to {MAX_INPUT_SIDE_PX} px")
-    return width, height
 
 
 class PoseSettings(Section):
