@@ -2,6 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# A folder of models beside the checkout saves downloading them.
+ifneq ($(wildcard ../shared/mirror),)
+export KINESIGHT_MIRROR ?= $(abspath ../shared/mirror)
+endif
+
 .PHONY: demo test lint bench
 
 demo: $(VENV)/.has-runtime

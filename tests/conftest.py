@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.reference import DATA, MIRROR
+from tests.reference import DATA, MIRROR, RELEASED
 
 settings.register_profile(
     "seeded",
@@ -66,3 +66,11 @@ def mirror():
     if not MIRROR.is_dir():
         pytest.skip("no models: set KINESIGHT_MIRROR to a folder that holds them")
     return MIRROR
+
+
+@pytest.fixture(scope="session")
+def released():
+    """The folder of files that earlier releases wrote, with a subfolder for each release."""
+    if not RELEASED.is_dir():
+        pytest.skip("no files of earlier releases: set KINESIGHT_RELEASED")
+    return RELEASED

@@ -53,12 +53,10 @@ def _is_intact(path: Path, entry: Entry) -> bool:
 
 
 def _in_mirror(entry: Entry) -> Path | None:
-    if named := os.environ.get("KINESIGHT_MIRROR"):
-        path = Path(named).expanduser() / entry.name
-    elif (checkout := Path(__file__).resolve().parents[2]).joinpath("pyproject.toml").is_file():
-        path = checkout.parent / "shared" / "mirror" / entry.name
-    else:
+    mirror = os.environ.get("KINESIGHT_MIRROR")
+    if not mirror:
         return None
+    path = Path(mirror).expanduser() / entry.name
     if _is_intact(path, entry):
         return path
     if os.access(path, os.R_OK):

@@ -4,6 +4,7 @@ A benchmark is a module here with functions marked `@table`. Each returns rows (
 keys) and fills the block between `<!-- table: NAME -->` and `<!-- end -->` in the docs.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -11,6 +12,9 @@ import time
 from pathlib import Path
 
 from tests.media import KINESIGHT
+from tests.reference import MIRROR
+
+os.environ["KINESIGHT_MIRROR"] = str(MIRROR)
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 TABLES = {}

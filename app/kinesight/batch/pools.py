@@ -68,7 +68,9 @@ class DaskPool(Pool):
         try:
             from distributed import Client, KilledWorker
         except ImportError:
-            raise ImportError("a scheduler needs Dask: pip install 'kinesight[dask]'") from None
+            raise ImportError(
+                "a scheduler needs Dask: in Kinesight's source folder, run pip install '.[dask]'"
+            ) from None
         try:
             self._client = Client(address, timeout=10, set_as_default=False)
         except OSError as error:

@@ -47,7 +47,9 @@ def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
     if resume and not checkpoint.exists():
         raise ValueError(f"there is no run to resume: {checkpoint} does not exist")
     if not find_spec("torch"):
-        raise ImportError("training needs torch: pip install 'kinesight[torch]'")
+        raise ImportError(
+            "training needs torch: in Kinesight's source folder, run pip install '.[torch]'"
+        )
 
     import json
 

@@ -12,7 +12,7 @@ from typing import Any
 from kinesight.settings import Settings, SettingsError
 
 _PREFIX = "KINESIGHT_"
-_OTHER_VARIABLES = {"cache", "config", "data", "debug", "mirror"}
+_OTHER_VARIABLES = {"cache", "config", "data", "debug", "mirror", "released"}
 
 
 def load_settings(path: Path | None = None, /, **flags: Any) -> Settings:

@@ -1,8 +1,9 @@
 """HDF5 files: one dataset for each column (DSEC), or one of records (Metavision)."""
 
 import bisect
+import sys
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -120,12 +121,18 @@ def _require_codecs(dataset: Any) -> None:
     for index in range(creation.get_nfilters()):
         code = creation.get_filter(index)[0]
         if not h5py.h5z.filter_avail(code):
-            import_module("hdf5plugin")  # registers Blosc, which DSEC uses, and others
+            with suppress(ModuleNotFoundError):
+                import_module("hdf5plugin")  # registers Blosc, which DSEC uses, and others
         if h5py.h5z.filter_avail(code):
             continue
         if code == _ECF_FILTER:
             raise ValueError(
                 "is compressed with Prophesee's ECF codec, which is not installed: build "
                 "prophesee-ai/hdf5_ecf and set HDF5_PLUGIN_PATH to it, or use the RAW file"
+            )
+        if not sys.modules.get("hdf5plugin"):
+            raise ValueError(
+                f"is compressed with HDF5 filter {code}. Blosc and other codecs come with the hdf5 "
+                "extra: in Kinesight's source folder, run pip install '.[hdf5]'"
             )
         raise ValueError(f"needs HDF5 filter {code}: install it and set HDF5_PLUGIN_PATH")

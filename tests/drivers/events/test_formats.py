@@ -1,6 +1,8 @@
 """Real recordings, other programs' layouts, and damaged files."""
 
 import json
+import subprocess
+import sys
 
 import h5py
 import hdf5plugin
@@ -201,6 +203,22 @@ def test_dsec_layout(tmp_path):
     assert same(reader.load_n_events(999), expected)
     reader.seek_time(50_000_040_000)
     assert same(reader.load_n_events(999), expected[EVENTS["t"] >= 40_000])
+
+
+def test_without_the_hdf5_extra_a_blosc_file_says_how_to_install_it(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("CD/events", data=EVENTS, **hdf5plugin.Blosc())
+    start = "from kinesight.cli.main import main; main()"
+
+    def info(script):
+        command = [sys.executable, "-c", script, "events", "info", tmp_path / "a.h5"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    refused = info(f"import sys; sys.modules['hdf5plugin'] = None; {start}")
+    assert refused.returncode == 1
+    assert "a.h5" in refused.stderr
+    assert "pip install '.[hdf5]'" in refused.stderr
+    assert info(start).returncode == 0
 
 
 def test_metavision_layout(tmp_path):
