@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import sys
 from pathlib import Path
 
 from kinesight_models.cache import cache_dir, store
@@ -86,19 +87,25 @@ def _download(entry: Entry) -> bytes:
 def _transfer(entry: Entry) -> bytes:
     from urllib.request import urlopen
 
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
+    from tqdm import tqdm
 
-    console = Console(stderr=True)
     logger.info("downloading %s (%s)", entry.name, entry.licence)
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     content = bytearray()
-    with urlopen(entry.url, timeout=_TIMEOUT_S) as response, bar:
-        task = bar.add_task(entry.name, total=response.length)
+    with (
+        urlopen(entry.url, timeout=_TIMEOUT_S) as response,
+        tqdm(
+            desc=entry.name,
+            total=response.length,
+            unit="B",
+            unit_scale=True,
+            leave=False,
+            file=sys.__stderr__,  # A command's own bar may have redirected sys.stderr.
+            disable=None,  # Draw only on a terminal.
+        ) as bar,
+    ):
         while chunk := response.read(1 << 16):
             content += chunk
-            bar.advance(task, len(chunk))
+            bar.update(len(chunk))
         if response.length:
             raise ConnectionError(f"{response.length} bytes are missing")
     return bytes(content)

@@ -119,7 +119,7 @@ def test_help_loads_nothing_heavy(name):
     script = (
         "import sys; from kinesight.cli.main import main;"
         f"main([{name!r}, '--help'], standalone_mode=False);"
-        "sys.exit(', '.join({'numpy', 'rich', 'av'} & set(sys.modules)) or None)"
+        "sys.exit(', '.join({'numpy', 'tqdm', 'av'} & set(sys.modules)) or None)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
     assert (done.stderr, done.returncode) == (b"", 0)

@@ -152,7 +152,7 @@ def test_a_file_that_changes_is_prepared_again(tmp_path):
 def test_a_warm_start_imports_no_surgery(detector):
     script = (
         "import sys; from kinesight.pose import PoseDetector; PoseDetector()\n"
-        "print({'kinesight_tools', 'flatbuffers', 'rich', 'filelock'} & sys.modules.keys())"
+        "print({'kinesight_tools', 'flatbuffers', 'tqdm', 'filelock'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
