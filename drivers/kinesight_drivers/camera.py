@@ -1,7 +1,7 @@
-"""What every camera driver is asked for, and what it gives.
+"""The types that every camera driver takes and yields.
 
 A driver is a generator: it opens its device on the first `next`, releases it when closed, and
-raises OSError or RuntimeError when the device is missing, fails or stays silent.
+raises OSError or RuntimeError when the device is missing, fails or times out.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from kinesight_drivers.frames.frame import Frame
 
 
 class Patience(NamedTuple):
-    """How long a camera may be silent."""
+    """How long to wait for a camera's first data, and then for each later delivery."""
 
     first_s: float
     later_s: float
@@ -30,23 +30,23 @@ class Shot(NamedTuple):
     captured_ns: int
     """On the clock of `time.monotonic_ns()`."""
     lost_frames: int = 0
-    """How many frames since the last shot the driver knows to be missing."""
+    """The number of frames that the driver knows were dropped since the previous one."""
 
 
 class Burst(NamedTuple):
     events: NDArray[np.void]
     """In order of time, which is in microseconds on the clock of `time.monotonic_ns()`."""
     until_us: int
-    """When the sensor handed them over."""
+    """When the buffer of events arrived."""
     size: tuple[int, int]
     lost_buffers: int
 
 
 class RemoteClock:
-    """Maps a device's timestamps onto ours, by the quickest delivery seen lately."""
+    """Maps a device's timestamps to the local clock, using the lowest recent latency."""
 
     _DRIFT = 1e-3
-    """Clocks may part by this much: far more than two crystals do, far less than jitter."""
+    """The relative clock drift allowed: far above that of two crystals, and far below jitter."""
     _JUMP_NS = 1_000_000_000
 
     def __init__(self) -> None:
@@ -64,5 +64,5 @@ class RemoteClock:
         return self._offset_ns
 
 
-def silence(name: object, seconds: float) -> TimeoutError:
+def timeout_error(name: object, seconds: float) -> TimeoutError:
     return TimeoutError(f"{name} sent nothing for {seconds:.2g} s: check its cable and power")

@@ -1,4 +1,4 @@
-"""The module and class that read each kind of event file; apart, so as not to load NumPy."""
+"""The reader for each event file suffix. This module can be imported without loading NumPy."""
 
 READERS = {
     ".raw": ("raw", "RawFile"),
@@ -14,4 +14,4 @@ READERS = {
 }
 EVENT_SUFFIXES = frozenset(READERS)
 TEXT_SUFFIXES = frozenset(suffix for suffix, (module, _) in READERS.items() if module == "text")
-"""Beside other inputs these are notes and labels more often than events."""
+"""In a folder with other inputs, these files are more often notes or labels than events."""

@@ -1,4 +1,4 @@
-"""The one way in which kernels are compiled."""
+"""The decorator that compiles and caches every kernel."""
 
 import functools
 import logging
@@ -28,11 +28,12 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return functools.partial(kernel, **options)
-    # numba notices changes to a kernel's own file only. Its name keys the cache too, so this
-    # keeps a kernel from running the old code of one that it calls, after an edit or an upgrade.
+    # numba invalidates its cache only when a kernel's own file changes. The name is part of the
+    # cache key, so adding a checksum of the imported files also invalidates it when a called kernel
+    # changes.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename)):08x}"
     compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
-    if compiled is not function:  # it is under NUMBA_DISABLE_JIT
+    if compiled is not function:  # With NUMBA_DISABLE_JIT, njit returns the function.
         try:
             compiled.enable_caching()
         except RuntimeError:

@@ -104,7 +104,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         address = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])  # read, keep near, data
+        # for reading, high locality, data cache
+        builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])
 
     return types.void(array, index), build
 
@@ -170,17 +171,20 @@ _operator(operator.and_, "and_")
 _operator(operator.xor, "xor")
 _operator(operator.rshift, "lshr")
 
-# These three are for unsigned lanes. `excess(a, b)` is `a - b`, or 0 where b is the greater.
+# These three are for unsigned lanes.
 minimum = _lanewise(lambda builder, _, a, b: _call(builder, "umin", a.type, a, b))
 maximum = _lanewise(lambda builder, _, a, b: _call(builder, "umax", a.type, a, b))
-excess = _lanewise(lambda builder, _, a, b: _call(builder, "usub.sat", a.type, a, b))
+saturating_subtract = _lanewise(lambda builder, _, a, b: _call(builder, "usub.sat", a.type, a, b))
 distance = _lanewise(lambda builder, _, a, b: _call(builder, "fabs", a.type, builder.fsub(a, b)))
 """`abs(a - b)` of float lanes."""
 
 
 @_intrinsic
 def add_products(_: Any, sums: Any, a: Any, b: Any) -> Any:
-    """Add every `a * b` of int16 lanes to one or another of half as many int32 `sums`."""
+    """Add the products `a * b` of int16 lanes to int32 `sums`, which has half as many lanes.
+
+    Which lane receives which product depends on the processor.
+    """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         total, *factors = arguments

@@ -1,4 +1,4 @@
-"""Camera addresses, which carry passwords in more places than one."""
+"""Removing passwords from camera addresses, where they may be in the login or in the query."""
 
 import re
 from urllib.parse import quote

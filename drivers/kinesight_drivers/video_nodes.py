@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from linuxpy.video import device as v4l2
 
-from kinesight_drivers.camera import Patience, silence
+from kinesight_drivers.camera import Patience, timeout_error
 
 SYSFS = Path("/sys/class/video4linux")
 CAPTURE = v4l2.BufferType.VIDEO_CAPTURE
@@ -54,7 +54,7 @@ def opened(path: str) -> Iterator[v4l2.Device]:
 
 
 def buffers(device: v4l2.Device, count: int, patience: Patience) -> Generator[Buffer, None, None]:
-    """Stream in the node's present format, leaving out buffers that the driver calls damaged."""
+    """Stream in the node's current format, skipping buffers that the driver flags as corrupt."""
     kind = v4l2.Memory.MMAP
     with ExitStack() as stack:
         granted = device.request_buffers(CAPTURE, kind, count).count
@@ -82,12 +82,12 @@ def buffers(device: v4l2.Device, count: int, patience: Patience) -> Generator[Bu
                 wait_s, expected = patience.later_s, taken.sequence + 1
                 deadline = time.monotonic() + wait_s
             device.enqueue_buffer(CAPTURE, kind, 0, taken.index)
-        raise silence(device.filename, wait_s)
+        raise timeout_error(device.filename, wait_s)
 
 
 def _captured_ns(taken: v4l2.raw.v4l2_buffer, now_ns: int) -> int:
     stamp_ns: int = taken.timestamp.secs * 1_000_000_000 + taken.timestamp.usecs * 1000
-    # Virtual cameras pass on whatever stamp their writer gave: the wall clock's, or none.
+    # Virtual cameras pass on their writer's timestamp, which may be wall-clock time or zero.
     return stamp_ns if 0 <= now_ns - stamp_ns < 2_000_000_000 else now_ns
 
 

@@ -1,4 +1,4 @@
-"""Getting a file of the manifest: from the cache, a local mirror, or its home."""
+"""Fetching a file in the manifest from the cache, a local mirror or its URL."""
 
 import hashlib
 import logging
@@ -41,7 +41,7 @@ def fetch(name: str) -> Path:
             "set KINESIGHT_CACHE to a folder that can be written"
         ) from error
     with lock:
-        if not _is_intact(cached, entry):  # Another process may have held the lock for it.
+        if not _is_intact(cached, entry):  # Another process may have just downloaded it.
             store(cached, _download(entry))
     return cached
 

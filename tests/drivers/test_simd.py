@@ -24,7 +24,7 @@ def test_lanes_saturate_widen_and_reduce():
     @numba.njit
     def mixture(pixels):
         a, b = simd.load(pixels, 0, 16), simd.load(pixels, 16, 16)
-        low = simd.excess(simd.minimum(a, b), simd.load(pixels, 32, 16))
+        low = simd.saturating_subtract(simd.minimum(a, b), simd.load(pixels, 32, 16))
         wide = simd.convert(low, np.int16) - 100
         sums = simd.add_products(simd.splat(np.int32(0), 8), wide, wide)
         return simd.total(sums) + simd.above(simd.maximum(a, low), b)

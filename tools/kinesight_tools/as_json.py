@@ -23,7 +23,7 @@ def to_json(model: bytes, schema: Path) -> str:
 
 def from_json(text: str, schema: Path) -> bytes:
     model = _flatc(schema, text.encode(), "model.json", "--binary")
-    Graph(model)  # flatc knows the types of fields, but not that indices must lead somewhere.
+    Graph(model)  # flatc checks the types of fields, but not that indices are in range.
     return model
 
 

@@ -135,7 +135,7 @@ class Graph:
         for user in (self.main, *self.operators):
             user.inputs = [places[index] for index in user.inputs]
             user.outputs = [places[index] for index in user.outputs]
-        self.model.signatureDefs = None  # They name tensors by the old numbers.
+        self.model.signatureDefs = None  # Signatures refer to the old tensor indices.
 
         holders = [*self.tensors, *(self.model.metadata or ())]
         # By convention the first buffer is an empty one.
@@ -155,7 +155,7 @@ class Graph:
 
 
 def _keep(items: list[Any], indices: set[int]) -> dict[int, int]:
-    """Cut a list down to some indices, and say where each went."""
+    """Keep only some indices of a list, and return the mapping from old to new indices."""
     kept = sorted(indices)
     items[:] = [items[index] for index in kept]
     return {old: new for new, old in enumerate(kept)}

@@ -55,7 +55,7 @@ def to_int8(model: bytes, *, signed_input: bool = False) -> bytes:
         layer.inputs = [twins.get(index, index) for index in layer.inputs]
         layer.outputs = [twins.get(index, index) for index in layer.outputs]
 
-    # Convert at the border of every layer; pruning keeps the conversions that something reads.
+    # Insert a conversion around every layer. Pruning then removes those that nothing reads.
     code = graph.add_code("QUANTIZE", 1)
     inputs = set(graph.main.inputs)
     computed = [index for index in twins if graph.constant(graph.tensors[index]) is None]

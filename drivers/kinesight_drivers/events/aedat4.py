@@ -66,7 +66,7 @@ class Aedat4File(EventFile):
 
 
 def _check_description(path: Path) -> None:
-    """The library aborts the whole process if the header's XML is not UTF-8."""
+    """Check that the header's XML is UTF-8, because otherwise the library aborts the process."""
     with path.open("rb") as file:
         header = file.read(_MAX_HEADER_BYTES)
     start = header.find(b"<dv")
@@ -80,7 +80,11 @@ def _check_description(path: Path) -> None:
 
 @contextmanager
 def _panics_as_errors() -> Iterator[None]:
-    """Rust reports some damage by a panic, which is no `Exception` and cannot be imported."""
+    """Turn the library's Rust panics into ordinary errors.
+
+    It panics on some damaged files, and the panic's class is not an `Exception` and cannot be
+    imported.
+    """
     try:
         yield
     except BaseException as error:

@@ -29,7 +29,7 @@ _USUAL_ORDERS = ("txyp", "xypt", "xytp", "tpxy", "ptxy", "pxyt")
 ASK_COLUMNS = "give their order with --columns, such as --columns t,x,y,p"
 _ASK_UNIT = "give the unit with --time-unit (s, ms, us or ns)"
 _NANOSECONDS_FROM = 1e17
-"""Unix time in nanoseconds; in microseconds this would be three thousand years."""
+"""Times above this are Unix nanoseconds; as microseconds they would span three thousand years."""
 
 
 class Layout(NamedTuple):
@@ -85,7 +85,7 @@ def layout_by_hint(hints: Hints, column_count: int) -> Layout | None:
 
 
 def layout_by_values(rows: Column) -> Layout:
-    """Tell the order of four unnamed columns from what they hold. x always comes before y."""
+    """Infer the order of four unnamed columns from their values. x always comes before y."""
     if rows.shape[1] != 4:
         raise ValueError(f"has {rows.shape[1]} columns and no names for them: {ASK_COLUMNS}")
     if not len(rows):
@@ -110,10 +110,10 @@ def layout_by_values(rows: Column) -> Layout:
 
 
 class TimeScale:
-    """Turns a file's times into microseconds.
+    """Converts a file's times to microseconds.
 
-    With no stated unit, whole numbers are microseconds and finer ones are seconds. Times that
-    stop at three decimals might as well be milliseconds, and are refused.
+    If no unit is stated, whole numbers are taken as microseconds and fractional ones as seconds.
+    Times with at most three decimals could be seconds or milliseconds, so they are refused.
     """
 
     def __init__(self, unit: str | None, sample: Column, written_decimals: int = 0) -> None:

@@ -16,7 +16,10 @@ from kinesight_drivers.jit import kernel
 
 CLOCK_PERIOD_US = 1 << 32
 MAX_STEP_BACK_US = 1 << 26
-"""A longer step back (67 s) is a wrap of the clock, so a wrap is seen across a 70-minute gap."""
+"""A step back of more than this (67 s) is taken as the 32-bit clock wrapping.
+
+That still detects a wrap across a gap of 70 minutes.
+"""
 CD_TYPE = 12
 EVENT_BYTES = 8
 
@@ -91,7 +94,7 @@ class DatFile(IndexedFile):
 
     @cached_property
     def _anchors(self) -> tuple[list[int], list[int]]:
-        """Indices and true times of events so close in time that no wrap hides between them."""
+        """Indices and unwrapped times of sample events, close enough that no wrap is missed."""
         indices, times_us = [0], [self._stored_time(0)]
         ahead = list(range(self.count - 1, 0, -max(self.count // _FIRST_PROBES, 1)))
         while ahead:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight_drivers.events.layout import NO_TRIGGERS, Events, Room, new_words
+from kinesight_drivers.events.layout import NO_TRIGGERS, Allocator, Events, new_words
 
 BLOCK_EVENTS = 1 << 15
 """Half a megabyte, so that a block is still in the cache when it is used."""
@@ -27,26 +27,26 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user says about a table of numbers that does not explain itself."""
+    """The column order and time unit that the user gives for a table that does not state them."""
 
     columns: str | None = None
     time_unit: str | None = None
 
 
 class EventFile(ABC):
-    """A recording. It holds nothing open but inside `blocks`; errors do not name the file."""
+    """A recording. The file is open only while `blocks` runs. Errors do not name the file."""
 
     format: str
     size: tuple[int, int] | None = None
-    """Width and height, if the file tells."""
+    """Width and height, if the file states them."""
     damage: str | None = None
     """How the file was cut short; known at the latest when `blocks` has ended."""
 
     def __init__(self, path: Path, hints: Hints) -> None:
         self.path = path
         self.hints = hints
-        self.room: Room = new_words
-        """The reader may point this at its result, so that a decoder writes straight there."""
+        self.room: Allocator = new_words
+        """Allocates decoded events. The reader may replace it, to decode into its own result."""
 
     @abstractmethod
     def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:

@@ -1,6 +1,7 @@
 """Prophesee's GenX320 on a Raspberry Pi 5, through Video4Linux.
 
-The sensor's stream of words comes in buffers that pose as grey pictures, each valid up to a marker.
+The sensor's event words arrive in buffers that the kernel presents as grey images. The data in each
+buffer ends at a marker word.
 """
 
 from collections.abc import Generator
@@ -72,7 +73,7 @@ def bursts(number: int, patience: Patience) -> Generator[Burst, None, None]:
             events = _on_sensor(decoder.decode(_before_marker(buffer, encoding)))
             if decoder.time_us is None:
                 continue
-            # A buffer's own stamp is of its start, which says little about its last event.
+            # The buffer's timestamp marks its start, not its last event, so use the arrival time.
             offset_ns = clock.offset_ns(1000 * decoder.time_us, buffer.arrived_ns)
             until_us = buffer.arrived_ns // 1000
             if len(events):
@@ -83,13 +84,16 @@ def bursts(number: int, patience: Patience) -> Generator[Burst, None, None]:
 
 
 def warm_up() -> None:
-    """Compile the decoders, while no buffers are waiting."""
+    """Compile the decoders before streaming starts, so that no buffers are lost meanwhile."""
     for encoding in _ENCODINGS.values():
         RawDecoder(encoding.decoder).decode(bytes(8))
 
 
 def _is_linked(path: str) -> bool:
-    """Each camera port has a receiver. Prophesee's script gives the sensor's its odd format."""
+    """Whether this is the receiver node of the sensor's camera port.
+
+    Prophesee's set-up script gives that node an unusual format, which identifies it.
+    """
     with video_nodes.opened(path) as device:
         form = device.get_format(video_nodes.CAPTURE)
     return (form.width, form.height, form.pixel_format.human_str()) == _BUFFER_FORMAT
@@ -105,7 +109,11 @@ def _encoding(sensor: str) -> _Encoding:
 
 
 def _before_marker(buffer: video_nodes.Buffer, encoding: _Encoding) -> bytes:
-    """Read in growing pieces: a buffer is 1.6 MB of uncached memory, and mostly stale."""
+    """The buffer's bytes up to the end marker.
+
+    It is read in growing pieces, because a buffer is 1.6 MB of slow, uncached memory and most of it
+    lies past the marker.
+    """
     word = np.dtype(encoding.word)
     end = buffer.used_bytes - buffer.used_bytes % word.itemsize
     pieces, start = [], 0
@@ -122,6 +130,6 @@ def _before_marker(buffer: video_nodes.Buffer, encoding: _Encoding) -> bytes:
 
 
 def _on_sensor(events: Events) -> Events:
-    """A word damaged on the ribbon cable can name any pixel."""
+    """Drop events outside the sensor, which transmission errors on the ribbon cable can cause."""
     inside = (events["x"] < SIDE_PX) & (events["y"] < SIDE_PX)
     return events if inside.all() else events[inside]

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Events: TypeAlias = NDArray[np.void]
 Words: TypeAlias = NDArray[np.int64]
-Room: TypeAlias = Callable[[int], Words]
-"""Gives a decoder the memory for that many events."""
+Allocator: TypeAlias = Callable[[int], Words]
+"""Allocates the memory into which a decoder writes a given number of events."""
 
 # `align` rather than explicit offsets: NumPy then keeps the padding when it concatenates.
 EVENT_DTYPE = np.dtype([("x", "<u2"), ("y", "<u2"), ("p", "<i2"), ("t", "<i8")], align=True)
@@ -30,7 +30,7 @@ _RANGES = {"x": (0, 65_535), "y": (0, 65_535), "p": (-1, 1), "t": (-MAX_TIME_US,
 
 
 class EventValueError(ValueError):
-    """A value that no event can have, with its place so that a reader can name the line."""
+    """An invalid event value. It carries the event's index so that a reader can name the line."""
 
     def __init__(self, index: int, problem: str) -> None:
         super().__init__(index, problem)

@@ -10,7 +10,7 @@ from kinesight_drivers.events.layout import from_words
 
 _EVENT_BYTES = 5
 _OVERFLOW_ROW = 240
-"""A record in this row is no event: it adds 8,192 us to all later times."""
+"""A record with this y is a time overflow marker: it adds 8,192 us to all later times."""
 _NMNIST_SIDE_PX = 34
 
 
@@ -22,7 +22,8 @@ class BinFile(EventFile):
         self._count, spare = divmod(path.stat().st_size, _EVENT_BYTES)
         self.damage = cut_inside_event(spare)
         for events, progress, _ in self.blocks():
-            # The format has no signature, and any bytes decode: only the order of times tells.
+            # The format has no signature and any bytes decode, so unsorted times are the only sign
+            # that this is some other kind of file.
             if np.count_nonzero(np.diff(events["t"]) < 0) > max(len(events) // 8, 2):
                 raise ValueError("is not an N-MNIST recording: its times are in no order")
             if progress == 1 and np.all(np.maximum(events["x"], events["y"]) < _NMNIST_SIDE_PX):

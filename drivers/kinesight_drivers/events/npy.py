@@ -48,7 +48,7 @@ class NpyFile(TableFile):
         return nullcontext(lambda a, b, _: split_columns(self._map()[a:b], self._layout))
 
     def _map(self) -> Column:
-        """A new mapping for each slice, so that pages already read leave the process."""
+        """Map the file anew for each slice, so that pages already read do not stay resident."""
         if not self.count:
             return np.empty(self._shape, self._dtype)
         return np.asarray(

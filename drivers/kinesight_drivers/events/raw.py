@@ -15,7 +15,7 @@ from kinesight_drivers.events.raw_decoder import RawDecoder
 
 _CHUNK_BYTES = 1 << 17
 _MAX_CHUNKS = 4
-"""A quiet stream is read in up to this many chunks at once, so as to fill a block."""
+"""When events are sparse, up to this many chunks are read at once to fill a block."""
 _BOOKMARK_BYTES = 1 << 20
 
 _VGA, _HD, _SQUARE = (640, 480), (1280, 720), (320, 320)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from kinesight_drivers.events.layout import (
     NO_TRIGGERS,
     TRIGGER_DTYPE,
+    Allocator,
     Events,
-    Room,
     from_words,
     new_words,
 )
@@ -35,7 +35,7 @@ class RawDecoder:
         self.triggers: Events = NO_TRIGGERS
         """The external triggers in the last chunk."""
         self.pending = b""
-        """The start of a word whose end has not come yet."""
+        """The bytes of an incomplete word at the end of the last chunk."""
         self._word_type = np.dtype(_WORD_TYPES[encoding])
         self._state = np.zeros(raw_kernels.STATE_SIZE, np.int64)
         self._kernels = raw_kernels
@@ -58,7 +58,7 @@ class RawDecoder:
         return other
 
     def decode(
-        self, chunk: bytes | bytearray | memoryview | NDArray[np.uint8], room: Room = new_words
+        self, chunk: bytes | bytearray | memoryview | NDArray[np.uint8], room: Allocator = new_words
     ) -> Events:
         """The events that `chunk` completes, in memory from `room`. The chunk is not kept."""
         words = self._whole_words(chunk)
@@ -66,7 +66,8 @@ class RawDecoder:
             words = self._skip_unplaced(words)
         words.setflags(write=False)  # one compiled version serves every kind of chunk
         if len(self._scratch) < len(words):
-            self._scratch = np.empty((len(words), 3), np.int64)  # free until it is written
+            # Memory that is never written costs nothing.
+            self._scratch = np.empty((len(words), 3), np.int64)
 
         kernels, state, scratch = self._kernels, self._state, self._scratch
         if self.encoding == "evt2":

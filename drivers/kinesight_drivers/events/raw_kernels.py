@@ -47,7 +47,7 @@ def _note_trigger(triggers: Words, index: int, word: int, input_bits: int, t_us:
 
 @kernel(inline="always")
 def _evt2_other(word: int, high: int, triggers: Words, trigger_count: int) -> tuple[int, int]:
-    """The time and the number of triggers after a word that is no event."""
+    """Handle a word that is not a pixel event; return the new time and trigger count."""
     if word >> 28 == TIME_HIGH:
         return _unwrap(high, (word & 0xFFFFFFF) << 6, 1 << 34), trigger_count
     if word >> 28 == TRIGGER:
@@ -135,14 +135,16 @@ def count_evt3(words: Any) -> int:
     return count
 
 
-# EVT3's common words come in no predictable order, so one path with no branch serves them all.
-# One register holds the latest of each: polarity and x at bit 0, y at 16, the whole TIME_HIGH word
-# at 32 and TIME_LOW at 52. A word is copied to all four places, and its kind's mask keeps one.
+# EVT3's common words come in no predictable order, so they are all handled without a branch. One
+# 64-bit register holds the latest value of each kind: polarity and x at bit 0, y at 16, the whole
+# TIME_HIGH word at 32 and TIME_LOW at 52. Each word is copied to all four positions, and a mask for
+# its kind selects the one to update.
 _TO_ALL_PLACES = 1 | 1 << 16 | 1 << 32 | 1 << 52
 _X_PLACE, _Y_PLACE, _HIGH_PLACE, _LOW_PLACE = 0xFFF, 0x7FF << 16, 0xFFFF << 32, -1 << 52
 _MASKS = np.zeros(16, np.int64)
 _MASKS[[ADDR_X, ADDR_Y, TIME_LOW]] = _X_PLACE, _Y_PLACE, _LOW_PLACE
-# The rare kinds always differ from the held TIME_HIGH word, so one test finds them and new times.
+# A word of a rare kind always differs from the stored TIME_HIGH word, so a single test detects both
+# rare words and a new TIME_HIGH.
 _MASKS[[TIME_HIGH, VECT_BASE_X, VECT_12, VECT_8, TRIGGER]] = _HIGH_PLACE
 _STEPS = (np.arange(16) == ADDR_X) * _TWO
 
@@ -151,14 +153,14 @@ _STEPS = (np.arange(16) == ADDR_X) * _TWO
 def decode_evt3(words: Any, state: Words, out: Words, triggers: Words) -> tuple[int, int]:
     """16-bit words that set the row or the time, or send pixels in that row.
 
-    Every common word is written as an event, but only a pixel word moves on to the next place.
-    A vector that runs past x = 2047 stays there, outside every sensor.
+    To avoid a branch, every common word writes an event, but only a pixel word advances the output
+    index. A vector that runs past x = 2047 is clamped there, which is outside every sensor.
     """
     high, latest, vector_x, vector_p = state[HIGH], state[LATEST], state[VECTOR_X], state[VECTOR_P]
     flat, end = out.reshape(-1), np.uint64(len(words))
     place, i, trigger_count = _ZERO, _ZERO, 0
     while i < end:
-        while True:  # a loop of its own, so that it gets the registers
+        while True:  # A separate inner loop lets the compiler keep its variables in registers.
             word: Any = np.int64(words[i])
             kind = word >> 12
             change = (latest ^ word * _TO_ALL_PLACES) & _MASKS[kind]

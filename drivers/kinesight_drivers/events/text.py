@@ -32,10 +32,10 @@ _NUMBER = re.compile(r"(?i)[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|true
 _POLARITIES = {"true": "1", "false": "0", "on": "1", "off": "0"}
 _SPELLINGS = {**_POLARITIES, "\u2212": "-", "\xa0": " ", "%": "#", "```": "#", ', "': ',"'}
 _QUOTED_DECIMAL_COMMA = re.compile(r'"(?![1-9]\d{0,2},\d{3}")(-?\d+),(\d+)"')
-"""Not `"1,234"`, which may as well be over a thousand."""
+"""Does not match `"1,234"`, where the comma could be a thousands separator."""
 _SPREADSHEET_ROUNDED = re.compile(r"(?i)\d([.,]\d{1,5})?e\+1[1-9]")
 _SPREADSHEET_ERROR = re.compile(r"(?i)#(n/a|value!|div/0!|ref!|name\?|num!|null!|#+(?=[,;\t]+\d))")
-"""These stand for a lost number, and must not pass for comments."""
+"""Spreadsheet errors replace a lost number, and must not be skipped as comments."""
 
 
 class TextFile(EventFile):
@@ -76,7 +76,7 @@ class TextFile(EventFile):
         self._scale = TimeScale(unit, times, _written_decimals(time_cells, x_cells, times))
 
     def _noted_unit(self, preamble: list[str], layout: Layout) -> str | None:
-        """From a row of units under the header, or from a remark."""
+        """The time unit from a row of units under the header, or from a comment."""
         for line in reversed(preamble):
             cells = _cells(line.lstrip("#%"), self._separator)[layout.places["t"] :]
             is_row = len(cells) + layout.places["t"] == self._width
@@ -173,7 +173,7 @@ class TextFile(EventFile):
             return self._numbers(rows)
         except ValueError:
             pass
-        # Rare forms, such as indented comments, and the search for the line at fault.
+        # The slow path handles rare forms, such as indented comments, and finds the bad line.
         tables = [self._numbers([])]
         for number, line in enumerate(lines, first_number):
             try:
@@ -244,7 +244,7 @@ def _names(line: str, separator: str | None) -> list[str] | None:
 
 
 def _written_decimals(time_cells: list[str], x_cells: list[str], times: Column) -> int:
-    """How finely times are written; 0 if whole times are padded just as the pixels are."""
+    """The number of decimals in the times; 0 if they are only padding, as in the x cells."""
     of_times, of_pixels = (max(map(_decimals, each), default=0) for each in (time_cells, x_cells))
     return 0 if of_times == of_pixels and (times == np.floor(times)).all() else of_times
 

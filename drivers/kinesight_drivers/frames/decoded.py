@@ -16,7 +16,7 @@ _QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.R
 
 
 class _PerThread(threading.local):
-    """A reformatter is costly to set up, and not safe to share."""
+    """One reformatter for each thread, because it is costly to set up and not thread-safe."""
 
     def __init__(self) -> None:
         self.reformatter = VideoReformatter()

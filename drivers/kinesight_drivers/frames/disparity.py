@@ -12,7 +12,7 @@ from kinesight_drivers.frontend.options import ContractError, MetoakDepthOptions
 
 NAMES = tuple(port.name for port in MetoakDepthOptions(width=8, height=8).inputs)
 MAX_ARRAY_BYTES = 32 << 20
-"""Well above any valid plane, so that a merely mistyped one gets the more helpful error."""
+"""Far above any valid plane, so that a plane of the wrong dtype gets the more specific error."""
 
 
 def read_disparity(path: Path) -> dict[str, Array]:

@@ -1,7 +1,7 @@
-"""Whether a video file ends before its container says it does.
+"""Detecting a truncated video file from the sizes that its container states.
 
-FFmpeg takes most cuts for the end of the file. Durations cannot tell either: many are estimates,
-and subtitles or a held last frame outlast the packets. Sizes in bytes are exact.
+FFmpeg treats most truncations as a normal end of file. Durations are no help: many are estimates,
+and subtitles or a held last frame can outlast the packets. Sizes in bytes are exact.
 """
 
 import mmap
@@ -16,8 +16,8 @@ _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
-def is_cut(stream: VideoStream) -> bool:
-    """False too for a file that has no way to tell, such as raw H.264."""
+def is_truncated(stream: VideoStream) -> bool:
+    """Whether the file is truncated. False for formats that state no size, such as raw H.264."""
     kind = stream.container.format.name.partition(",")[0]
     with (
         Path(stream.container.name).open("rb") as file,
@@ -38,7 +38,7 @@ def _matroska(data: mmap.mmap) -> bool:
 
 def _avi(data: mmap.mmap) -> bool:
     end = size = 0
-    while data[end : end + 4] == b"RIFF":  # one for each gigabyte
+    while data[end : end + 4] == b"RIFF":  # A large file has one RIFF chunk for each gigabyte.
         size = int.from_bytes(data[end + 4 : end + 8], "little")
         end += 8 + size
     # Some writers count the chunk's own eight bytes, and one that could not seek leaves all ones.
@@ -51,7 +51,7 @@ def _asf(data: mmap.mmap) -> bool:
 
 
 def _flv(data: mmap.mmap) -> bool:
-    """Each tag is followed by its size, which its 11-byte head gives too."""
+    """Compare the last tag's trailing size with the size in its 11-byte header."""
     size = int.from_bytes(data[-4:])
     return int.from_bytes(data[-3 - size : -size]) != size - 11
 

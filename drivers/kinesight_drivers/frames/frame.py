@@ -40,7 +40,7 @@ class Frame:
         return self._gray
 
     def resized(self, width: int, height: int) -> Pixels:
-        """RGB stretched to another size, edges on edges: `x' + 0.5 = (x + 0.5) * scale`."""
+        """RGB stretched to another size, with the edges aligned: `x' + 0.5 = (x + 0.5) * scale`."""
         return resize(self.rgb, width, height)
 
     def _make_rgb(self) -> Pixels:

@@ -26,7 +26,7 @@ def read_image(path: Path | str) -> Frame:
     with Path(path).open("rb") as file:
         try:
             image = Image.open(file)
-            image.load()  # which turns a TIFF itself
+            image.load()  # Loading applies a TIFF's orientation.
             # Pillow's own `exif_transpose` also rewrites the other tags, and fails on odd ones.
             turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
             return ArrayFrame(_pixels(image if turn is None else image.transpose(turn)))
@@ -35,7 +35,7 @@ def read_image(path: Path | str) -> Frame:
             if Path(path).suffix.lower() in (".heic", ".heif"):
                 problem = "is HEIF, which cannot be read: convert it to JPEG"
             raise ValueError(f"{path} {problem}") from None
-        except (OSError, SyntaxError) as error:  # Pillow's two words for a broken file
+        except (OSError, SyntaxError) as error:  # Pillow raises either for a broken file.
             raise ValueError(f"{path} is cut or damaged: {error}") from error
         except (ValueError, Image.DecompressionBombError) as error:
             raise ValueError(f"{path}: {error}") from error

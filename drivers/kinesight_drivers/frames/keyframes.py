@@ -15,14 +15,14 @@ import av
 from av.container import InputContainer
 from av.index import IndexEntry
 
-from kinesight_drivers.frames.endings import is_cut
+from kinesight_drivers.frames.endings import is_truncated
 from kinesight_drivers.frames.video import video_stream
 
 Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 
 # Codecs in which each packet shows exactly one frame. VP8, for one, has packets that show none.
 _FRAME_PER_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg2video", "mpeg4", "msmpeg4v3", "ffv1"}
-_MPEG4_FILLER_BYTES = 8  # a packet this small may be a "not coded" mark, which shows nothing
+_MPEG4_FILLER_BYTES = 8  # A packet this small may be a "not coded" marker, with no frame.
 
 
 class NotSeekableError(Exception):
@@ -51,14 +51,15 @@ class KeyframeTable:
             raise NotSeekableError(f"{context.name} may hide frames")
         if container.format.name == "avi" and context.has_b_frames:
             raise NotSeekableError("AVI stores no presentation times")
-        if is_cut(stream):
+        if is_truncated(stream):
             raise NotSeekableError("it is cut short")
         self.groups: list[Group] = []
         self.count = 0
         listed = stream.index_entries  # an MP4's header lists every packet
         if "mp4" in container.format.name and 0 < len(listed) == stream.frames:
             self._list_groups(listed)
-            self.read_group(container, len(self.groups) - 1)  # fragments may follow the list
+            # A fragmented MP4 may have more packets than its header lists.
+            self.read_group(container, len(self.groups) - 1)
         else:
             self._scan_groups(container)
         if any(a.position >= b.position for a, b in pairwise(self.groups)):

@@ -7,11 +7,14 @@ from typing import Any, cast
 
 import cv2
 
-from kinesight_drivers.camera import Request, Shot, silence
+from kinesight_drivers.camera import Request, Shot, timeout_error
 from kinesight_drivers.frames.frame import ArrayFrame, Pixels, resize
 
 _SMALL_SIZE = (704, 512)
-"""The second stream, a little above the networks' inputs, for when the first is far larger."""
+"""The size of the low-resolution stream, slightly above the networks' inputs.
+
+It is used when the main stream is far larger.
+"""
 _BINNED_MAX_HZ = 40
 _CONTINUOUS_FOCUS = 2
 
@@ -54,7 +57,7 @@ def shots(number: int, request: Request) -> Generator[Shot, None, None]:
                 captured = camera.capture_request(wait=wait_s)
             except TimeoutError:
                 camera.cancel_all_and_flush()  # The expired job would block `close`.
-                raise silence(f"picamera:{number}", wait_s) from None
+                raise timeout_error(f"picamera:{number}", wait_s) from None
             try:
                 shot = _copy(captured, camera.camera_config["lores"])
             finally:
@@ -69,7 +72,8 @@ def _open(number: int) -> Any:
             f"picamera:{number} not found among {count} camera modules: "
             "check the ribbon cable, and what `rpicam-hello --list-cameras` says"
         )
-    # In two steps, because a failed constructor leaves a pipe open, and we retry for ever.
+    # Construct in two steps so that a failure can be cleaned up. A failed constructor leaks a pipe,
+    # and the caller retries indefinitely.
     kind = _library()
     camera = kind.__new__(kind)
     try:
@@ -88,14 +92,17 @@ def _configuration(camera: Any, request: Request) -> Any:
     small = min(width, _SMALL_SIZE[0]), min(height, _SMALL_SIZE[1])
     frame_us = round(1e6 / request.rate_hz)
     controls = {"FrameDurationLimits": (frame_us, frame_us), "AfMode": _CONTINUOUS_FOCUS}
-    # Left alone, a small picture selects a cropped sensor mode; the binned one sees everything.
+    # By default a small picture selects a cropped sensor mode. The binned mode has the full field
+    # of view.
     binned = tuple(side // 2 for side in camera.sensor_resolution)
     wide = request.rate_hz <= _BINNED_MAX_HZ and width <= binned[0] and height <= binned[1]
     return camera.create_video_configuration(
-        main={"size": request.size, "format": "BGR888"},  # In memory that is R, G, B.
+        # Despite its name, this format's bytes are in the order R, G, B.
+        main={"size": request.size, "format": "BGR888"},
         lores={"size": small} if width * height >= 2 * small[0] * small[1] else None,
         raw={"size": binned} if wide else {},
-        colour_space=ColorSpace.Smpte170m(),  # The one that OpenCV's YUV conversion assumes.
+        # This is the colour space that OpenCV's YUV conversion assumes.
+        colour_space=ColorSpace.Smpte170m(),
         buffer_count=4,
         controls={name: v for name, v in controls.items() if name in camera.camera_controls},
     )
@@ -104,13 +111,15 @@ def _configuration(camera: Any, request: Request) -> Any:
 def _copy(captured: Any, lores: dict[str, Any] | None) -> Shot:
     rgb = captured.make_array("main")
     frame = (
-        _TwoSizes(rgb, captured.make_array("lores"), lores["size"]) if lores else ArrayFrame(rgb)
+        _DualStreamFrame(rgb, captured.make_array("lores"), lores["size"])
+        if lores
+        else ArrayFrame(rgb)
     )
     return Shot(frame, captured.get_metadata()["SensorTimestamp"])
 
 
-class _TwoSizes(ArrayFrame):
-    """A picture with the image processor's own reduction of it, which spares the CPU one."""
+class _DualStreamFrame(ArrayFrame):
+    """A frame with a smaller copy made by the image processor, which saves resizing on the CPU."""
 
     def __init__(self, rgb: Pixels, small_yuv: Pixels, small_size: tuple[int, int]) -> None:
         super().__init__(rgb)

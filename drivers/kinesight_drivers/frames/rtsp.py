@@ -11,19 +11,19 @@ from av.container import InputContainer
 
 from kinesight_drivers.camera import RemoteClock, Request, Shot
 from kinesight_drivers.frames.decoded import DecodedFrame
-from kinesight_drivers.frames.video import ANY_METADATA
+from kinesight_drivers.frames.video import LENIENT_METADATA
 from kinesight_drivers.urls import escaped, public_name
 
 _OPTIONS = {
     "rtsp_transport": "tcp",  # UDP loses parts of pictures on Wi-Fi.
     "allowed_media_types": "video",
-    "probesize": "32",  # Whatever is read to study the stream is late by the time it is shown.
+    "probesize": "32",  # Probe as little as possible, because data read while probing adds latency.
     "fpsprobesize": "0",
 }
 _LATE_NS = 250_000_000
 _MAX_BACKLOG = 1000
 _MAX_UNDECODED = 600
-"""Packets in a row: more than any camera sends between two key frames."""
+"""The limit on consecutive undecoded packets, above any camera's keyframe interval."""
 
 
 class _Arrival(NamedTuple):
@@ -35,13 +35,13 @@ def shots(url: str, request: Request) -> Generator[Shot, None, None]:
     name, (first_s, later_s) = public_name(url), request.patience
     try:
         with av.open(
-            escaped(url), options=_OPTIONS, timeout=(first_s, later_s), **ANY_METADATA
+            escaped(url), options=_OPTIONS, timeout=(first_s, later_s), **LENIENT_METADATA
         ) as container:
             if not container.streams.video:
                 raise OSError(f"{name} has no video")
             yield from _decode(container, name)
     except av.FFmpegError as error:
-        # Its own text has the whole address, password and all.
+        # FFmpeg's message contains the whole address, including the password.
         cause = "no answer in time" if isinstance(error, av.ExitError) else error.strerror
         raise OSError(f"{name}: {cause}") from None
     raise OSError(f"{name} ended its stream")
@@ -49,7 +49,8 @@ def shots(url: str, request: Request) -> Generator[Shot, None, None]:
 
 def _decode(container: InputContainer, name: str) -> Generator[Shot, None, None]:
     stream = container.streams.video[0]
-    stream.codec_context.thread_type = "SLICE"  # Each frame thread would hold back one frame.
+    # Frame threading would add one frame of latency for each thread.
+    stream.codec_context.thread_type = "SLICE"
     clock, undecoded = RemoteClock(), 0
     with _Backlog(container.demux(stream)) as backlog:
         for packet, at_ns in backlog:

@@ -103,7 +103,7 @@ class SeekableVideo:
             threads = self._threads or usable_cores()
             decoded: Iterable[Iterable[av.VideoFrame]]
             if 1 < threads <= len(runs) and len(indices) <= _MOST_HELD_FRAMES:
-                decoded = self._side_by_side(table, container, runs, threads)
+                decoded = self._decode_in_parallel(table, container, runs, threads)
             else:
                 codec = stream.codec_context
                 codec.thread_type, codec.thread_count = "AUTO", threads
@@ -113,10 +113,10 @@ class SeekableVideo:
                     t_us = round((pts - table.origin_pts) * tick_us)
                     yield index, t_us, DecodedFrame(frame, pixel_aspect)
 
-    def _side_by_side(
+    def _decode_in_parallel(
         self, table: KeyframeTable, container: InputContainer, runs: list[_Run], threads: int
     ) -> list[list[av.VideoFrame]]:
-        """A decoder for each thread. Within a run each frame waits for the one before it."""
+        """Decode runs in parallel, one decoder to a thread. Frames within a run are sequential."""
         idle = [container]
 
         def decode(run: _Run) -> list[av.VideoFrame]:
@@ -149,8 +149,8 @@ def _plan(table: KeyframeTable, container: InputContainer, indices: list[int]) -
 def _decode(table: KeyframeTable, container: InputContainer, run: _Run) -> Iterator[av.VideoFrame]:
     """Yield exactly the run's frames, in order, or raise NotSeekableError."""
     entry = table.read_group(container, run.entry)
-    # Some encoders flag packets after which the picture heals only gradually. The first group
-    # needs no such proof, since a full decode begins there too.
+    # Some encoders flag gradual-refresh packets as keyframes, so check that this is a real one. The
+    # first group needs no check, since a full decode begins there too.
     entered = run.entry == 0
     awaited = sorted(run.index_by_pts, reverse=True)
     for frame in _decode_until(container, table.packets_from(container, run.entry), set(awaited)):

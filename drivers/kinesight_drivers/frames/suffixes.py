@@ -2,7 +2,8 @@
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".pgm", ".ppm", ".avif"}
-    | {".heic", ".heif"}  # listed to be refused: FFmpeg would read one tile as the picture
+    # Listed so that they are refused: FFmpeg would read one tile as the whole picture.
+    | {".heic", ".heif"}
 )
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".ts", ".mts"}

@@ -69,7 +69,10 @@ def shots(path: str, request: Request) -> Generator[Shot, None, None]:
 
 
 def _is_camera(device: v4l2.Device) -> bool:
-    """A Pi has dozens of nodes for its codecs, its image processor and its raw sensor links."""
+    """Whether a node is a camera.
+
+    A Pi has dozens of others, for codecs, the ISP and raw sensors.
+    """
     abilities = device.info.device_capabilities
     return (
         v4l2.Capability.VIDEO_CAPTURE in abilities

@@ -15,13 +15,13 @@ from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
 from kinesight_drivers.frames.decoded import DecodedFrame
-from kinesight_drivers.frames.endings import is_cut
+from kinesight_drivers.frames.endings import is_truncated
 from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.frames.suffixes import VIDEO_SUFFIXES
 from kinesight_drivers.frames.writer import VideoWriter
 
 __all__ = [
-    "ANY_METADATA",
+    "LENIENT_METADATA",
     "VIDEO_SUFFIXES",
     "DecodedFrame",
     "VideoFile",
@@ -33,7 +33,9 @@ __all__ = [
 # Below this size one thread decodes faster than the stages, and more would only cost.
 _THREADED_PIXELS = 1280 * 720
 
-ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+LENIENT_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+)
 """Keywords for `av.open`. PyAV 18 otherwise refuses tags that are not UTF-8; 19 has no option."""
 
 
@@ -43,7 +45,7 @@ def open_video(path: Path) -> InputContainer:
         raise ValueError(f"{path} is {'empty' if path.is_file() else 'not a regular file'}")
     try:
         # Absolute, so that a colon in the name is not taken for a protocol.
-        container: InputContainer = av.open(str(path.absolute()), **ANY_METADATA)
+        container: InputContainer = av.open(str(path.absolute()), **LENIENT_METADATA)
     except (av.InvalidDataError, av.EOFError) as error:
         raise ValueError(f"{path} is not a video, or was cut before its index") from error
     if all(stream.disposition & Disposition.attached_pic for stream in container.streams.video):
@@ -85,12 +87,12 @@ class VideoFile:
         """
         try:
             yield from self._frames(start_us, skipping=start_us > 0)
-        except _NoEntryError:
+        except _BadKeyframeError:
             yield from self._frames(start_us, skipping=False)
 
     def _frames(self, start_us: int, *, skipping: bool) -> Iterator[tuple[int, int, Frame]]:
         with open_video(self.path) as container:
-            reading = _Reading(container, self._threads)
+            reading = _DecodingPass(container, self._threads)
             if skipping and self._origin is not None:
                 reading.skip_to(self._origin + Fraction(start_us, 1_000_000), self._origin)
             last_us, shift_us = -1, 0
@@ -112,11 +114,11 @@ class VideoFile:
                 raise ValueError(f"{self.path} {fault}")
 
 
-class _NoEntryError(Exception):
-    """Decoding cannot begin at a keyframe, as when the picture heals only gradually after it."""
+class _BadKeyframeError(Exception):
+    """Decoding cannot start at this keyframe, for example in a gradual-refresh stream."""
 
 
-class _Reading:
+class _DecodingPass:
     """One pass over a file, which notes any sign of damage on the way."""
 
     def __init__(self, container: InputContainer, threads: int) -> None:
@@ -169,17 +171,17 @@ class _Reading:
             for frame in decoded:
                 if awaited_pts is not None:
                     if frame.pts != awaited_pts or frame.pict_type != PictureType.I:
-                        raise _NoEntryError
+                        raise _BadKeyframeError
                     awaited_pts = None
                 self._damaged += frame.is_corrupt
                 stamp = frame.dts if self._in_decode_order else frame.pts
                 unit = self._stream.time_base
                 yield frame, None if stamp is None or unit is None else stamp * unit
         if awaited_pts is not None:
-            raise _NoEntryError
+            raise _BadKeyframeError
 
     def fault(self) -> str | None:
-        if self._ends_mid_packet or is_cut(self._stream):
+        if self._ends_mid_packet or is_truncated(self._stream):
             return f"is cut short after {self.passed} frames"
         if not self.passed:
             return "holds no frame that can be decoded"
@@ -188,7 +190,7 @@ class _Reading:
         return None
 
     def _demux(self) -> "Iterator[av.Packet[Any]]":
-        """Every packet but a last one that is incomplete. The decoder judges the others."""
+        """Every packet except an incomplete last one. The decoder detects damage in the others."""
         suspect = None
         try:
             for packet in self._container.demux(self._stream):

@@ -29,7 +29,7 @@ def open_driver(name: str = "auto") -> Driver:
     if name != "auto":
         raise ValueError(f"unknown front end driver {name!r}: use auto, software or ev74")
     try:
-        return _Ev74WhileItWorks()
+        return _Ev74WithFallback()
     except Ev74Error as error:
         is_absent = isinstance(error.__cause__, ModuleNotFoundError)
         log.log(logging.DEBUG if is_absent else logging.WARNING, "front end in software: %s", error)
@@ -48,7 +48,7 @@ def _shared(name: str) -> Driver:
     return driver
 
 
-class _Ev74WhileItWorks(Ev74Driver):
+class _Ev74WithFallback(Ev74Driver):
     def __init__(self) -> None:
         super().__init__()
         if not self.keeps_contract:

@@ -22,7 +22,7 @@ NodeOptions = TypeVar("NodeOptions", bound=Options)
 
 
 class Named(NamedTuple):
-    """An input with a route name. The name must be that of its slot; it never reorders."""
+    """An input with a route name. The name must match its position; inputs are never reordered."""
 
     name: str
     array: Array
@@ -110,7 +110,7 @@ def describe(value: object) -> str:
 
 
 def _in_storage(view: Array) -> bool:
-    """False for what `as_strided` can make: a view past the ends of the array that it was given."""
+    """Whether an array lies within its base's memory. A view from `as_strided` may not."""
     owner, is_strided = view, False
     while (base := getattr(owner, "base", None)) is not None:
         owner, is_strided = base, is_strided or not isinstance(base, np.ndarray)
@@ -139,7 +139,7 @@ def _check_calibration(options: Options, bf_mm: list[float], projection: list[fl
 def options_for(
     kind: type[NodeOptions], inputs: Sequence[Input], given: Mapping[str, Any]
 ) -> NodeOptions:
-    """Options whose sizes are read from the inputs. Sizes in `given` are left to be checked."""
+    """Options with sizes read from the inputs. Sizes in `given` are kept, and checked later."""
     axes = ["height", "width"] if kind is MetoakDepthOptions else ["batch_size", "height", "width"]
     sizes = dict(zip(axes, _shape(kind, inputs, 0, axes), strict=True))
     if kind is TrackKLTOptions:
@@ -150,7 +150,7 @@ def options_for(
 
 
 def make_options(kind: type[NodeOptions], /, **values: Any) -> NodeOptions:
-    """`kind(**values)`, remembered, since a stream asks for the same on every frame."""
+    """`kind(**values)`, cached because a stream asks for the same options on every frame."""
     try:
         options: NodeOptions = _remembered(cast(Hashable, kind), **values)
     except TypeError:
@@ -159,7 +159,7 @@ def make_options(kind: type[NodeOptions], /, **values: Any) -> NodeOptions:
             raise ContractError(
                 f"{kind.node}: unknown option {min(unknown)!r}: use one of {', '.join(known)}"
             ) from None
-        options = kind(**values)  # A value cannot be hashed: this says which.
+        options = kind(**values)  # A value is unhashable. The constructor's error names it.
     return options
 
 

@@ -34,7 +34,7 @@ class Ev74Error(RuntimeError):
 
 
 class Ev74Driver(SoftwareDriver):
-    """Keeps one built graph for each set of options. What has no node falls to the software."""
+    """Caches a graph for each set of options. Operations with no EV74 node run in software."""
 
     name = "ev74"
 
@@ -85,10 +85,11 @@ class Ev74Driver(SoftwareDriver):
         options: TrackKLTOptions,
         guess_px: NDArray[np.float32] | None = None,
     ) -> tuple[Array, Array]:
-        # The node has no port for a guess, and a limit to its size.
+        # The node accepts neither an initial guess nor frames above its size limit.
         if guess_px is not None or not TrackKLTOptions.fits(previous.width, previous.height):
             return super().follow(previous, current, seeds, options, guess_px)
-        # A graph has a fixed number of points, so a few sizes serve, with unused slots invalid.
+        # A graph has a fixed number of points, so round up to one of a few sizes and mark the
+        # unused slots invalid.
         count = len(seeds)
         slots = np.full((1, max(64, 1 << (count - 1).bit_length()), 2), -1, np.int32)
         # The node takes whole pixels: a point moves as its nearest pixel does.
@@ -165,7 +166,7 @@ def _read(options: Options, tensors: Sequence[Any]) -> tuple[Array, ...]:
 
 
 def _close(run: Any) -> None:
-    """A failure to close must hide neither the first error nor the other runs."""
+    """Close, ignoring errors, which would hide the original error and leave other runs open."""
     try:
         run.close()
     except Exception as error:

@@ -31,7 +31,7 @@ def _within(low: float, high: float = _INT32_MAX, **default: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What all nodes share. An instance is valid: anything else is refused as it is made."""
+    """The options that all nodes share. Values are validated on construction."""
 
     node: ClassVar[str]
     """The name of the node's factory in `pyneat.nodes`."""

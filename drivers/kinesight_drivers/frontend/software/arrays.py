@@ -1,4 +1,4 @@
-"""The one form in which kernels take a caller's array."""
+"""Converting a caller's array to the single layout that the kernels are compiled for."""
 
 from typing import TypeVar
 

@@ -9,11 +9,11 @@ from kinesight_drivers.jit import kernel
 from kinesight_drivers.simd import (
     Lanes,
     above,
-    excess,
     load,
     lowest_bit,
     maximum,
     minimum,
+    saturating_subtract,
     splat,
     store,
 )
@@ -37,7 +37,8 @@ def find_corners(image: Bytes, threshold: int, border_px: int = RADIUS_PX) -> ND
 @kernel
 def _find(image: Bytes, width: int, threshold: int, border: int) -> NDArray[np.int32]:
     height, stride = image.shape
-    # Three rows of scores take turns: a row is searched once the row below it is scored.
+    # Scores are kept in a ring of three rows. A row is searched for peaks once the row below it is
+    # scored.
     pitch = stride + 2 * _RUN
     scores, runs = np.zeros(3 * pitch, np.uint8), np.empty(3 * pitch, np.int32)
     corners = np.empty((4096, 3), np.int32)
@@ -48,7 +49,7 @@ def _find(image: Bytes, width: int, threshold: int, border: int) -> NDArray[np.i
         for x in range(0, stride, _RUN):
             store(scores, lower + x, splat(np.uint8(0), _RUN))
         if y < height - RADIUS_PX:
-            found = _promising_runs(image, y, limit, runs, lower)
+            found = _candidate_runs(image, y, limit, runs, lower)
             found = _score_runs(image, y, limit, runs, lower, found, scores)
             store(scores, lower + width - RADIUS_PX, splat(np.uint8(0), _RUN))
         while count + width > len(corners):
@@ -75,7 +76,7 @@ def _doubled(corners: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 @kernel(forceinline=True)
-def _promising_runs(image: Bytes, y: int, limit: Lanes, runs: NDArray[np.int32], row: int) -> int:
+def _candidate_runs(image: Bytes, y: int, limit: Lanes, runs: NDArray[np.int32], row: int) -> int:
     """List the starts of the runs that may hold a corner. No branch depends on the pixels."""
     last = row
     for start in range(RADIUS_PX, image.shape[1] - RADIUS_PX, _RUN):
@@ -90,7 +91,10 @@ def _promising_runs(image: Bytes, y: int, limit: Lanes, runs: NDArray[np.int32],
 
 @kernel(forceinline=True)
 def _may_hold_arc(image: Bytes, y: int, start: int, limit: Lanes, step: int) -> bool:
-    """An arc of nine holds one pixel of each opposite pair. Try every `step`-th pair."""
+    """A quick rejection test on every `step`-th pair of opposite ring pixels.
+
+    An arc of nine must include one pixel of each pair.
+    """
     stride = image.shape[1]
     at = y * stride + min(start, stride - RADIUS_PX - _RUN)
     ring, centre = _ring(image, at, stride), load(image, at, _RUN)
@@ -98,7 +102,9 @@ def _may_hold_arc(image: Bytes, y: int, start: int, limit: Lanes, step: int) -> 
     for k in range(step, 8, step):
         high = minimum(high, maximum(ring[k], ring[k + 8]))
         low = maximum(low, minimum(ring[k], ring[k + 8]))
-    return bool(above(maximum(excess(high, centre), excess(centre, low)), limit))
+    return bool(
+        above(maximum(saturating_subtract(high, centre), saturating_subtract(centre, low)), limit)
+    )
 
 
 @kernel(forceinline=True)
@@ -112,7 +118,10 @@ def _score_runs(
         start = runs[np.uint64(run)]
         x = min(start, stride - RADIUS_PX - _RUN)
         ring, centre = _ring(image, y * stride + x, stride), load(image, y * stride + x, _RUN)
-        score = maximum(excess(_brightest_arc(ring), centre), excess(centre, _darkest_arc(ring)))
+        score = maximum(
+            saturating_subtract(_brightest_arc(ring), centre),
+            saturating_subtract(centre, _darkest_arc(ring)),
+        )
         store(scores, row + x, score)
         runs[np.uint64(end)] = start
         end += above(score, limit) != 0

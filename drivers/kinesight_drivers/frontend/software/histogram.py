@@ -15,7 +15,8 @@ def histograms(images: Bytes) -> NDArray[np.int32]:
     counts = np.zeros((len(images), 256), np.int32)
     for item in range(len(images)):
         pixels = images[item].reshape(-1)
-        # Neighbours are often equal. In tables of their own, they do not wait for each other.
+        # Neighbouring pixels are often equal. Counting them in separate tables avoids stalls on the
+        # same counter.
         tables = np.zeros(_TABLES * 264, np.int32)
         groups = len(pixels) // _TABLES
         for group in range(groups):

@@ -122,11 +122,12 @@ def _track(
             window = level[0] + top * level[1] + left
             matrix, target = _template(previous, window, level[1], size, gradients)
             if matrix[0] * matrix[2] == matrix[1] * matrix[1]:
-                break  # Any other determinant of integers is over the contract's 1e-6.
+                break  # Singular. A nonzero integer determinant exceeds the contract's 1e-6.
             corner = float(left), float(top)
             if index == 0 and (seed[0] != x or seed[1] != y):
-                # Sampled as the current window is, so that the bias of sampling cannot add up
-                # over a track. The gradients are only weights, and the nearest pixel's will do.
+                # Interpolate the template like the current window, so that interpolation bias does
+                # not accumulate over a track. The gradients are only weights, so those of the
+                # nearest pixel are good enough.
                 corner = seed[0] - half, seed[1] - half
                 at, fraction = _locate(level, corner)
                 along_x, along_y = _correlate(previous, at, level[1], size, gradients)
@@ -154,8 +155,8 @@ def _track(
 def _window(x: int, y: int, half: int, level: Level, is_coarse: bool) -> tuple[int, int, Size]:
     """The left, top and size of the window around a pixel.
 
-    A coarse level only supplies the next one's start. Much of its window can be replicated
-    border, which does not move with the scene and would hold that start back, so it is left out.
+    On coarse levels the window is clipped to the image. The replicated border does not move with
+    the scene, and would bias the estimate that is passed to the next level.
     """
     left, top, right, bottom = x - half, y - half, x + half + 1, y + half + 1
     if is_coarse:
@@ -242,7 +243,7 @@ def _refine(
     corner: Pair,
     max_iters: int,
 ) -> tuple[Pair, bool]:
-    """Move a window's corner until it matches the template; say whether it came to rest."""
+    """Move a window's corner until it matches the template, and report whether it converged."""
     xx, xy, yy = matrix
     inverse = 2 / (xx * yy - xy * xy)
     summed_at = -1
@@ -261,7 +262,7 @@ def _refine(
 
 @kernel(forceinline=True)
 def _texture(matrix: tuple[int, int, int], side: int) -> float:
-    """The smaller eigenvalue over the window's area and 255 squared."""
+    """The smaller eigenvalue, divided by the window's area and by 255 squared."""
     xx, xy, yy = matrix
     smallest = (xx + yy - math.sqrt((xx - yy) ** 2 + 4 * xy * xy)) / 2
     return smallest / (4 * side * side * 255 * 255)

@@ -10,7 +10,7 @@ from kinesight_drivers.jit import kernel
 from kinesight_drivers.simd import Lanes, convert, load, splat, store
 
 BORDER_PX = 32
-"""Holds the largest window whole, so a window further out reads the same as one at the edge."""
+"""Wide enough for the largest window, so a window further out can be clamped to the border."""
 
 Bytes = NDArray[np.uint8]
 

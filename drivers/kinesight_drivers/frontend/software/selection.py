@@ -46,7 +46,7 @@ def _copy(source: Ints, i: int, target: Ints, j: int) -> None:
 
 @kernel
 def _strongest_first(corners: Ints) -> Ints:
-    """The stable order of falling score, by counting."""
+    """The indices by descending score, from a stable counting sort."""
     starts = np.zeros(257, np.int32)
     for i in range(len(corners)):
         starts[256 - corners[i, 2]] += 1
@@ -71,7 +71,8 @@ def keep_apart(
     kept = np.ones(len(points), np.bool_)
     if min_px_dist == 0:
         return kept
-    # Kept points are chained in square buckets, so a point meets only its neighbours.
+    # Kept points are stored in a grid of linked lists, so each point is compared only with its
+    # neighbours.
     shift = 3
     while 1 << shift < 2 * min_px_dist:
         shift += 1
