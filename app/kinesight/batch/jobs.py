@@ -1,4 +1,4 @@
-"""What a batch can make of each file."""
+"""The jobs that a batch can run on each file."""
 
 import hashlib
 import json
@@ -42,10 +42,10 @@ def _script(plugin: str) -> Path | None:
 
 
 class Job(ABC):
-    """Sent to every worker, so it holds settings and nothing open.
+    """A job's description. It is sent to every worker, so it holds settings and no open resources.
 
-    Only the settings among its `keys` count: a file shared with the service may also name a
-    camera, a broker or outputs, and a batch must use none of them.
+    Only the settings listed in `keys` are used. A settings file shared with the service may also
+    name a camera, a broker or outputs, and a batch must ignore those.
     """
 
     name: str
@@ -63,7 +63,7 @@ class Job(ABC):
         if unused := sorted(options.keys() - self._keys):
             raise SettingsError(f"{', '.join(unused)}: not a setting of a batch of {self.name}")
         given = {key: getattr(settings, key) for key in self._keys & settings.model_fields_set}
-        # Workers have working folders of their own.
+        # Workers may have another working directory.
         paths = {key: value.absolute() for key, value in given.items() if isinstance(value, Path)}
         plugins = [_script(each) or each for each in given.get("plugins", ())]
         self.settings = Settings.of(**given | paths | {"plugins": list(map(str, plugins))})
@@ -117,7 +117,7 @@ class PoseJob(Job):
 
         def process(path: Path, name: str, folder: Path) -> int:
             def make_portable(packet: "Packet") -> None:
-                """Outputs should not tell where, or with how many threads, they were made."""
+                """Keep the input's full path and the thread count out of the outputs."""
                 packet.source, packet.settings = name, recorded
 
             out = [str(folder / f"{path.name}.{ending}") for ending in self.formats]
@@ -151,7 +151,8 @@ class TensorJob(Job):
         from kinesight.events.registry import TensorMaker
 
         settings = self.settings
-        TensorMaker(settings.tensor or "histo", 1, 1, settings)  # a wrong name fails once, here
+        # Refuse an unknown name now, not for every file.
+        TensorMaker(settings.tensor or "histo", 1, 1, settings)
 
         def process(path: Path, name: str, folder: Path) -> int:
             out = folder / f"{path.name}.h5"

@@ -19,14 +19,14 @@ def content_digest(path: Path) -> str:
 
 
 def stamp_of(path: Path) -> list[int]:
-    """Changes with any write to the file, even one that puts its size and date back."""
+    """A value that changes with any write to the file, even one that restores its size and date."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """The default one matches no input."""
+    """The record of one finished input. A receipt with default values matches no input."""
 
     fingerprint: str = ""
     """The digest of the settings."""

@@ -1,4 +1,7 @@
-"""The first thing a local worker runs. It imports no library that reads these variables."""
+"""Setting up a local worker process.
+
+This module must not import the numerical libraries, which read their thread limits on import.
+"""
 
 import logging
 import os
@@ -14,14 +17,14 @@ _THREAD_VARIABLES = (
 )
 
 
-def become_worker(lifeline: Connection, threads: int) -> None:
-    def end_with_the_batch() -> None:
+def init_worker(lifeline: Connection, threads: int) -> None:
+    def exit_with_parent() -> None:
         lifeline.poll(None)  # returns when the parent closes its end, or is killed
         os._exit(0)
 
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    aside = logging.StreamHandler()  # the task's own thread reports through its outcome
-    aside.addFilter(lambda record: record.thread != threading.main_thread().ident)
-    logging.basicConfig(format="kinesight: %(message)s", handlers=[aside])
-    threading.Thread(target=end_with_the_batch, daemon=True).start()
+    handler = logging.StreamHandler()  # The task's thread is left out: its log goes in its outcome.
+    handler.addFilter(lambda record: record.thread != threading.main_thread().ident)
+    logging.basicConfig(format="kinesight: %(message)s", handlers=[handler])
+    threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -8,8 +8,8 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from pathlib import Path
 
-from kinesight.batch.local_worker import become_worker
-from kinesight.batch.task import Order, Outcome, run_task
+from kinesight.batch.local_worker import init_worker
+from kinesight.batch.task import Outcome, RunSpec, run_task
 from kinesight.core.errors import describe
 
 _log = logging.getLogger(__name__)
@@ -19,12 +19,12 @@ class Pool(ABC):
     window: int
     """How many tasks to keep submitted."""
     crash: type[Exception]
-    """What a task raises if its worker died, whether or not the task was the cause."""
+    """The exception that a task raises if its worker died, whether or not it was the cause."""
     _executor: Executor
 
-    def submit(self, order: Order, name: Path) -> Future[Outcome]:
+    def submit(self, spec: RunSpec, name: Path) -> Future[Outcome]:
         self.check()
-        return self._executor.submit(run_task, order, name)
+        return self._executor.submit(run_task, spec, name)
 
     def check(self) -> None:  # noqa: B027 - local processes cannot be lost for good
         """Raise CancelledError if nothing more will finish."""
@@ -42,12 +42,12 @@ class LocalPool(Pool):
         self._workers, self._threads = workers, threads
         self._start()
 
-    def submit(self, order: Order, name: Path) -> Future[Outcome]:
+    def submit(self, spec: RunSpec, name: Path) -> Future[Outcome]:
         with suppress(BrokenProcessPool):
-            return super().submit(order, name)
+            return super().submit(spec, name)
         self.close()
         self._start()
-        return super().submit(order, name)
+        return super().submit(spec, name)
 
     def close(self) -> None:
         self._held_end.close()
@@ -59,7 +59,7 @@ class LocalPool(Pool):
         context = multiprocessing.get_context("spawn")
         self._lifeline, self._held_end = context.Pipe(duplex=False)
         self._executor = ProcessPoolExecutor(
-            self._workers, context, become_worker, (self._lifeline, self._threads)
+            self._workers, context, init_worker, (self._lifeline, self._threads)
         )
 
 

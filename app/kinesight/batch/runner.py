@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from kinesight.batch.jobs import Job
 from kinesight.batch.ledger import LEDGER_FOLDER, Ledger, stamp_of
 from kinesight.batch.pools import DaskPool, LocalPool, Pool
-from kinesight.batch.task import Order, Outcome, failure
+from kinesight.batch.task import Outcome, RunSpec, failure
 from kinesight.batch.tree import find_inputs
 from kinesight.core.errors import describe
 from kinesight.settings import SettingsError
@@ -55,7 +55,8 @@ class Batch:
         if not self.inputs:
             wanted = ", ".join(globs or sorted(job.suffixes))
             raise ValueError(f"{root} holds no files to process: looked for {wanted}")
-        # Results are named after their inputs. Anything else there would be silently left out.
+        # Files under `out` are not processed. Refuse if any is not a result (results are named
+        # after their inputs), because it would be skipped silently.
         results = {self._out / name for name in self.inputs}
         if any(results.isdisjoint(_stems(self._root / name)) for name in inside) or (
             not nested and any(self._root in result.parents for result in results)
@@ -69,25 +70,25 @@ class Batch:
         fingerprint = self.job.fingerprint()
         ledger = Ledger(self._out / LEDGER_FOLDER / self.job.name)
         with self._staging(ledger) as staging:
-            order = Order(
+            spec = RunSpec(
                 self.job, fingerprint, self._root, self._out, ledger, staging, self._force
             )
             sizes: dict[Path, int] = {}
             for name in self.inputs:
                 try:
-                    if (size := _size_if_pending(order, name)) is not None:
+                    if (size := _size_if_pending(spec, name)) is not None:
                         sizes[name] = size
                         continue
                     outcome = Outcome(name, "skipped")
                 except OSError as error:
-                    outcome = failure(order, name, describe(error))
+                    outcome = failure(spec, name, describe(error))
                 yield outcome
             if sizes:
                 pool, threads = self._pool(len(sizes))
                 # The largest go first, so that no worker is left alone with one at the end.
                 pending = sorted(sizes, key=lambda name: -sizes[name])
                 try:
-                    yield from _run(pool, replace(order, threads=threads), pending)
+                    yield from _run(pool, replace(spec, threads=threads), pending)
                 except CancelledError:
                     raise RuntimeError("the scheduler went away: rerun to do the rest") from None
                 finally:
@@ -131,28 +132,28 @@ def _stems(path: Path) -> Iterator[Path]:
         yield (path := path.with_suffix(""))
 
 
-def _size_if_pending(order: Order, name: Path) -> int | None:
-    source = order.root / name
+def _size_if_pending(spec: RunSpec, name: Path) -> int | None:
+    source = spec.root / name
     if not (source.is_file() or source.is_dir()) and source.exists():
         raise OSError("not a regular file")  # reading a pipe would wait for ever
-    stamp, receipt = stamp_of(source), order.ledger.read(name)
-    return None if receipt.input_stamp == stamp and order.holds(name, receipt) else stamp[0]
+    stamp, receipt = stamp_of(source), spec.ledger.read(name)
+    return None if receipt.input_stamp == stamp and spec.is_up_to_date(name, receipt) else stamp[0]
 
 
-def _run(pool: Pool, order: Order, names: Sequence[Path]) -> Iterator[Outcome]:
-    """A dying worker takes other files with it, so each gets a second try, alone."""
+def _run(pool: Pool, spec: RunSpec, names: Sequence[Path]) -> Iterator[Outcome]:
+    """Run the tasks. A worker's crash fails other files too, so each is retried once, alone."""
     suspects = []
-    for name, outcome in _finished(pool, order, names, pool.window):
+    for name, outcome in _finished(pool, spec, names, pool.window):
         if outcome:
             yield outcome
         else:
             suspects.append(name)
-    for name, outcome in _finished(pool, order, suspects, window=1):
-        yield outcome or failure(order, name, _CRASHED)
+    for name, outcome in _finished(pool, spec, suspects, window=1):
+        yield outcome or failure(spec, name, _CRASHED)
 
 
 def _finished(
-    pool: Pool, order: Order, names: Sequence[Path], window: int
+    pool: Pool, spec: RunSpec, names: Sequence[Path], window: int
 ) -> Iterator[tuple[Path, Outcome | None]]:
     """Each name with its outcome, or with None if its worker died."""
     waiting = deque(names)
@@ -160,7 +161,7 @@ def _finished(
     while waiting or running:
         while waiting and len(running) < window:
             name = waiting.popleft()
-            running[pool.submit(order, name)] = name
+            running[pool.submit(spec, name)] = name
         while not (done := wait(running, 1, FIRST_COMPLETED).done):
             pool.check()
         for future in done:

@@ -30,7 +30,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Order:
+class RunSpec:
     """What every task of one run shares. Its paths are absolute."""
 
     job: Job
@@ -39,12 +39,12 @@ class Order:
     out: Path
     ledger: Ledger
     staging: Path
-    """Unique to the run, and on the outputs' file system, so that a rename publishes."""
+    """A folder for this run's unfinished outputs, on the outputs' file system for renaming."""
     force: bool
     threads: int = 1
     release: str = field(default_factory=lambda: version("kinesight"))
 
-    def holds(self, name: Path, receipt: Receipt) -> bool:
+    def is_up_to_date(self, name: Path, receipt: Receipt) -> bool:
         """Whether the receipt is for these settings, and its outputs are still there."""
         if self.force or receipt.fingerprint != self.fingerprint:
             return False
@@ -57,58 +57,63 @@ class Order:
         return False
 
 
-def run_task(order: Order, name: Path) -> Outcome:
-    """A bad file is an outcome. What would fail every file, such as a missing model, is raised."""
-    if not (order.staging.is_dir() and order.root.is_dir()):
+def run_task(spec: RunSpec, name: Path) -> Outcome:
+    """Process one file.
+
+    A bad file gives a failed outcome. An error that would fail every file, such as a missing model,
+    is raised.
+    """
+    if not (spec.staging.is_dir() and spec.root.is_dir()):
         raise RuntimeError(
-            f"a worker cannot see {order.root} and {order.out}: "
+            f"a worker cannot see {spec.root} and {spec.out}: "
             "every machine needs both folders at the same paths"
         )
     with closing(_Warnings()) as warnings:
-        process = _started.processor(order)
+        process = _processor_cache.processor(spec)
         began = time.perf_counter()
         try:
-            items = _bring_up_to_date(order, name, process)
+            items = _bring_up_to_date(spec, name, process)
         except Exception as error:
-            return failure(order, name, describe(error))
+            return failure(spec, name, describe(error))
     if items is None:
         return Outcome(name, "skipped")
     seconds = time.perf_counter() - began
     return Outcome(name, "done", items, seconds, warnings=tuple(warnings.messages))
 
 
-def failure(order: Order, name: Path, cause: str) -> Outcome:
+def failure(spec: RunSpec, name: Path, cause: str) -> Outcome:
     """An outcome whose message names the file once, as it lies under the root."""
-    cause = cause.replace(describe(ValueError(order.root / name)), readable_name(name))
+    cause = cause.replace(describe(ValueError(spec.root / name)), readable_name(name))
     named = cause if readable_name(name) in cause else f"{readable_name(name)}: {cause}"
     return Outcome(name, "failed", error=named)
 
 
-def _bring_up_to_date(order: Order, name: Path, process: Processor) -> int | None:
-    source = order.root / name
+def _bring_up_to_date(spec: RunSpec, name: Path, process: Processor) -> int | None:
+    source = spec.root / name
     stamp, digest = stamp_of(source), content_digest(source)
-    earlier = order.ledger.read(name)
-    if earlier.input_digest == digest and order.holds(name, earlier):  # only touched or copied
-        order.ledger.write(name, replace(earlier, input_stamp=stamp))
+    earlier = spec.ledger.read(name)
+    # The file was touched or copied, but its content is the same.
+    if earlier.input_digest == digest and spec.is_up_to_date(name, earlier):
+        spec.ledger.write(name, replace(earlier, input_stamp=stamp))
         return None
-    with tempfile.TemporaryDirectory(dir=order.staging) as staged:
+    with tempfile.TemporaryDirectory(dir=spec.staging) as staged:
         items = process(source, readable_name(name), Path(staged))
-        sizes = _publish(order, name, Path(staged), earlier)
-    order.ledger.write(name, Receipt(order.fingerprint, stamp, digest, sizes))
+        sizes = _publish(spec, name, Path(staged), earlier)
+    spec.ledger.write(name, Receipt(spec.fingerprint, stamp, digest, sizes))
     return items
 
 
-def _publish(order: Order, name: Path, staged: Path, earlier: Receipt) -> dict[str, int]:
+def _publish(spec: RunSpec, name: Path, staged: Path, earlier: Receipt) -> dict[str, int]:
     """Move finished files into place, and remove those of an earlier run that they replace."""
     made = {path.name: path.stat().st_size for path in staged.iterdir()}
     sizes = earlier.output_sizes | made
     # Until all are in place, the receipt only says which files are ours.
-    order.ledger.write(name, Receipt(output_sizes=sizes))
-    folder = order.out / name.parent
+    spec.ledger.write(name, Receipt(output_sizes=sizes))
+    folder = spec.out / name.parent
     folder.mkdir(parents=True, exist_ok=True)
     for output in made:
         (staged / output).replace(folder / output)
-    for stale in set(earlier.outputs(order.job.formats)) - made.keys():
+    for stale in set(earlier.outputs(spec.job.formats)) - made.keys():
         (folder / Path(stale).name).unlink(missing_ok=True)
         del sizes[stale]
     return sizes
@@ -132,27 +137,27 @@ class _Warnings(logging.Handler):
         super().close()
 
 
-class _Started(threading.local):
+class _ProcessorCache(threading.local):
     """A thread's models, loaded once for a run. Dask runs several tasks in one process."""
 
     def __init__(self) -> None:
         self._resources = ExitStack()
         self._processors: dict[Path, Processor] = {}
 
-    def processor(self, order: Order) -> Processor:
-        if order.staging not in self._processors:
-            if (release := version("kinesight")) != order.release:
-                raise RuntimeError(f"a worker has Kinesight {release}, not {order.release}")
+    def processor(self, spec: RunSpec) -> Processor:
+        if spec.staging not in self._processors:
+            if (release := version("kinesight")) != spec.release:
+                raise RuntimeError(f"a worker has Kinesight {release}, not {spec.release}")
             self._processors.clear()
             self._resources.close()
-            started = self._resources.enter_context(order.job.start(order.threads))
-            self._processors[order.staging] = started
-            _limit_libraries(order.threads)
-        return self._processors[order.staging]
+            started = self._resources.enter_context(spec.job.start(spec.threads))
+            self._processors[spec.staging] = started
+            _limit_libraries(spec.threads)
+        return self._processors[spec.staging]
 
 
 def _limit_libraries(threads: int) -> None:
-    """Left alone, each would start a thread for every core in every worker."""
+    """Limit OpenCV and BLAS, which by default start a thread for every core in every worker."""
     import cv2
     from threadpoolctl import threadpool_limits
 
@@ -160,4 +165,4 @@ def _limit_libraries(threads: int) -> None:
     threadpool_limits(threads)
 
 
-_started = _Started()
+_processor_cache = _ProcessorCache()

@@ -26,7 +26,7 @@ def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> 
 
     def walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         real = (root / folder).resolve()
-        if real in above:  # a link that leads in a circle
+        if real in above:  # a symbolic link loop
             return
         try:
             with os.scandir(real) as listing:
@@ -34,7 +34,8 @@ def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> 
         except OSError:
             if not above:
                 raise
-            yield folder  # so that it fails in sight, like any input that cannot be read
+            # Listed so that it is reported as a failure, like any input that cannot be read.
+            yield folder
             return
         if above and LEDGER_FOLDER in is_folder:
             _log.info("passing over %s, which holds the results of a batch", root / folder)

@@ -5,14 +5,14 @@ from kinesight_drivers.events.layout import Events, Words, as_words, from_words,
 
 
 class EventBuffer:
-    """Gathers blocks into one array. One that was decoded into its `room` is not copied."""
+    """Gathers blocks into one array. A block decoded into memory from `room` is not copied."""
 
     def __init__(self, expected: int) -> None:
         self._words = new_words(expected + 2 * BLOCK_EVENTS)
         self._count = 0
 
     def room(self, count: int) -> Words:
-        """The next `count` places. They belong to the buffer only after `add`."""
+        """Memory for the next `count` events. They become part of the buffer only after `add`."""
         end = self._count + count
         if end > len(self._words):
             grown = new_words(2 * end)

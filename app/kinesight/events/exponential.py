@@ -1,4 +1,4 @@
-"""The time surface that fades, and keeps its state from window to window."""
+"""The exponentially decaying time surface, which keeps its state from window to window."""
 
 import math
 from functools import lru_cache
@@ -11,8 +11,9 @@ from kinesight_drivers.events.layout import Events
 
 _LEAST_SCALE = 1e-6
 _FADED = 1e-30
-_CROWDED = 4
-"""With this many events to a cell, it is quicker to take exponentials of cells than of events."""
+_DENSE_EVENTS_PER_CELL = 4
+"""Above this many events per cell, it is quicker to take one exponential per cell than per event.
+"""
 
 
 class ExponentialSurface:
@@ -73,7 +74,7 @@ class ExponentialSurface:
                 self._carry(out.reshape(grid.bins, -1), math.exp(-grid.total_us / tau_ticks))
 
     def _carry(self, bins: Tensor, decay_per_bin: float) -> None:
-        """Add what came before to bins that hold only their own events."""
+        """Add the decayed earlier state to bins that so far hold only their own events."""
         before, factor = self._cells, self._scale
         for each in bins:
             _fade(before, factor, self._cells)
@@ -88,7 +89,7 @@ def _fade(surface: Tensor, factor: float, out: Tensor) -> None:
 
 def _keep_freshest(events: Events, grid: Grid, out: Tensor, tau_ticks: float, gain: float) -> None:
     """Raise each cell to `gain` times the decay of its latest event at the end of its bin."""
-    if len(events) < _CROWDED * len(out):
+    if len(events) < _DENSE_EVENTS_PER_CELL * len(out):
         fine, coarse, bits = _decay_tables(grid.total_us, tau_ticks)
         grid.apply(kernels.keep_freshest, events, out, fine, coarse * gain, bits)
         return

@@ -1,4 +1,4 @@
-"""Filters that drop sensor noise from a stream. Their results do not depend on how it is cut."""
+"""Filters that drop sensor noise. Their results do not depend on how a stream is chunked."""
 
 import math
 
@@ -34,7 +34,7 @@ def _keep_supported(words: Words, latest_us: Words, support_us: int, out: Words)
 
 
 @kernel
-def _keep_calm(words: Words, due_us: Words, period_us: int, burst_us: int, out: Words) -> int:
+def _keep_below_rate(words: Words, due_us: Words, period_us: int, burst_us: int, out: Words) -> int:
     """A leaky bucket for each pixel. Dropped events fill it too, so a hot pixel stays mute."""
     count = 0
     for i in range(len(words)):
@@ -78,7 +78,7 @@ class BackgroundFilter(_Filter):
 
 
 class HotPixelFilter(_Filter):
-    """Mutes a pixel from when it is `burst` events ahead of `max_rate_hz` until it calms down."""
+    """Mutes a pixel once it is `burst` events ahead of `max_rate_hz`, until its rate drops."""
 
     def __init__(self, width: int, height: int, max_rate_hz: float = 200, burst: int = 50) -> None:
         super().__init__(width, height, border_px=0)
@@ -90,4 +90,4 @@ class HotPixelFilter(_Filter):
         self._burst_us = round(burst * self._period_us)
 
     def _keep(self, words: Words, out: Words) -> int:
-        return _keep_calm(words, self._times_us, self._period_us, self._burst_us, out)
+        return _keep_below_rate(words, self._times_us, self._period_us, self._burst_us, out)

@@ -1,4 +1,4 @@
-"""Checks that every tensor shares, and the way from events to a tensor's cells."""
+"""The checks that all tensors share, and the mapping from events to a tensor's cells."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -98,7 +98,7 @@ def _is_plain(dtype: np.dtype[np.void]) -> bool:
 
 @contextmanager
 def flattened(out: Tensor, *, clear: bool) -> Iterator[Tensor]:
-    """`out` as a flat array of a type that the kernels take; a stand-in is copied back."""
+    """`out` as a flat array of a type that the kernels take. A temporary copy is written back."""
     if out.dtype.kind not in "biuf":
         raise ValueError(f"a tensor holds integers or floats, not {out.dtype}")
     dtype = out.dtype.newbyteorder("=")

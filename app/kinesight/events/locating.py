@@ -50,7 +50,7 @@ def new_block() -> tuple[NDArray[np.uint64], NDArray[np.float64], NDArray[np.uin
 
 @kernel
 def _bin_at(t: Any, grid: Shape) -> Bin:
-    """A time outside the window gets a bin of no length."""
+    """The bin that holds a time. A time outside the window gets a bin of length 0."""
     bins, channels, height, width, total_us, _ = grid
     if not 0 <= t < total_us:
         return 0, 0, 0, 0.0
@@ -62,7 +62,7 @@ def _bin_at(t: Any, grid: Shape) -> Bin:
 
 @kernel(forceinline=True)
 def _place(event: Any, grid: Shape, bin_: Bin) -> Any:
-    """A number that is negative unless the event fits the bin, then what `new_block` holds."""
+    """A flag, negative if the event does not fit the bin; then its cell, tick and polarity."""
     bins, channels, height, width, _, shift = grid
     start_us, length_us, first_cell, first_tick = bin_
     x, y, p = _address(event)

@@ -1,4 +1,4 @@
-"""One cursor over every kind of event file."""
+"""One reader for every kind of event file."""
 
 import logging
 import math
@@ -40,7 +40,7 @@ MAX_LATE_US = 5000
 
 @kernel
 def _first_from(words: Words, done: int, end_us: int) -> int:
-    """The first event after `done` that is not before `end_us`. A bisection needs sorted times."""
+    """The first event from `done` on at or after `end_us`. It scans, as times may be unsorted."""
     flat = words.reshape(-1)
     while done + _RUN <= len(words):
         run = flat[2 * done : 2 * (done + _RUN)]
@@ -64,7 +64,7 @@ class EventReader:
     """
 
     warns = True
-    """Whether a cut is logged, besides being noted in `damage`."""
+    """Whether a truncated file is logged, besides being noted in `damage`."""
 
     def __init__(
         self,
@@ -194,7 +194,7 @@ class EventReader:
         return buffer.events() if buffer else join([])
 
     def _guess_remaining(self, in_hand: int) -> int:
-        """Generous: memory that is never written costs nothing, and growing costs a copy."""
+        """Overestimate: unwritten memory costs nothing, and growing the array costs a copy."""
         if isinstance(self.file, IndexedFile):
             return self.file.count
         return in_hand + min(self._file_bytes // 2, _MAX_GUESS_EVENTS)
@@ -209,7 +209,8 @@ class EventReader:
     def __iter__(self) -> Iterator[Events]:
         while self._place < len(self._block) or self._fill():
             if self._delta_t:
-                # Most windows end inside the block in hand, and short ones feel every call.
+                # A fast path for windows that end inside the current block: for short windows, call
+                # overhead dominates.
                 end_us = self.current_time + self._delta_t
                 stop = _first_from(self._words, self._place, end_us)
                 if stop < len(self._block):
@@ -252,7 +253,7 @@ class EventReader:
         self.progress = 0.0
 
     def _fill(self) -> bool:
-        """Have an event ready, if any is left."""
+        """Read blocks until an event is buffered or the file ends."""
         while self._place == len(self._block) and self._blocks:
             try:
                 block = next(self._blocks, None)

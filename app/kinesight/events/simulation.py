@@ -44,7 +44,11 @@ def _emit(
     addresses: NDArray[np.int64],
     phases: NDArray[np.uint16],
 ) -> None:
-    """A phase is how far between the two frames a straight line crosses the threshold."""
+    """Write the events.
+
+    Each has a phase: the fraction of the frame interval at which the linearly interpolated
+    intensity crosses the threshold.
+    """
     count = 0
     for i in range(len(steps)):
         if steps[i]:
@@ -79,7 +83,7 @@ class EventSimulator:
         if self._last is None or self._last[0].shape != gray.shape:
             self._last = gray, t_us, self._levels[gray.reshape(-1)]
         before, start_us, reference = self._last
-        if t_us <= start_us:  # no time for events: the change is counted with the next frame
+        if t_us <= start_us:  # No time has passed, so the change is counted with the next frame.
             return np.empty(0, EVENT_DTYPE)
 
         steps = np.empty(gray.size, np.int16)

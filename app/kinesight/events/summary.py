@@ -9,7 +9,7 @@ from kinesight.events.reader import EventReader
 
 
 def summarise(reader: EventReader) -> dict[str, Any]:
-    """`reader` must be at its start, and keep triggers."""
+    """Summarise a recording. `reader` must be at its start, and have `keep_triggers` set."""
     count = on = steps_back = triggers = 0
     max_x = max_y = -1
     first_us = last_us = previous_us = reader.first_us or 0

@@ -61,8 +61,11 @@ def count_saturating(events: Any, grid: Shape, out: Flat, most: Any) -> int:
 
 
 @kernel
-def add_wrapping(events: Any, grid: Shape, out: Flat, laps: NDArray[np.int32]) -> int:
-    """Add signs to integers, counting wraps in `laps`; if that is empty, stop before the first."""
+def add_wrapping(events: Any, grid: Shape, out: Flat, wraps: NDArray[np.int32]) -> int:
+    """Add +1 or -1 to integer cells, counting each cell's overflows in `wraps`.
+
+    If `wraps` is empty, stop before the first overflow.
+    """
     cells, ticks, ons = new_block()
     for done in range(0, len(events), BLOCK):
         count = locate(events, done, grid, cells, ticks, ons)
@@ -71,9 +74,9 @@ def add_wrapping(events: Any, grid: Shape, out: Flat, laps: NDArray[np.int32]) -
             cell, sign = cells[i], 2 * np.int64(ons[i]) - 1
             exact = np.int64(out[cell]) + sign
             if out.dtype.type(exact) != exact:
-                if not len(laps):
+                if not len(wraps):
                     return done + i
-                laps[cell] += sign
+                wraps[cell] += sign
             out[cell] = exact
         if count < BLOCK:
             return done + count
@@ -175,8 +178,10 @@ def to_half(values: NDArray[np.float32], out: NDArray[np.uint16]) -> None:
     """The bits of the nearest finite float16; NumPy's own conversion is ten times slower."""
     bits = values.view(np.int32)
     for i in range(len(values)):
-        size = np.int32(min(np.int32(bits[i] & 0x7FFFFFFF), np.int32(0x477FE000)))  # 65,504
+        # 65,504, the largest float16
+        size = np.int32(min(np.int32(bits[i] & 0x7FFFFFFF), np.int32(0x477FE000)))
         normal = np.int32(size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13
-        # Adding a half leaves a tiny value's multiples of 2**-24, rounded, in the lowest bits.
+        # For subnormal results, adding 0.5 leaves the rounded multiple of 2**-24 in the lowest
+        # bits.
         subnormal = np.float32(abs(values[i]) + np.float32(0.5)).view(np.int32)
         out[i] = np.int32(normal if size >= 113 << 23 else subnormal) | bits[i] >> 16 & 0x8000

@@ -63,14 +63,14 @@ def diff(
 
 
 def _integer_diff(events: Events, grid: Grid, out: Tensor) -> None:
-    # Saturating at each event would make the result depend on their order. Instead cells wrap,
-    # and only those that end on another lap than they began are set to their limit.
+    # Saturating at each event would make the result depend on their order. Instead cells wrap
+    # around, and those with a net overflow at the end are set to their limit.
     done = grid.attempt(kernels.add_wrapping, events, out, np.empty(0, np.int32))
     if done < len(events):
-        laps = np.zeros(len(out), np.int32)
-        grid.apply(kernels.add_wrapping, events[done:], out, laps)
-        lapped = np.flatnonzero(laps != 0)
-        out[lapped] = np.where(laps[lapped] > 0, _most(out.dtype), -_most(out.dtype) - 1)
+        wraps = np.zeros(len(out), np.int32)
+        grid.apply(kernels.add_wrapping, events[done:], out, wraps)
+        wrapped = np.flatnonzero(wraps != 0)
+        out[wrapped] = np.where(wraps[wrapped] > 0, _most(out.dtype), -_most(out.dtype) - 1)
 
 
 def timesurface(
@@ -91,7 +91,8 @@ def timesurface(
         require_dtype("a normed timesurface", output_array, "f", "a float")
     require_dtype("timesurface", output_array, "iuf", "an integer or float")
     with flattened(output_array, clear=reset) as out:
-        if not reset:  # what is there comes from an earlier window, however large it is
+        # Existing values come from an earlier window, so overwrite them even if larger.
+        if not reset:
             grid.apply(kernels.assign, records(xypt), out, out.dtype.type(0))
         ticks_per_unit = float(grid.total_us if normed else grid.bins)
         most = math.inf if out.dtype.kind == "f" else float(_most(out.dtype))

@@ -74,10 +74,10 @@ def _planes(im: NDArray[Any], name: str, channels: tuple[int, ...] = ()) -> NDAr
 
 
 def _brightness(values: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """Where values are not 0, and their size there from -1 to 1.
+    """The nonzero cells, and their values scaled to between -1 and 1.
 
-    The scale comes from those cells alone, and the root keeps single events visible, so neither
-    an empty scene nor a hot pixel darkens the picture.
+    The scale comes from those cells alone, and a root keeps single events visible, so neither an
+    empty scene nor a hot pixel darkens the picture.
     """
     lit = np.flatnonzero(values != 0)
     signed = np.nan_to_num(values.reshape(-1)[lit])

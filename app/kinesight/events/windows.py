@@ -25,7 +25,7 @@ class Window(NamedTuple):
 
 
 def open_reader(path: Path, settings: EventSettings, *, keep_triggers: bool = False) -> EventReader:
-    """A reader that knows what the settings say about the file."""
+    """Open a reader with the sensor size, columns and time unit from the settings."""
     return EventReader(
         path,
         size=settings.sensor_size_px,
@@ -36,7 +36,10 @@ def open_reader(path: Path, settings: EventSettings, *, keep_triggers: bool = Fa
 
 
 def load_until(reader: EventReader, end_us: int) -> Events:
-    """The events up to `end_us`, all on the sensor. Those a little late join the window's start."""
+    """The events up to `end_us`, checked against the sensor's size.
+
+    Events that are slightly out of order get the window's start time.
+    """
     start_us = reader.current_time
     if end_us <= start_us:
         return np.empty(0, EVENT_DTYPE)
@@ -62,7 +65,7 @@ def span_us(start_s: float, end_s: float | None) -> int | None:
 
 
 def shifted(events: Events, by_us: int) -> Events:
-    """A copy at another time."""
+    """A copy of the events with their times shifted."""
     words = as_words(events).copy()
     words[:, 1] += by_us
     return from_words(words)

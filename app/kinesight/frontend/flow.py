@@ -53,7 +53,10 @@ class PointFlow:
     def track(
         self, previous: Pyramid, current: Pyramid, points: ArrayLike, guess: ArrayLike | None = None
     ) -> tuple[Floats, NDArray[np.bool_]]:
-        """Where `points [n, 2]` went, and whether to believe each. `guess` predicts the former."""
+        """The new positions of `points [n, 2]`, and whether each was tracked reliably.
+
+        `guess` holds predicted positions to start from.
+        """
         if not (isinstance(previous, Pyramid) and isinstance(current, Pyramid)):
             raise ValueError("track takes two frames as `prepare` returns them")
         points = as_points(points)
@@ -64,7 +67,7 @@ class PointFlow:
         seeds = np.where(status, moved, np.float32(-1))
         back_px = None if guess_px is None else -guess_px
         returned, status = self.driver.follow(current, previous, seeds, self._options, back_px)
-        return moved, _came_home(points, returned, status, float(self._max_return_px))
+        return moved, _returned_to_start(points, returned, status, float(self._max_return_px))
 
     def corners(self, frame: Pyramid, max_features: int = 200, threshold: int = 20) -> Floats:
         """`[n, 2]` FAST corners, spread over the frame, strongest first."""
@@ -94,7 +97,7 @@ def _offsets(points: Floats, guess: Floats) -> Floats:
 
 
 @kernel
-def _came_home(
+def _returned_to_start(
     points: Floats, returned: Floats, status: NDArray[np.int32], radius_px: float
 ) -> NDArray[np.bool_]:
     ok = np.empty(len(points), np.bool_)

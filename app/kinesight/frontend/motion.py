@@ -83,14 +83,14 @@ def _fit(before: Plane, after: Plane, limit: float) -> tuple[complex, complex, N
         span = complex(before[j] - before[i])
         if _norm(span) > limit:
             tried = complex(after[j] - after[i]) * span.conjugate() * (1 / _norm(span))
-            cost = _judge(before, after, tried, after[i] - tried * before[i], limit, inliers)
+            cost = _mark_inliers(before, after, tried, after[i] - tried * before[i], limit, inliers)
             if cost < lowest:
                 turn, shift, lowest = tried, after[i] - tried * before[i], cost
                 misfortune = 1 - (1 - cost / (count * limit)) ** 2
     for _ in range(3):
-        _judge(before, after, turn, shift, limit, inliers)
+        _mark_inliers(before, after, turn, shift, limit, inliers)
         turn, shift = _least_squares(before, after, inliers)
-    _judge(before, after, turn, shift, limit, inliers)
+    _mark_inliers(before, after, turn, shift, limit, inliers)
     return turn, shift, inliers
 
 
@@ -100,7 +100,7 @@ def _norm(value: complex) -> float:
 
 
 @kernel
-def _judge(
+def _mark_inliers(
     before: Plane,
     after: Plane,
     turn: complex,

@@ -16,8 +16,8 @@ from kinesight_drivers.frontend.software.pyramid import Pyramid
 from kinesight_drivers.frontend.software.selection import Ints, keep_apart
 from kinesight_drivers.jit import kernel
 
-_CUT_SHARE = 0.25
-"""When fewer tracks survive a frame, and these disagree, they survived a cut by chance."""
+_SCENE_CUT_SHARE = 0.25
+"""If a smaller share of tracks survives a frame and they share no motion, it is a scene cut."""
 _PER_CELL = 4
 _CANDIDATES_PER_SLOT = 4
 """A cell's strongest corners are mostly tracked already, so more are asked for than can be used."""
@@ -36,7 +36,7 @@ class FeatureTracker:
     def reset(self) -> None:
         """Forget every track, as after a cut. Ids are not used again."""
         self.motion: CameraMotion | None = None
-        """From the frame before to the last one. Its inliers are the leading tracks'."""
+        """The motion between the last two frames. Its `inliers` refer to the first tracks."""
         self._previous: Pyramid | None = None
         self._tracks = self._begin(np.empty((0, 2), np.float32))
 
@@ -69,7 +69,7 @@ class FeatureTracker:
         rows = rows[keep_apart(_pixels(moved[rows]), 0, *size, merge_px)]
         rows = rows[: settings.max_features]
         self.motion = camera_motion(tracks.points[rows], moved[rows])
-        if self.motion is None and np.count_nonzero(ok) < _CUT_SHARE * len(ok):
+        if self.motion is None and np.count_nonzero(ok) < _SCENE_CUT_SHARE * len(ok):
             rows = rows[:0]
         trails = np.concatenate((tracks.trails[:, 1:], moved[:, None]), axis=1)
         self._tracks = Features(tracks.ids[rows], tracks.ages[rows] + 1, trails[rows])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinesight.assembly.pipeline import Pipeline
-from kinesight.service.warming import on_its_own
+from kinesight.service.warming import without_outputs
 from kinesight.settings import Settings
 from kinesight_models import fetch
 
@@ -40,7 +40,7 @@ class Timings:
 
 def measure(settings: Settings, seconds: float) -> Timings:
     """Run the settings' sources, or a sample with people, and write and send nothing."""
-    settings = on_its_own(settings)
+    settings = without_outputs(settings)
     if not settings.sources:
         settings = Settings.of(settings, sources=[str(fetch(_SAMPLE))], start=_SAMPLE_START_S)
     pipeline = Pipeline(settings=settings)

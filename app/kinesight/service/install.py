@@ -22,7 +22,7 @@ UNIT = Path("etc/systemd/system/kinesight.service")
 SETTINGS = Path("etc/kinesight/kinesight.toml")
 CACHE = Path("var/cache/kinesight")
 DOWNLOADS = (*(name for name in MANIFEST if name.endswith(".tflite")), PEOPLE_SAMPLE)
-"""Every model, since an Edge TPU may be plugged in later, or a setting changed."""
+"""All models are downloaded, since an Edge TPU may be added later or a setting changed."""
 _STATE = Path("var/lib/kinesight")
 _RULES = Path("etc/udev/rules.d/70-kinesight.rules")
 _USERS = Path("etc/sysusers.d/kinesight.conf")
@@ -43,7 +43,7 @@ def install(root: Path, settings_file: Path | None) -> None:
     _write(root / _RULES, _shipped("70-kinesight.rules"))
     _write(root / _USERS, _shipped("kinesight.sysusers"))
     if not (root / SETTINGS).exists():
-        _write(root / SETTINGS, text, mode=0o640)  # It may come to hold passwords.
+        _write(root / SETTINGS, text, mode=0o640)  # The settings file may later hold passwords.
     (root / _ENABLED).parent.mkdir(parents=True, exist_ok=True)
     (root / _ENABLED).unlink(missing_ok=True)
     (root / _ENABLED).symlink_to("/" / UNIT)
@@ -78,7 +78,7 @@ def uninstall(root: Path) -> None:
 
 
 def unit_text() -> str:
-    """The unit for this installation, which it can see even inside a home folder."""
+    """The systemd unit, with access to this installation even if it is inside a home folder."""
     program = Path(sysconfig.get_path("scripts")) / "kinesight"
     if not program.exists():
         raise RuntimeError(f"there is no {program}: install Kinesight in a virtual environment")
@@ -109,7 +109,10 @@ def _settings_text(root: Path, given: Path | None) -> str:
 
 
 def _warn_of_unseen_inputs(settings: Settings, root: Path) -> None:
-    """Not refused: the file may be put there later, or let through with `systemctl edit`."""
+    """Warn of inputs that the service cannot read.
+
+    This is not an error: the file may be added later, or access granted with `systemctl edit`.
+    """
     inputs = [Path(name) for name in settings.sources if not is_camera(name)]
     inputs += [Path(name) for name in settings.plugins if name.endswith(".py")]
     inputs += [value for key, value in settings if isinstance(value, Path) and key != "record_dir"]
@@ -121,9 +124,10 @@ def _warn_of_unseen_inputs(settings: Settings, root: Path) -> None:
 
 
 def _fill_cache(cache: Path, settings_text: str) -> None:
-    """Build a new cache beside the old, which root must not load: the service can write to it.
+    """Build a new cache beside the old one.
 
-    systemd hands the folder to the service's user when it next starts.
+    The service can write to the old cache, so root must not load it. systemd gives the new folder
+    to the service's user at the next start.
     """
     _log.info("fetching the models and compiling, which takes a few minutes on a Pi")
     cache.parent.mkdir(parents=True, exist_ok=True)
@@ -134,7 +138,8 @@ def _fill_cache(cache: Path, settings_text: str) -> None:
         for name in MANIFEST:  # These are checked against their hashes before use.
             if (cache / name).is_file():
                 shutil.copyfile(cache / name, fresh / name, follow_symlinks=False)
-            elif name in DOWNLOADS:  # Here, so that advice on a failure names a lasting folder.
+            # Download here, so that an error names a permanent folder to put the file in.
+            elif name in DOWNLOADS:
                 shutil.copyfile(fetch(name), fresh / name)
         places = {"KINESIGHT_CACHE": str(fresh), "NUMBA_CACHE_DIR": str(fresh / "numba")}
         command = [sys.executable, "-P", "-m", "kinesight", "service", "warm"]

@@ -15,7 +15,7 @@ class Notifier:
         self._address = "\0" + address[1:] if address.startswith("@") else address
         watched = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         self.watchdog_us = int(os.environ.get("WATCHDOG_USEC", 0)) if watched else 0
-        """How long systemd waits for a sign of life; 0 if it does not."""
+        """The watchdog's timeout; 0 if there is no watchdog."""
 
     def send(self, **fields: object) -> None:
         if not self._address:

@@ -17,7 +17,7 @@ _STOP_S = 1.6
 """How long outputs get to finish, so that the process is gone within two seconds."""
 _RELOAD_STOP_S = 10
 _RELOAD_US = 300_000_000
-"""The watchdog's patience while new settings start, which may mean compiling."""
+"""The watchdog's timeout while new settings start, which may involve compiling."""
 _STARTING_TICK_S = 0.05
 _log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Supervisor:
         self._tick_s = min(1.0, self._systemd.watchdog_us / 4e6 or 1.0)
         self._signals = signals
         self._last_good: Settings | None = None
-        """What to go back to, while reloaded settings have yet to prove themselves."""
+        """The settings to restore if the reloaded ones fail to run."""
         self._ready = False
         self._packets_seen = 0
 
@@ -92,7 +92,7 @@ class Supervisor:
             raise self._run.error
 
     def _read_settings(self) -> Settings:
-        """A service outlasts its camera's absence, and a restart must not erase its results."""
+        """Load the settings, set to wait for cameras and to keep results across restarts."""
         settings = self._load()
         sources = settings.sources or ["camera"]
         return Settings.of(settings, sources=sources, wait_for_camera=True, append=True)
@@ -139,7 +139,10 @@ class Supervisor:
         self._settings = settings
 
     def _fall_back(self) -> bool:
-        """Some faults of new settings, such as a port in use, show only once they run."""
+        """Restore the last good settings.
+
+        Some errors, such as a port in use, show only at run time.
+        """
         if self._run.error is None or self._last_good is None:
             return False
         _log.error("going back to the old settings: %s", describe(self._run.error))

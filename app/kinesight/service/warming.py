@@ -7,7 +7,7 @@ from kinesight.service.install import DOWNLOADS
 from kinesight.settings import Settings
 from kinesight_models import PEOPLE_SAMPLE, fetch
 
-_FINDING_PEOPLE = ("model", "size", "score_threshold")
+_DETECTION_KEYS = ("model", "size", "score_threshold")
 
 
 def fill_caches(settings: Settings) -> None:
@@ -19,7 +19,7 @@ def fill_caches(settings: Settings) -> None:
 
         genx320.warm_up()
     settings = Settings.of(
-        on_its_own(settings),
+        without_outputs(settings),
         sources=[str(fetch(PEOPLE_SAMPLE))],
         simulate_events=settings.simulate_events or has_event_camera,
         # During an upgrade, the running service has the Edge TPU.
@@ -31,12 +31,13 @@ def fill_caches(settings: Settings) -> None:
     )
     with Pipeline(settings=settings) as pipeline:
         pipeline.warm_up()
-    # Only people take the tracker down all its paths, and the defaults are sure to find them.
-    finding = {key: Settings.model_fields[key].default for key in _FINDING_PEOPLE}
+    # The tracker's kernels are only compiled when there are people, so use the default detection
+    # settings, which are known to find them in the sample.
+    detection = {key: Settings.model_fields[key].default for key in _DETECTION_KEYS}
     with tempfile.TemporaryDirectory() as scratch:
-        Pipeline(settings=settings, out=[f"{scratch}/drawn.mp4"], detect_every=3, **finding).run()
+        Pipeline(settings=settings, out=[f"{scratch}/drawn.mp4"], detect_every=3, **detection).run()
 
 
-def on_its_own(settings: Settings) -> Settings:
+def without_outputs(settings: Settings) -> Settings:
     """The same stages, without the files and servers that belong to the running service."""
     return Settings.of(settings, out=[], view=False, mqtt=None, record_dir=None)

@@ -59,7 +59,7 @@ class Section(BaseModel):
     @field_validator("*")
     @classmethod
     def _expand_home(cls, value: Any) -> Any:
-        """No shell does this for a settings file."""
+        """Expand `~` in paths, since no shell does so for a settings file."""
         return value.expanduser() if isinstance(value, Path) else value
 
     @classmethod
@@ -75,7 +75,7 @@ class Section(BaseModel):
 
     @classmethod
     def _listed(cls, key: str, value: Any) -> Any:
-        """A list may be given as its one item, and hold paths in place of their names."""
+        """Accept a single item in place of a list, and Path objects in place of strings."""
         if not cls.takes_several(key):
             return value
         items = value if isinstance(value, list | tuple) else [value]

@@ -49,7 +49,7 @@ def _read_environment() -> dict[str, str]:
             continue
         if key in Settings.model_fields:
             values[key] = text
-        else:  # not refused, since container hosts invent such names
+        else:  # Only a warning, because container hosts set variables with such names.
             logging.getLogger(__name__).warning("ignoring %s, which is no setting", name)
     return values
 

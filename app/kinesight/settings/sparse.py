@@ -29,7 +29,7 @@ DATA_KEYS = {
     "events": ("window_ms", "time_bins", "grid"),
     "clouds": ("voxel_m", "frames", "up", "height", "crop_points"),
 }
-"""The training settings that shape one kind of example, and act when the data is read."""
+"""The training settings that apply to one kind of example, when the data is read."""
 
 
 class SparseSettings(Section):

@@ -68,7 +68,7 @@ def backend_of(features: Array, *others: Array | None) -> Backend:
 
 
 def as_array(values: Array) -> Array:
-    """Torch's stay as they are, and any others become float32."""
+    """Return torch tensors unchanged, and anything else as a float32 NumPy array."""
     if is_torch(values):
         return values
     if np.iscomplexobj(values):

@@ -19,8 +19,8 @@ MAX_DIMENSIONS = 7
 MAX_COORDINATE = 2**60
 MAX_ROWS = 2**31 - 1
 END = np.int64(2**63 - 1)
-"""Above every key."""
-_COUNTED_CELLS_PER_ROW = 16  # in a box this full, as a depth frame's is, counting beats sorting
+"""A sentinel that is greater than every key."""
+_COUNTED_CELLS_PER_ROW = 16  # Counting sort is quicker in a box this full, as a depth frame's is.
 
 
 def as_coordinates(values: ArrayLike) -> Integers:
@@ -88,7 +88,8 @@ def sort_rows(rows: Integers, box: Box) -> Sorted:
     if cells <= _COUNTED_CELLS_PER_ROW * len(rows):
         order = _counting_sort(keys, cells)
     elif cells << row_bits < 2**63:
-        # Sorting values is several times quicker than argsort, so the row rides in the low bits.
+        # Sorting values is several times quicker than argsort, so pack the row number into the
+        # key's low bits.
         tagged = keys << row_bits | order
         tagged.sort()
         order = (tagged & ((1 << row_bits) - 1)).astype(np.int32)
@@ -112,7 +113,8 @@ def _bounds(rows: Integers) -> tuple[Integers, Integers]:
 def pack(rows: Integers, order: Rows, low: Integers, steps: Integers) -> Integers:
     """The keys of `rows[order]`."""
     keys = np.zeros(len(order), np.int64)
-    for start in range(0, len(order), 256):  # with the long loop innermost, and in the cache
+    # Work in blocks that fit the cache, with the long loop innermost.
+    for start in range(0, len(order), 256):
         block, places = keys[start : start + 256], order[start : start + 256]
         for column in range(len(steps)):
             least, step = low[column], steps[column]

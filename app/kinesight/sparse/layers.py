@@ -68,7 +68,7 @@ def _layers_in(value: object, prefix: str) -> Iterator[tuple[str, Layer]]:
 
 
 def _random_weight(shape: tuple[int, ...], gain: float, seed: Seed) -> Floats:
-    """With a variance of `gain` over the number of values that feed an output."""
+    """Random weights with a variance of `gain` divided by the fan-in."""
     if min(shape) < 1:
         raise ValueError(f"a layer needs at least one input and one output, not {shape[-2:]}")
     variance = gain / math.prod(shape[:-1])
@@ -143,7 +143,7 @@ class BatchNorm(Layer):
         self.variance: Array = np.ones(channels, np.float32)
 
     def folded(self) -> tuple[Array, Array]:
-        """The factor and the term to which it comes down outside training."""
+        """The scale and shift that this layer applies outside training."""
         factor = self.scale / (self.variance + self.epsilon) ** 0.5
         return factor, self.shift - self.mean * factor
 

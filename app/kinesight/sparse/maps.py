@@ -181,7 +181,7 @@ class CoordinateMap:
         keys = np.append(pack(self._rows, self._order, box.low, steps), END)
         wanted = keys[:-1] if same else pack(target._rows, target._order, box.low, steps)
 
-        # Within one map, an offset's pairs are those of its opposite, turned round.
+        # Within one map, an offset's pairs are those of its negative with the two ends swapped.
         mirrors = {k: o for k, o in enumerate(opposites) if same and o is not None and o < k}
         ascending = sorted(set(range(len(offsets))) - mirrors.keys(), key=shifts.__getitem__)
         line_of = offsets[:, :-1].tolist()

@@ -45,4 +45,4 @@ class TorchModule(torch.nn.Module):
 
 
 def _flat(name: str) -> str:
-    return name.replace(".", "/")  # torch keeps dots for its own modules
+    return name.replace(".", "/")  # torch does not allow dots in a parameter's name.

@@ -68,7 +68,7 @@ def weight_gradient(features: Floats, gradient: Floats, pairs: KernelMap) -> Flo
 
 
 def plain(array: Floats) -> Floats:
-    """The one array type that the kernels are compiled for."""
+    """Convert to the single array type that the kernels are compiled for."""
     return np.require(array, np.float32, ["C", "W"])
 
 

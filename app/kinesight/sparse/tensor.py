@@ -35,7 +35,7 @@ class SparseTensor:
         self.map = coordinates
         self.features = as_features(features, len(coordinates))
         self.finer: tuple[CoordinateMap, ...] = ()
-        """The maps that strides led here from, to which transposed convolutions return."""
+        """The finer maps that this one was strided from, for transposed convolutions to restore."""
 
     @classmethod
     def batch(cls, tensors: Sequence[SparseTensor]) -> SparseTensor:
@@ -173,7 +173,7 @@ def cells_of(points: ArrayLike, voxel_size: ArrayLike, batch: ArrayLike) -> Inte
     cells = np.empty((len(points), 1 + points.shape[1]), np.int64)
     cells[:, 0] = _batch_indices(batch, len(points))
     if points.dtype.kind in "iu" and ((size % 1 == 0) & (size < MAX_COORDINATE)).all():
-        # Exactly: a float would merge neighbours beyond 2**53.
+        # Use integer division, because floats would merge neighbours beyond 2**53.
         check_magnitude(points)
         cells[:, 1:] = points.astype(np.int64) // size.astype(np.int64)
         return cells

@@ -33,7 +33,7 @@ def share(work: Callable[[int, int], None], count: int, cost_ns: float) -> None:
     if _threads == 1 or count < 2 or cost_ns < _MIN_SHARED_NS:
         work(0, count)
         return
-    # More pieces than threads, so that one that is held up does not hold up the rest.
+    # Make more pieces than threads, so that a delayed thread does not delay the result.
     pieces = min(count, 4 * _threads)
     remaining = iter(range(pieces))
 

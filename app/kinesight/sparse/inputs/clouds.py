@@ -78,7 +78,7 @@ class Cloud:
 
 @kernel
 def _transform(points: NDArray[np.float64], matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-    """BLAS is many times slower for a matrix this thin."""
+    """Apply an affine transform. BLAS is many times slower for a matrix this thin."""
     moved = np.empty_like(points)
     for row in range(len(points)):
         x, y, z = points[row, 0], points[row, 1], points[row, 2]
@@ -94,7 +94,7 @@ def read_extrinsics(path: Path) -> NDArray[np.float64]:
         rows = np.loadtxt(lines, ndmin=2) if any(map(str.strip, lines)) else np.empty((0, 0))
     except ValueError as error:
         raise ValueError(f"{path} is not a table of numbers: {error}") from None
-    if rows.shape in ((3, 4), (4, 4)):  # a single matrix, written as one
+    if rows.shape in ((3, 4), (4, 4)):  # a single matrix, written as rows of four
         rows = rows.reshape(1, -1)
     if rows.shape[1] not in (12, 16) or not np.isfinite(rows).all():
         raise ValueError(f"{path} must have 12 or 16 finite numbers on each line")
@@ -103,7 +103,7 @@ def read_extrinsics(path: Path) -> NDArray[np.float64]:
 
 
 def _check_last_rows(rows: NDArray[np.float64], name: str) -> None:
-    """A matrix written column by column would otherwise lose its translation unnoticed."""
+    """Refuse column-major matrices, which would otherwise silently lose their translation."""
     if not np.allclose(rows, [0, 0, 0, 1], atol=1e-4):
         raise ValueError(f"{name} must end in the row 0 0 0 1: are they transposed?")
 

@@ -123,7 +123,8 @@ def _count(
     time_bin, bin_start_us = 0, start_us
     for index in range(len(events)):
         event = events[index]
-        if not 0 <= event["t"] - bin_start_us < bin_us:  # seldom, which spares a division
+        # Rarely true, so most events need no division.
+        if not 0 <= event["t"] - bin_start_us < bin_us:
             if event["t"] < start_us:
                 continue
             time_bin = (event["t"] - start_us) // bin_us

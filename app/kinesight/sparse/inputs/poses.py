@@ -35,7 +35,7 @@ class PoseEncoding(Stored):
     min_score: float
 
     def recent(self, track: Movement) -> Movement | None:
-        """The poses nearest a clip's instants, at any frame rate. None if it is too early."""
+        """The poses nearest a clip's sample times, at any frame rate; None if too few are known."""
         instants = track.t_us[-1] - np.linspace(self.span_us, 0, self.length)
         if track.t_us[0] > instants[0] + self.span_us / max(self.length - 1, 1) / 2:
             return None
@@ -58,7 +58,7 @@ class PoseEncoding(Stored):
 
 
 def _in_body_sizes(places: Floats, seen: NDArray[np.bool_]) -> Floats:
-    """About the whole clip's centre, so that walking and falling stay visible."""
+    """Positions in body sizes, relative to the whole clip's centre so that motion is kept."""
     if not seen.any():
         return places
     shown = seen[..., None]

@@ -42,7 +42,7 @@ def vary_clouds(frames: Sequence[Cloud], voxel_m: float, rng: Generator) -> list
     motion = np.zeros((3, 4))
     motion[:2, :2] = _similarity(rng, np.pi)
     motion[2, 2] = np.hypot(*motion[0, :2])
-    # Enough to change where the strides fall, and too little to spoil a height.
+    # Large enough to change the alignment with strides, but too small to distort heights.
     motion[:, 3] = rng.uniform(-1, 1, 3) * voxel_m * np.array([16, 16, 1])
     fine = elastic_field(rng, 20 * voxel_m, 0.25 * voxel_m)
     coarse = elastic_field(rng, 80 * voxel_m, 0.5 * voxel_m)

@@ -46,7 +46,7 @@ class Spooled(NamedTuple):
     span: range
     size: tuple[int, int]
     is_size_stated: bool
-    """If not, `size` is only as far as this recording's events reach."""
+    """If false, `size` is only the extent of this recording's events."""
     duration_us: int
 
     def size_beside(self, sensor: tuple[int, int]) -> tuple[int, int]:
@@ -88,7 +88,11 @@ def _class_files(folder: Path) -> dict[str, list[Path]]:
 
 
 def _without_notes(paths: list[Path]) -> list[Path]:
-    """Text holds events only in a class of nothing else, and only with its commonest ending."""
+    """Leave out text files that are probably notes.
+
+    Text files count as events only in a class that has no other files, and then only those with the
+    most common suffix.
+    """
     endings = Counter(path.suffix.lower() for path in paths)
     wanted = endings.keys() - TEXT_SUFFIXES or {ending for ending, _ in endings.most_common(1)}
     if notes := [path for path in paths if path.suffix.lower() not in wanted]:

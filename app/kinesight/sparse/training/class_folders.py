@@ -108,7 +108,7 @@ def read_class_folders(
 
 
 def _hold_out(files: list[ClassFile], share: float) -> tuple[list[ClassFile], list[ClassFile]]:
-    """Whole sources from each class, the same for any seed."""
+    """Choose validation data: whole sources from each class, the same for any seed."""
     sources: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for file in files:
         sources[file.label][file.source] = None

@@ -26,7 +26,7 @@ def is_cloud(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return "points.npy" in archive.namelist()
-    except zipfile.BadZipFile:  # whichever reader gets it will say so
+    except zipfile.BadZipFile:  # The reader will report the error.
         return False
 
 
@@ -113,7 +113,7 @@ def sequence_extrinsics(frames: list[Path]) -> list[Matrix | None]:
         raise ValueError(f"{path} has {len(poses)} matrices for {len(frames)} frames")
     if not (calibration := folder / "calib.txt").exists():
         return list(poses)
-    # KITTI's poses are a camera's, and Tr leads from the scanner to that camera.
+    # KITTI's poses are the camera's, and Tr maps scanner to camera coordinates.
     try:
         numbers = calibration.read_text().partition("Tr:")[2].split()[:12]
         to_camera = _square(np.array(numbers, np.float64).reshape(3, 4))

@@ -36,7 +36,7 @@ class Example(ABC):
 @dataclass(frozen=True)
 class Dataset:
     settings: TrainSettings
-    """Those that it was read with."""
+    """The settings that the data was read with."""
     encoding: Encoding
     classes: tuple[str, ...]
     train: Sequence[Example]

@@ -64,7 +64,8 @@ class Trainer:
         self.steps_per_epoch = math.ceil(len(self._draws) / batch_size)
         self.epochs_done = 0
         network = self._description.build(self.settings.seed)
-        # However short the run, the statistics that it leaves must be those of its last tenth.
+        # Choose the momentum so that even in a short run, the final batch norm statistics come from
+        # its last tenth.
         last_steps = max(self.settings.epochs * self.steps_per_epoch / 10, 1)
         for _, layer in network.walk():
             if isinstance(layer, BatchNorm):
@@ -91,7 +92,7 @@ class Trainer:
         """Run the epochs that are left, yielding after each."""
         total = self.settings.epochs
         while self.epochs_done < total:
-            with _limited(self.settings.threads):
+            with _limit_threads(self.settings.threads):
                 loss = self._run_epoch(on_step)
                 self.epochs_done += 1
                 due = self.epochs_done * _VALIDATIONS % total < _VALIDATIONS
@@ -166,12 +167,13 @@ def _device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         return torch.empty(0, device=name).device
-    except (AssertionError, RuntimeError) as error:  # torch asserts that it was built with CUDA
+    # A torch built without CUDA raises AssertionError.
+    except (AssertionError, RuntimeError) as error:
         raise RuntimeError(f"torch cannot use the device {name!r}: {error}") from None
 
 
 @contextmanager
-def _limited(threads: int | None) -> Iterator[None]:
+def _limit_threads(threads: int | None) -> Iterator[None]:
     """Give the cores to the numba kernels, which do most of the work.
 
     The idle threads of torch and BLAS spin, and would take those cores back.

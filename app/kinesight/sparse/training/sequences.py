@@ -37,7 +37,7 @@ class _Frame(NamedTuple):
 
 
 class _Classes:
-    """From the ids in the files to places among the names. Ids that share a name are merged."""
+    """Maps the label ids in the files to class indices. Ids that share a name are merged."""
 
     def __init__(self, name_of: dict[int, str]) -> None:
         ids = sorted(name_of)
@@ -109,7 +109,7 @@ def read_sequences(root: Path, folders: dict[str, Path], settings: TrainSettings
             )
     classes = _read_classes(root, [frame for split in frames.values() for frame in split])
     if "validation" not in frames:
-        # From the end, since neighbouring frames resemble each other.
+        # Hold out the last frames rather than random ones, since neighbouring frames are alike.
         kept = len(frames["train"]) - round(settings.holdout * len(frames["train"]))
         frames["train"], frames["validation"] = frames["train"][:kept], frames["train"][kept:]
     encoding = CloudEncoding.model_validate(
