@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from kinesight.pose import PoseDetector, Poses, decode_poses
-from kinesight.pose.models import load_stock_posenet
 from kinesight.pose.voting import vote_poses
 from kinesight.settings import PoseSettings
 from kinesight_drivers.frames.images import read_image
@@ -22,6 +21,7 @@ from tests.pose.reference import (
     dequantised,
     keypoints_near_corals_reference,
     recorded_outputs,
+    stock_file,
 )
 from tests.reference import DATA, MIRROR
 
@@ -65,7 +65,7 @@ def pose_agreement():
 def pose_speed():
     frame = read_image(MIRROR / "test_couple.jpg")
     picture, shipped = stretched(frame), shipped_network()
-    rewritten = CpuNetwork(load_stock_posenet(None, edgetpu=False).content)
+    rewritten = CpuNetwork(stock_file("posenet", "tflite").content)
     plain, refining = (PoseDetector(threads=1, inference="cpu", refine=on) for on in (False, True))
     calls = {
         "The network as shipped, uint8": lambda: shipped.run(picture),
@@ -119,8 +119,7 @@ def pose_accuracy():
     def ours(**options):
         return PoseDetector(inference="cpu", threads=1, **EVALUATION, **options).detect
 
-    fixed = load_stock_posenet(None, edgetpu=False)._replace(resizable=False)
-    with mock.patch("kinesight.pose.networks.load_stock_posenet", return_value=fixed):
+    with mock.patch("kinesight_drivers.inference.runtimes.cpu.Cpu.resizes", False):
         padding = ours()
     rows = []
     for name, detect in {

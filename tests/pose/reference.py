@@ -8,7 +8,10 @@ import json
 import numpy as np
 
 from kinesight.pose import decode_poses
+from kinesight.pose.model_files import load_stock
+from kinesight.pose.models import MODELS
 from kinesight.pose.skeleton import TREE
+from kinesight.settings import PoseSettings
 from kinesight_drivers.frames.images import read_image
 from kinesight_drivers.inference.cpu import CpuNetwork
 from kinesight_drivers.inference.network import Tensor
@@ -188,3 +191,8 @@ class Coco:
             [each["dtMatches"][0][~each["dtIgnore"][0].astype(bool)] for each in images]
         )
         return float(scoring.stats[0]), float(np.mean(hits > 0))
+
+
+def stock_file(name, file_format):
+    """A built-in model's usual file, as the detector cuts it."""
+    return load_stock(MODELS[name], MODELS[name].stock_file(file_format, PoseSettings()))

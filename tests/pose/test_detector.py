@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from kinesight.pose import PoseDetector, required_files, survey_tpus
-from kinesight.pose.models import load_movenet, load_stock_posenet
+from kinesight.pose import PoseDetector, diagnose_runtime, required_files
 from kinesight.settings import PoseSettings
 from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.frames.images import read_image
@@ -17,7 +16,7 @@ from kinesight_drivers.frames.video import VideoFile
 from kinesight_drivers.inference.cpu import CpuNetwork
 from kinesight_tools import inspect, resize, strip
 from tests.media import wait_until
-from tests.pose.reference import STOCK, Coco, keypoints_near_corals_reference
+from tests.pose.reference import STOCK, Coco, keypoints_near_corals_reference, stock_file
 from tests.tools.tiny import noise, tiny_posenet
 
 
@@ -129,8 +128,8 @@ def test_other_models_as_they_come_and_after_surgery(detector, couple, data, mir
         (b"", {}, "net.tflite: the file is empty"),
         (tiny_posenet()[:900], {}, "net.tflite: the model is damaged or cut short"),
         (tiny_posenet(channels=(17, 34, 32)), {}, "net.tflite: not a PoseNet model"),
-        (tiny_posenet(), {"inference": "edgetpu"}, "is not compiled for the Edge TPU"),
-        (tiny_posenet(edgetpu=True), {"inference": "cpu"}, "is compiled for the Edge TPU"),
+        (tiny_posenet(), {"inference": "edgetpu"}, "is a model for the CPU, so it cannot"),
+        (tiny_posenet(edgetpu=True), {"inference": "cpu"}, "is a model for the Edge TPU"),
         (tiny_posenet(), {"size": "640"}, "WIDTHxHEIGHT"),
         (tiny_posenet(), {"size": "64000x48000"}, "33 to 4097"),
     ],
@@ -181,10 +180,11 @@ def test_required_files():
     assert names(inference="cpu", refine=True)[1:] == ["movenet_single_pose_lightning_ptq"]
 
 
-def teach(stand_in, load, picture):
+def teach(stand_in, model, picture):
     """Make the stand-in answer as the CPU twin of a model does for this picture."""
-    answers = CpuNetwork(load(False).content).run(picture)
-    for index, answer in zip(inspect(load(True).content)["outputs"], answers, strict=True):
+    answers = CpuNetwork(stock_file(model, "tflite").content).run(picture)
+    outputs = inspect(stock_file(model, "edgetpu").content)["outputs"]
+    for index, answer in zip(outputs, answers, strict=True):
         (stand_in.folder / f"answer-{picture.size}-{index}").write_bytes(answer.values.tobytes())
 
 
@@ -195,13 +195,13 @@ def last_input(stand_in, height, width):
 
 def test_on_an_edge_tpu_the_same_people_are_found(stand_in, couple):
     stand_in.plug("stick")
-    assert [device.problem for device in survey_tpus().devices] == [None]
+    assert [finding.verdict for finding in diagnose_runtime("edgetpu")] == ["ok"]
     options = {"refine": True, "max_poses": 1}
     with PoseDetector(inference="edgetpu", **options) as detector:
         detector(couple)
-        teach(stand_in, lambda tpu: load_stock_posenet(None, tpu), last_input(stand_in, 481, 641))
+        teach(stand_in, "posenet", last_input(stand_in, 481, 641))
         detector(couple)
-        teach(stand_in, load_movenet, last_input(stand_in, 192, 192) ^ 128)
+        teach(stand_in, "movenet", last_input(stand_in, 192, 192) ^ 128)
         poses = detector(couple)
     assert poses.heatmap().shape == (27, 41)
     assert poses.scores[0] > 0.7

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from kinesight.pose import Poses
+from kinesight.pose import ModelFile, Poses
+from kinesight.pose.models.movenet import MoveNet
 from kinesight.pose.refiner import refine_poses
 from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.inference.network import Tensor
@@ -55,7 +56,13 @@ def guess(*people):
 
 
 def refine(keypoints, movenet, *neighbours):
-    return refine_poses(guess(keypoints), guess(keypoints, *neighbours), FRAME, movenet, 10)
+    model = MoveNet(ModelFile(b"", "tflite", 192, 192))
+
+    def estimate(pose):
+        crop = model.prepare(FRAME, pose)
+        return model.decode(movenet(crop.picture), crop, pose)
+
+    return refine_poses(guess(keypoints), guess(keypoints, *neighbours), estimate, 10)
 
 
 @pytest.mark.parametrize(("zoom", "x"), [(1, 500), (3.5, 500), (1, 90)])

@@ -4,11 +4,11 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-import kinesight.pose
 from kinesight.cli.doctor import command
 from kinesight.service import doctor
 from kinesight.service.install import UNIT
-from kinesight_drivers.inference.edgetpu import Device, Survey
+from kinesight_drivers.inference.runtimes import edgetpu
+from kinesight_drivers.inference.tpu_pool import Device, Survey
 from tests.fakes.video4linux import Node
 
 pytest_plugins = ["tests.fakes.fixtures"]
@@ -40,7 +40,8 @@ def machine(tmp_path, monkeypatch, kernel):
     machine = Machine(tmp_path / "root")
     monkeypatch.setattr(doctor, "ROOT", machine.root)
     monkeypatch.setenv("PATH", str(machine.root / "bin"))
-    monkeypatch.setattr(kinesight.pose, "survey_tpus", lambda: machine.tpus)
+    monkeypatch.setattr(edgetpu, "ROOT", machine.root)
+    monkeypatch.setattr(edgetpu, "survey", lambda _model: machine.tpus)
     return machine
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight.core.poses import Poses
-from kinesight.pose.fields import Field, find_roots, is_taken, pop_root, walk_pose
+from kinesight.pose.feature_maps import FeatureMap, find_roots, is_taken, pop_root, walk_pose
 from kinesight.pose.skeleton import KEYPOINTS, OUTPUT_CHANNELS
 from kinesight.settings.pose import MAX_REFINE_STEPS
 from kinesight_drivers.arrays import Floats
@@ -42,10 +42,10 @@ def decode_poses(
         raise ValueError(f"score_threshold must be from 0 to 1, not {score_threshold}")
     if max_poses is not None and max_poses < 0:
         raise ValueError(f"max_poses must not be negative, as {max_poses} is")
-    fields = as_fields(heatmaps, short_offsets, mid_offsets, stride)
-    cells = fields[0][0].size
+    maps = as_feature_maps(heatmaps, short_offsets, mid_offsets, stride)
+    cells = maps[0][0].size
     keypoints, keypoint_scores, scores = _decode(
-        *fields,
+        *maps,
         cells if max_poses is None else min(operator.index(max_poses), cells),
         float(score_threshold),
         logit(score_threshold),
@@ -53,7 +53,7 @@ def decode_poses(
         operator.index(refine_steps),
         float(stride),
     )
-    return Poses(keypoints, keypoint_scores, scores, Tensor(*fields[0]))
+    return Poses(keypoints, keypoint_scores, scores, Tensor(*maps[0]))
 
 
 def logit(score: float) -> float:
@@ -61,23 +61,25 @@ def logit(score: float) -> float:
     return math.log(score / (1 - score)) if score < 1 else math.inf
 
 
-def as_fields(
+def as_feature_maps(
     heatmaps: NDArray[Any] | Tensor,
     short_offsets: NDArray[Any] | Tensor,
     mid_offsets: NDArray[Any] | Tensor,
     stride: float,
-) -> tuple[Field, Field, Field]:
+) -> tuple[FeatureMap, FeatureMap, FeatureMap]:
     """Check the three outputs, and give them the form that the kernels take."""
-    logits = _finite(_as_field("heatmaps", heatmaps, 1))
-    short = _as_field("short_offsets", short_offsets, stride)
-    mid = _as_field("mid_offsets", mid_offsets, stride)
+    logits = _finite(_as_feature_map("heatmaps", heatmaps, 1))
+    short = _as_feature_map("short_offsets", short_offsets, stride)
+    mid = _as_feature_map("mid_offsets", mid_offsets, stride)
     if not logits[0].shape[:2] == short[0].shape[:2] == mid[0].shape[:2]:
-        grids = ", ".join(str(list(field[0].shape[:2])) for field in (logits, short, mid))
+        grids = ", ".join(
+            str(list(feature_map[0].shape[:2])) for feature_map in (logits, short, mid)
+        )
         raise ValueError(f"the three outputs must share one grid, not {grids}")
     return logits, short, mid
 
 
-def _finite(logits: Field) -> Field:
+def _finite(logits: FeatureMap) -> FeatureMap:
     """Interpolating beside an infinite logit, as a mask leaves, would lose the whole pose."""
     values, scale, zero_point = logits
     if values.dtype == np.uint8 or np.isfinite(values).all():
@@ -88,7 +90,7 @@ def _finite(logits: Field) -> Field:
     return np.nan_to_num(values, neginf=low, posinf=high), scale, zero_point
 
 
-def _as_field(name: str, output: NDArray[Any] | Tensor, unit: float) -> Field:
+def _as_feature_map(name: str, output: NDArray[Any] | Tensor, unit: float) -> FeatureMap:
     if isinstance(output, Tensor):
         values, scale, zero_point = output
         if not (0 < scale < math.inf and math.isfinite(zero_point)):
@@ -111,9 +113,9 @@ def _as_field(name: str, output: NDArray[Any] | Tensor, unit: float) -> Field:
 
 @kernel
 def _decode(
-    heatmaps: Field,
-    short: Field,
-    mid: Field,
+    heatmaps: FeatureMap,
+    short: FeatureMap,
+    mid: FeatureMap,
     max_poses: int,
     min_score: float,
     min_logit: float,
@@ -131,9 +133,9 @@ def _decode(
 
 @kernel
 def propose(
-    heatmaps: Field,
-    short: Field,
-    mid: Field,
+    heatmaps: FeatureMap,
+    short: FeatureMap,
+    mid: FeatureMap,
     max_poses: int,
     min_score: float,
     min_logit: float,

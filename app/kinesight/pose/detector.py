@@ -2,21 +2,22 @@
 
 import math
 import weakref
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from kinesight.core.plugins import load_plugins
 from kinesight.core.poses import Poses
-from kinesight.pose.models import Model
-from kinesight.pose.networks import MOVENET, POSENET, Networks
+from kinesight.pose.dispatch import Dispatcher
+from kinesight.pose.model import Estimate
+from kinesight.pose.placement import place_models
 from kinesight.pose.refiner import refine_poses
 from kinesight.pose.skeleton import KEYPOINTS
-from kinesight.pose.voting import vote_poses
 from kinesight.settings.pose import PoseSettings, parse_size
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
-from kinesight_drivers.inference.network import Tensor
 
-_PADDING_GREY = 128
 _RIVAL_SCORE = 0.3
 
 
@@ -30,41 +31,38 @@ class PoseDetector:
     def __init__(
         self, settings: PoseSettings | None = None, *, throughput: bool = False, **options: Any
     ) -> None:
-        self.settings = PoseSettings.of(settings, **options)
-        self._size = parse_size(self.settings.size) if self.settings.size else None
-        self._networks = Networks(self.settings, throughput)
-        self._close = weakref.finalize(self, self._networks.close)
+        load_plugins(getattr(settings, "plugins", ()))  # Only a pipeline's settings have them.
+        self.settings = settings = PoseSettings.of(settings, **options)
+        self._budget_px = math.prod(parse_size(settings.size)) if settings.size else None
+        self._dispatcher = Dispatcher(place_models(settings), settings.threads, throughput)
+        self._close = weakref.finalize(self, self._dispatcher.close)
 
     @property
     def concurrency(self) -> int:
         """How many threads it pays to call `detect` from. More are safe, and wait their turn."""
-        return self._networks.concurrency
+        return self._dispatcher.concurrency
 
     @property
     def driver(self) -> str:
-        """`cpu` or `edgetpu`: where the next picture would go."""
-        return self._networks.driver
+        """The name of the runtime that would take the next picture, such as `cpu`."""
+        return self._dispatcher.runtime_name("find")
 
     def __call__(self, rgb: Pixels) -> Poses:
         """The poses in a uint8 picture, RGB `[h, w, 3]` or grey `[h, w]`, in its pixels."""
         return self.detect(ArrayFrame(np.asarray(rgb)))
 
     def detect(self, frame: Frame, settings: PoseSettings | None = None) -> Poses:
-        """Of `settings`, only the decoder's count: the networks were chosen at the start."""
+        """Only the decoder's settings are read; the models and runtimes are fixed at start-up."""
         settings = settings or self.settings
-        model, outputs = self._networks.run(POSENET, lambda model: self._picture(frame, model))
-        found = vote_poses(outputs, model.stride, settings)
-
-        width, height = self._fit(frame, model)
-        scale = np.array([frame.width / width, frame.height / height], np.float32)
-        found.keypoints = (found.keypoints + np.float32(0.5)) * scale - np.float32(0.5)
-        rows, columns = height // model.stride + 1, width // model.stride + 1
-        found.logits = outputs[0]._replace(values=outputs[0].values[:rows, :columns])
+        model, fitted, outputs = self._dispatcher.run(
+            "find", lambda model: model.prepare(frame, self._budget_px)
+        )
+        found: Poses = model.decode(outputs, fitted, settings)
         poses = found.best(settings.max_poses, settings.score_threshold)
         if self.settings.refine:
             rivals = found.best(len(found), _RIVAL_SCORE)
-            radius_px = settings.nms_radius * float(scale.mean())
-            poses = refine_poses(poses, rivals, frame, self._run_movenet, radius_px)
+            radius_px = settings.nms_radius * float(fitted.scale.mean())
+            poses = refine_poses(poses, rivals, partial(self._estimate, frame), radius_px)
             poses = poses.best(settings.max_poses, settings.score_threshold)
         corner = np.array([frame.width - 1, frame.height - 1], np.float32)
         np.clip(poses.keypoints, 0, corner, out=poses.keypoints)
@@ -77,10 +75,10 @@ class PoseDetector:
         if self.settings.refine:
             ones = np.ones((1, KEYPOINTS, 2), np.float32)
             somebody = Poses(ones, ones[:, :, 0], ones[:, 0, 0])
-            refine_poses(somebody, somebody, frame, self._run_movenet, 1.0)
+            refine_poses(somebody, somebody, partial(self._estimate, frame), 1.0)
 
     def close(self) -> None:
-        """Release the Edge TPUs. This also happens when the detector is collected."""
+        """Release the accelerators. This also happens when the detector is collected."""
         self._close()
 
     def __enter__(self) -> Self:
@@ -89,34 +87,9 @@ class PoseDetector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run_movenet(self, crop: Pixels) -> list[Tensor]:
-        return self._networks.run(MOVENET, lambda _: crop)[1]
-
-    def _fit(self, frame: Frame, model: Model) -> tuple[int, int]:
-        """The size at which the network sees the frame."""
-        width = frame.width * frame.pixel_aspect
-        if not model.resizable:
-            zoom = min(model.width / width, model.height / frame.height)
-            return max(1, round(width * zoom)), max(1, round(frame.height * zoom))
-        budget_px = math.prod(self._size or (model.width, model.height))
-        zoom = math.sqrt(budget_px / (width * frame.height))
-        stride, least_px = model.stride, 2 * model.stride
-
-        def side(wanted_px: float, spare_px: int) -> int:
-            wanted_px = min(max(wanted_px, least_px), budget_px / least_px)
-            return round((wanted_px - spare_px) / stride) * stride + spare_px
-
-        return (
-            side(width * zoom, model.width % stride),
-            side(frame.height * zoom, model.height % stride),
+    def _estimate(self, frame: Frame, pose: Floats) -> Estimate:
+        model, crop, outputs = self._dispatcher.run(
+            "refine", lambda model: model.prepare(frame, pose)
         )
-
-    def _picture(self, frame: Frame, model: Model) -> Pixels:
-        width, height = self._fit(frame, model)
-        pixels = frame.resized(width, height)
-        if model.resizable:
-            return pixels
-        # Padding costs pixels, but the network knows people in their true proportions only.
-        padded = np.full((model.height, model.width, 3), _PADDING_GREY, np.uint8)
-        padded[:height, :width] = pixels
-        return padded
+        estimate: Estimate = model.decode(outputs, crop, pose)
+        return estimate

@@ -5,14 +5,15 @@ et al. 2018). Where the votes agree the keypoint is real and well placed, which 
 does not tell: it is high all over a disc around the keypoint.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from kinesight.core.poses import Poses
-from kinesight.pose.decoder import as_fields, logit, propose, ranking
-from kinesight.pose.fields import Field, sigmoid
+from kinesight.pose.decoder import as_feature_maps, logit, propose, ranking
+from kinesight.pose.feature_maps import FeatureMap, sigmoid
 from kinesight.pose.skeleton import KEYPOINTS, SIGMAS
 from kinesight.settings.pose import PoseSettings
 from kinesight_drivers.arrays import Floats
@@ -31,7 +32,7 @@ _FULL_SUPPORT = 12.0  # About as many cells as lie in the disc that the heatmaps
 
 def vote_poses(outputs: Sequence[Tensor], stride: int, settings: PoseSettings) -> Poses:
     """Every candidate in a network's three outputs, in pixels of its input: see `Poses.best`."""
-    heatmaps, short, mid = as_fields(outputs[0], outputs[1], outputs[2], stride)
+    heatmaps, short, mid = as_feature_maps(outputs[0], outputs[1], outputs[2], stride)
     radius = settings.nms_radius / stride
     candidates = min(5 * settings.max_poses + _SPARE_CANDIDATES, heatmaps[0].size)
     poses, _ = propose(
@@ -49,7 +50,7 @@ def vote_poses(outputs: Sequence[Tensor], stride: int, settings: PoseSettings) -
 
 
 @kernel
-def _count_votes(heatmaps: Field, short: Field, poses: Floats) -> Floats:
+def _count_votes(heatmaps: FeatureMap, short: FeatureMap, poses: Floats) -> Floats:
     """Move each keypoint to the mean of the votes near it. Returns their weight, from 0 to 1."""
     logits, logit_scale, logit_zero = heatmaps
     offsets, scale, zero = short
@@ -106,14 +107,21 @@ def score_poses(poses: Floats, support: Floats, radius: float) -> Floats:
                 dy = poses[other, kind, 1] - poses[index, kind, 1]
                 nearest = min(nearest, (dx * dx + dy * dy) / reach[other, kind])
             total += support[index, kind] * (1 - np.exp(-nearest))
-        # The root lifts small and half-hidden people, to about the chance that a pose is real.
+        # The square root favours small and half-hidden people, and is about the chance of a person.
         scores[index] = np.sqrt(total / KEYPOINTS)
     return scores
 
 
 @kernel
 def pose_size(pose: Floats) -> float:
-    """The root of the area that a pose covers, allowing that a person seen side-on has width."""
+    """The square root of the area of a pose. A person seen side-on is given some width."""
     width = pose[:, 0].max() - pose[:, 0].min()
     height = pose[:, 1].max() - pose[:, 1].min()
     return float(np.sqrt(max(width * height, 0.15 * max(width, height) ** 2)))
+
+
+@kernel(forceinline=True)
+def nearness(pose: Floats, kind: int, x: float, y: float, size: float) -> float:
+    """COCO's similarity between a position and a keypoint of a person of this size."""
+    squared = (x - pose[kind, 0]) ** 2 + (y - pose[kind, 1]) ** 2
+    return math.exp(-squared / (2 * (2 * SIGMAS[kind] * size) ** 2 + 1e-9))

@@ -5,19 +5,18 @@ import platform
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from kinesight.core.errors import describe
 from kinesight.service.install import UNIT
 from kinesight.service.throttling import throttling
+from kinesight_drivers.finding import Finding
+from kinesight_drivers.inference.runtimes import RUNTIMES
 
 ROOT = Path("/")
 
-_CORAL_USB = {(0x1A6E, 0x089A), (0x18D1, 0x9302)}
-_CORAL_PCI = {(0x1AC1, 0x089A)}
-_MATCH_LIBEDGETPU = "install a libedgetpu and a runtime that match: docs/pi.md lists the pairs"
 _LIBRARIES = {
     "numpy": "numpy",
     "numba": "numba",
@@ -27,16 +26,9 @@ _LIBRARIES = {
 }
 
 
-class Finding(NamedTuple):
-    verdict: Literal["ok", "none", "FAIL"]
-    """`none` is for what is absent and need not be there."""
-    text: str
-    fix: str | None = None
-
-
 def examine() -> Iterator[tuple[str, Finding]]:
     """Each topic with what was found. A check that breaks hides no other."""
-    for topic, check in _CHECKS.items():
+    for topic, check in _checks():
         try:
             yield from ((topic, finding) for finding in check())
         except Exception as error:
@@ -140,36 +132,17 @@ def _permissions() -> Iterator[Finding]:
         yield Finding("ok", f"{len(nodes)} device nodes, none closed to you")
 
 
-def _edge_tpus() -> Iterator[Finding]:
-    from kinesight.pose import survey_tpus
+def _runtime(name: str) -> Iterator[Finding]:
+    from kinesight.pose import diagnose_runtime
 
-    sticks = _attached("usb", "idVendor", "idProduct", _CORAL_USB)
-    cards = _attached("pci", "vendor", "device", _CORAL_PCI)
-    if cards and not any((ROOT / "dev").glob("apex_*")):
-        yield Finding("FAIL", "a PCIe Coral has no /dev/apex_0", "install the gasket-dkms driver")
-    found = survey_tpus()
-    if found.problem and (sticks or cards):
-        yield Finding("FAIL", f"a Coral is attached, but {found.problem}", _MATCH_LIBEDGETPU)
-    elif found.problem:
-        yield Finding("none", "none attached, so the networks run on the CPU")
-    for device in found.devices:
-        name = f"{device.name}, with {found.runtime} and libedgetpu {found.library_version}"
-        if device.problem is None:
-            yield Finding("ok", f"{name}, ran the model")
-        elif "cannot be opened" in device.problem:
-            fix = "stop the service; or sudo adduser $USER plugdev (or apex), and log in again"
-            yield Finding("FAIL", f"{device.name}: {device.problem}", fix)
-        else:
-            yield Finding("FAIL", f"{name}: {device.problem}", _MATCH_LIBEDGETPU)
+    return diagnose_runtime(name)
 
 
-def _attached(bus: str, vendor: str, product: str, known: set[tuple[int, int]]) -> int:
-    """Counted by the kernel, which sees a device even when its library is missing."""
-    folders = (path.parent for path in (ROOT / "sys/bus" / bus).glob(f"devices/*/{vendor}"))
-    return sum(
-        tuple(int((folder / name).read_text(), 16) for name in (vendor, product)) in known
-        for folder in folders
-    )
+def _runtime_title(name: str) -> str:
+    try:
+        return RUNTIMES[name].title or name
+    except Exception:  # Its check fails in the same way, and reports why.
+        return name
 
 
 def _power() -> Iterator[Finding]:
@@ -195,7 +168,7 @@ def _service() -> Iterator[Finding]:
     if state in ("failed", "activating", "unknown"):
         yield Finding("FAIL", state, "read why in `journalctl -u kinesight -n 20`")
     else:
-        yield Finding("ok", f"{state}; while it runs, its camera and Edge TPUs are in use")
+        yield Finding("ok", f"{state}; while it runs, its camera and accelerators are in use")
 
 
 def _pi_model() -> str | None:
@@ -204,15 +177,16 @@ def _pi_model() -> str | None:
     return model if model.startswith("Raspberry Pi") else None
 
 
-_CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
-    "system": _system,
-    "libraries": _libraries,
-    "models": _models,
-    "permissions": _permissions,
-    "Pi camera": _camera_modules,
-    "USB camera": _video_cameras,
-    "event camera": _event_cameras,
-    "Edge TPU": _edge_tpus,
-    "power": _power,
-    "service": _service,
-}
+def _checks() -> list[tuple[str, Callable[[], Iterator[Finding]]]]:
+    return [
+        ("system", _system),
+        ("libraries", _libraries),
+        ("models", _models),
+        ("permissions", _permissions),
+        ("Pi camera", _camera_modules),
+        ("USB camera", _video_cameras),
+        ("event camera", _event_cameras),
+        *((_runtime_title(name), partial(_runtime, name)) for name in RUNTIMES.names()),
+        ("power", _power),
+        ("service", _service),
+    ]

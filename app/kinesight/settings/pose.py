@@ -1,14 +1,20 @@
-"""Settings of the pose network and its decoder."""
+"""Settings of the pose model, its runtime and its decoder."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from kinesight.settings.base import Live, Section
 from kinesight.settings.sizes import parse_size as parse_size
+from kinesight_drivers.inference.runtimes import RUNTIMES
 
 MAX_REFINE_STEPS = 100
+
+if TYPE_CHECKING:
+    _RuntimeName = str
+else:  # The help and the reference list the literals; a plugin's runtime is any other text.
+    _RuntimeName = Literal[("auto", *RUNTIMES.built_in)] | str
 
 
 class PoseSettings(Section):
@@ -18,7 +24,8 @@ class PoseSettings(Section):
     model: Path | None = Field(
         None,
         description="A PoseNet or BodyPix .tflite file, for the CPU or the Edge TPU, with or "
-        "without Coral's decoder. By default, PoseNet MobileNet v1 0.75.",
+        "without Coral's decoder, or a file that a plugin's model takes. By default, PoseNet "
+        "MobileNet v1 0.75.",
     )
     size: str | None = Field(
         None,
@@ -46,8 +53,10 @@ class PoseSettings(Section):
     refine: bool = Field(
         False, description="Run MoveNet on each person, for more exact keypoints at some cost."
     )
-    inference: Literal["auto", "cpu", "edgetpu"] = Field(
-        "auto", description="Where the networks run. auto takes an Edge TPU whenever one works."
+    inference: _RuntimeName = Field(
+        "auto",
+        description="Where the networks run: a built-in runtime, or one that a plugin registers. "
+        "auto takes an accelerator whenever one works.",
     )
     threads: int | None = Field(
         None, ge=1, le=256, description="The most cores that the networks use. By default, all."
@@ -57,3 +66,19 @@ class PoseSettings(Section):
     @classmethod
     def _tidy_network_size(cls, size: str | None) -> str | None:
         return None if size is None else "{}x{}".format(*parse_size(size))
+
+    @field_validator("inference", mode="before")
+    @classmethod
+    def _lower_runtime_name(cls, name: object) -> str:
+        return str(name).lower()
+
+    @model_validator(mode="after")
+    def _check_runtime_name(self) -> Self:
+        """Settings run no plugin, so with one the check waits until the detector has run it."""
+        names = ["auto", *RUNTIMES.names()]
+        if self.inference not in names and not getattr(self, "plugins", ()):
+            raise ValueError(
+                f"inference = {self.inference!r}: use one of {', '.join(names)}, "
+                "or name the file that registers it with --plugins"
+            )
+        return self

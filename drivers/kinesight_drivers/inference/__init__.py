@@ -1,1 +1,1 @@
-"""Running TensorFlow Lite networks on the CPU or on Edge TPUs."""
+"""Running neural networks. Each file in `runtimes` is one place where they can run."""

@@ -6,47 +6,53 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from numpy.typing import NDArray
 
-from kinesight_drivers.inference.network import Session, Tensor
+from kinesight_drivers.inference.network import LiteRtNetwork, Picture, Tensor
 
 
 class CpuNetwork:
-    """A model that runs up to `copies` pictures at once, each on `threads` cores.
+    """A network that runs up to `copies` pictures at once, each on `threads` cores.
 
     A fully convolutional model takes pictures of any size. A copy is made when it is first needed
-    and holds one size at a time, so memory does not grow with the number of sizes.
+    and holds one size at a time, so memory does not grow with the number of sizes. A model
+    that must be rewritten for each size is given as a function from the input's shape to its bytes.
     """
 
-    def __init__(self, model: bytes, *, threads: int = 1, copies: int = 1) -> None:
+    def __init__(
+        self,
+        model: bytes | Callable[[tuple[int, ...]], bytes],
+        *,
+        threads: int = 1,
+        copies: int = 1,
+    ) -> None:
         self._model = model
         self._threads = threads
-        self._idle: queue.LifoQueue[Session | None] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[LiteRtNetwork | None] = queue.LifoQueue()
         for _ in range(copies):
             self._idle.put(None)
 
-    def run(self, pixels: NDArray[np.uint8]) -> list[Tensor]:
-        """The outputs for one uint8 `[h, w, 3]` picture. Any thread may call this."""
-        session = self._idle.get()
+    def run(self, picture: Picture) -> list[Tensor]:
+        """The outputs for one picture, uint8 or float as the model takes it. Thread-safe."""
+        network = self._idle.get()
         try:
-            if session is None or session.shape != pixels.shape:
-                session = None  # Free the old arena before the new one is made.
-                session = self._open(pixels.shape)
-            return session.run(pixels)
+            if network is None or network.shape != picture.shape:
+                network = None  # Free the old arena before the new one is made.
+                network = self._open(picture.shape)
+            return network.run(picture)
         finally:
-            self._idle.put(session)
+            self._idle.put(network)
 
-    def _open(self, shape: tuple[int, ...]) -> Session:
-        interpreter = Interpreter(model_content=self._model, num_threads=self._threads)
+    def _open(self, shape: tuple[int, ...]) -> LiteRtNetwork:
+        content = self._model(shape) if callable(self._model) else self._model
+        interpreter = Interpreter(model_content=content, num_threads=self._threads)
         interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], [1, *shape])
         with _c_stderr_muted():
             interpreter.allocate_tensors()
-        return Session(interpreter)
+        return LiteRtNetwork(interpreter)
 
 
 _MUTING = threading.Lock()

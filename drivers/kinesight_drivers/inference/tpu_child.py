@@ -41,7 +41,7 @@ def view(memory: mmap.mmap, slot: Slot) -> Any:
 class Worker:
     def __init__(self) -> None:
         self._library: ctypes.CDLL | None = None
-        self._sessions: dict[str, Any] = {}
+        self._networks: dict[str, Any] = {}
         self._views: dict[str, tuple[Any, list[Any]]] = {}
 
     def _load(self) -> ctypes.CDLL:
@@ -58,7 +58,7 @@ class Worker:
         return _runtime()[0]
 
     def devices(self) -> dict[str, str]:
-        """Each device's path, which lasts, and its name (`usb:0`), which shifts as others go."""
+        """Each device's name (`usb:0`) by its path. Names change when devices are unplugged."""
         count = ctypes.c_size_t()
         listed = self._load().edgetpu_list_devices(ctypes.byref(count))
         buses = [_BUSES[each.bus] for each in listed[: count.value]]
@@ -71,7 +71,7 @@ class Worker:
 
     def open(self, path: str, models: Mapping[str, bytes]) -> None:
         """Load the models on one device."""
-        from kinesight_drivers.inference.network import Session
+        from kinesight_drivers.inference.network import LiteRtNetwork
 
         _, load_delegate, interpreter_class = _runtime()
         try:
@@ -84,7 +84,7 @@ class Worker:
         for name, model in models.items():
             interpreter = interpreter_class(model_content=model, experimental_delegates=[delegate])
             interpreter.allocate_tensors()
-            self._sessions[name] = Session(interpreter)
+            self._networks[name] = LiteRtNetwork(interpreter)
 
     def share(self, memory_fd: int) -> Layout:
         """Try each model once, and give its input and outputs places in the shared memory."""
@@ -98,20 +98,20 @@ class Worker:
             return array.shape, array.dtype.str, offset
 
         layout = {}
-        for name, session in self._sessions.items():
-            blank = np.zeros(session.shape, np.uint8)
-            outputs = [(place(values), scale, zero) for values, scale, zero in session.run(blank)]
+        for name, network in self._networks.items():
+            blank = np.zeros(network.shape, network.dtype)
+            outputs = [(place(values), scale, zero) for values, scale, zero in network.run(blank)]
             layout[name] = (place(blank), outputs)
         os.ftruncate(memory_fd, size)
         memory = mmap.mmap(memory_fd, size)
-        for name, (pixels, outputs) in layout.items():
+        for name, (picture, outputs) in layout.items():
             targets = [view(memory, slot) for slot, _, _ in outputs]
-            self._views[name] = (view(memory, pixels), targets)
+            self._views[name] = (view(memory, picture), targets)
         return layout
 
     def run(self, name: str) -> None:
-        pixels, targets = self._views[name]
-        for target, output in zip(targets, self._sessions[name].run(pixels), strict=True):
+        picture, targets = self._views[name]
+        for target, output in zip(targets, self._networks[name].run(picture), strict=True):
             target[...] = output.values
 
 

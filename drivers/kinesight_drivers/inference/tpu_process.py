@@ -10,11 +10,9 @@ from collections.abc import Mapping
 from multiprocessing.connection import Pipe
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from kinesight_drivers.inference import tpu_child
-from kinesight_drivers.inference.network import Tensor
+from kinesight_drivers.inference.network import Picture, Tensor, check_input
+from kinesight_drivers.inference.runtime import DeviceError
 
 START_TIMEOUT_S = 30.0
 """For starting Python on a slow card, and loading the stick's firmware."""
@@ -23,7 +21,7 @@ RUN_TIMEOUT_S = 1.5
 """Over ten times what the largest model is reported to need on a Pi 4."""
 
 
-class TpuError(RuntimeError):
+class TpuError(DeviceError):
     """An Edge TPU is missing or has failed."""
 
 
@@ -84,9 +82,11 @@ class TpuProcess:
         self._layout = self.ask("share", descriptor, timeout_s=timeout_s)
         self._memory = mmap.mmap(descriptor, 0)
 
-    def run(self, model: str, pixels: NDArray[np.uint8]) -> list[Tensor]:
+    def run(self, model: str, picture: Picture) -> list[Tensor]:
         source, outputs = self._layout[model]
-        np.copyto(tpu_child.view(self._memory, source), pixels)
+        shared = tpu_child.view(self._memory, source)
+        check_input(picture, shared.shape, shared.dtype)
+        shared[...] = picture
         self.ask("run", model, timeout_s=RUN_TIMEOUT_S)
         return [
             Tensor(tpu_child.view(self._memory, slot).copy(), scale, zero_point)
@@ -94,7 +94,7 @@ class TpuProcess:
         ]
 
     def wait(self) -> str:
-        """Wait for the child to end, and say why it did, with the library's last words."""
+        """Wait for the child to end, and say why it did, with the last line that it printed."""
         last = b""
         for line in self._child.stdout or ():
             if not line.startswith(b"INFO:"):

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from kinesight_drivers.inference import tpu_process
-from kinesight_drivers.inference.edgetpu import EdgeTpus, TpuError, survey
+from kinesight_drivers.inference.tpu_pool import EdgeTpus, TpuError, survey
 from kinesight_tools import strip
 from tests.media import wait_until
 from tests.tools.tiny import noise, tiny_posenet
@@ -158,7 +158,7 @@ def test_killing_the_parent_leaves_no_child_and_no_shared_memory(stand_in):
     stand_in.spoil("stuck", "hang")
     (stand_in.folder / "model").write_bytes(MODEL)
     script = (
-        "import pathlib; from kinesight_drivers.inference.edgetpu import EdgeTpus\n"
+        "import pathlib; from kinesight_drivers.inference.tpu_pool import EdgeTpus\n"
         "from kinesight_drivers.inference import tpu_process as p; p.FIRST_TRIAL_TIMEOUT_S = 999\n"
         "EdgeTpus(lambda: {'net': pathlib.Path('model').read_bytes()})"
     )

@@ -1,6 +1,6 @@
 """Kernels that read PoseNet's three outputs, quantised or not, and walk a pose through them.
 
-A field is `(values[h, w, c], scale, zero_point)`, with offsets scaled to cells. Positions are in
+A map is `(values[h, w, c], scale, zero_point)`, with offsets scaled to cells. Positions are in
 cells too. Channels: heatmaps hold 17 logits; short offsets 17 y then 17 x; mid offsets 16 each of
 forward y, forward x, backward y and backward x.
 """
@@ -14,7 +14,7 @@ from kinesight.pose.skeleton import KEYPOINTS, TREE
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 
-Field: TypeAlias = tuple[NDArray[Any], float, float]
+FeatureMap: TypeAlias = tuple[NDArray[Any], float, float]
 Indices: TypeAlias = NDArray[np.int64]
 
 LIMBS = len(TREE)
@@ -39,9 +39,9 @@ WALKS = np.array([_walk_from(root) for root in range(KEYPOINTS)])
 
 
 @kernel(forceinline=True)
-def read(field: Field, x: Any, y: Any, channel: int) -> Any:
+def read(feature_map: FeatureMap, x: Any, y: Any, channel: int) -> Any:
     """A bilinear read at a position inside the grid."""
-    values, scale, zero_point = field
+    values, scale, zero_point = feature_map
     # Unsigned indices spare the test for negative ones.
     left, top, plane = _U64(x), _U64(y), _U64(channel)
     right = min(left + _U64(1), _U64(values.shape[1] - 1))
@@ -54,7 +54,7 @@ def read(field: Field, x: Any, y: Any, channel: int) -> Any:
 
 
 @kernel(forceinline=True)
-def follow(offsets: Field, x: Any, y: Any, y_channel: int, x_channel: int) -> tuple[Any, Any]:
+def follow(offsets: FeatureMap, x: Any, y: Any, y_channel: int, x_channel: int) -> tuple[Any, Any]:
     """Where an offset leads, kept inside the grid; also if the offset is not a number."""
     height, width, _ = offsets[0].shape
     to_x, to_y = x + read(offsets, x, y, x_channel), y + read(offsets, x, y, y_channel)
@@ -70,7 +70,7 @@ def sigmoid(logit: Any) -> Any:
 
 
 @kernel
-def find_roots(heatmaps: Field, min_logit: float) -> tuple[Indices, int]:
+def find_roots(heatmaps: FeatureMap, min_logit: float) -> tuple[Indices, int]:
     """A heap of the flat indices that reach `min_logit` and that no neighbouring cell exceeds."""
     values, scale, zero_point = heatmaps
     flat = values.reshape(-1)
@@ -113,7 +113,9 @@ def _sift_up(heap: Indices, hole: int, item: int, keys: NDArray[Any]) -> None:
 
 
 @kernel(forceinline=True)
-def pop_root(heap: Indices, left: int, heatmaps: Field, short: Field) -> tuple[int, Any, Any]:
+def pop_root(
+    heap: Indices, left: int, heatmaps: FeatureMap, short: FeatureMap
+) -> tuple[int, Any, Any]:
     """Take the strongest root, which leaves `left` in the heap. Returns its kind, x and y.
 
     Quantised scores often tie. This bottom-up heap, which prefers the right child, yields ties in
@@ -136,7 +138,7 @@ def pop_root(heap: Indices, left: int, heatmaps: Field, short: Field) -> tuple[i
 
 @kernel
 def walk_pose(
-    heatmaps: Field, short: Field, mid: Field, root: int, steps: int, pose: Floats
+    heatmaps: FeatureMap, short: FeatureMap, mid: FeatureMap, root: int, steps: int, pose: Floats
 ) -> float:
     """Fill `pose[17, 3]` (x, y, score) from the position of its root. Returns the mean score."""
     for limb in range(LIMBS):

@@ -8,10 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kinesight_drivers.inference.network import Tensor
+from kinesight_drivers.inference.network import Picture, Tensor
 from kinesight_drivers.inference.tpu_process import TpuError, TpuProcess
 
 __all__ = ["Device", "EdgeTpus", "Survey", "TpuError", "survey"]
@@ -24,7 +21,7 @@ _NO_DEVICE = "no Edge TPU is connected"
 
 
 @dataclass
-class _Keeper:
+class _DeviceState:
     """What is known about the device at one path."""
 
     thread: threading.Thread | None = None
@@ -51,15 +48,15 @@ class EdgeTpus:
         self._children: set[TpuProcess] = set()
         self._ready: set[TpuProcess] = set()
         self._idle: deque[TpuProcess] = deque()
-        self._keepers: dict[str, _Keeper] = {}
+        self._states: dict[str, _DeviceState] = {}
         self._closed = threading.Event()
         self._listed = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise, name="tpus", daemon=True)
         self._supervisor.start()
         try:
             self._listed.wait()
-            for keeper in list(self._keepers.values()):
-                keeper.tried.wait()
+            for state in list(self._states.values()):
+                state.tried.wait()
         except BaseException:
             self.close()
             raise
@@ -69,7 +66,7 @@ class EdgeTpus:
         """How many devices work now."""
         return len(self._ready)
 
-    def run(self, model: str, pixels: NDArray[np.uint8], patience_s: float = 0) -> list[Tensor]:
+    def run(self, model: str, picture: Picture, patience_s: float = 0) -> list[Tensor]:
         """Run on the next free device, and on another if it fails. Any thread may call this.
 
         While no device works, wait up to `patience_s` for one, then raise TpuError.
@@ -84,11 +81,11 @@ class EdgeTpus:
                     self._changed.wait(None if self._ready else left_s)
                 child = self._idle.popleft()
             try:
-                return child.run(model, pixels)
+                return child.run(model, picture)
             except TpuError as error:
                 self.problem = f"the Edge TPU failed: {error}"
                 self._retire(child)
-                if time.monotonic() > deadline_s:  # Or a picture that kills them all would stay.
+                if time.monotonic() > deadline_s:  # One picture may crash every device.
                     raise TpuError(self.problem) from None
             except KeyboardInterrupt:
                 self._retire(child)  # Its late answer would be taken for the next picture's.
@@ -106,7 +103,7 @@ class EdgeTpus:
             for child in self._children:
                 self._retire(child)
             self._changed.notify_all()
-        for thread in (self._supervisor, *(each.thread for each in list(self._keepers.values()))):
+        for thread in (self._supervisor, *(each.thread for each in list(self._states.values()))):
             if thread and thread is not threading.current_thread():
                 thread.join(1)
 
@@ -133,7 +130,7 @@ class EdgeTpus:
                     self._children.remove(child)
 
     def _supervise(self) -> None:
-        """List the devices for as long as the library is there, and give each a keeper."""
+        """List the devices for as long as the library is there, and start a thread for each."""
         while not self._closed.is_set():
             try:
                 with self._spawn() as lister:
@@ -141,7 +138,7 @@ class EdgeTpus:
                     self.has_library = True
                     while not self._closed.is_set():
                         for path in lister.ask("devices"):
-                            self._look_after(path)
+                            self._start_if_due(path)
                         self._listed.set()
                         self._closed.wait(_POLL_S)
             except (TpuError, OSError) as error:
@@ -152,47 +149,47 @@ class EdgeTpus:
                 return
             self._closed.wait(2 * _POLL_S)
 
-    def _look_after(self, path: str) -> None:
-        keeper = self._keepers.setdefault(path, _Keeper())
-        is_kept = keeper.thread is not None and keeper.thread.is_alive()
-        if not is_kept and time.monotonic() >= keeper.retry_at_s:
+    def _start_if_due(self, path: str) -> None:
+        state = self._states.setdefault(path, _DeviceState())
+        is_running = state.thread is not None and state.thread.is_alive()
+        if not is_running and time.monotonic() >= state.retry_at_s:
             thread = threading.Thread(
-                target=self._keep, args=(path, keeper), name="tpu", daemon=True
+                target=self._run_device, args=(path, state), name="tpu", daemon=True
             )
             thread.start()
-            keeper.thread = thread
+            state.thread = thread
 
-    def _keep(self, path: str, keeper: _Keeper) -> None:
-        """One life of one device's child."""
+    def _run_device(self, path: str, state: _DeviceState) -> None:
+        """Run one device's child until it ends, then note why, and when to try again."""
         try:
-            problem = self._serve(path, keeper)
-        except Exception as error:  # Also from `models`. The constructor waits for an outcome.
+            problem = self._serve(path, state)
+        except Exception as error:  # `models` may raise too, and the constructor must not hang.
             problem = str(error)
         if not self._closed.is_set():
             self.problem = f"the Edge TPU at {path} failed: {problem}"
-            # At the start the caller reports it. A fault that repeats is told once.
-            if keeper.tried.is_set() and problem != keeper.problem:
+            # The caller reports a failure at start-up. A fault that repeats is logged once.
+            if state.tried.is_set() and problem != state.problem:
                 logger.warning("%s", self.problem)
-        keeper.problem = problem
+        state.problem = problem
         # A device that has never worked, as with mismatched versions, is tried ever more rarely.
-        keeper.pause_s = 0 if keeper.has_worked else min(2 * keeper.pause_s, _LONGEST_PAUSE_S)
-        keeper.retry_at_s = time.monotonic() + keeper.pause_s
-        keeper.tried.set()
+        state.pause_s = 0 if state.has_worked else min(2 * state.pause_s, _LONGEST_PAUSE_S)
+        state.retry_at_s = time.monotonic() + state.pause_s
+        state.tried.set()
 
-    def _serve(self, path: str, keeper: _Keeper) -> str:
+    def _serve(self, path: str, state: _DeviceState) -> str:
         models = self._models()
         with self._spawn() as child:
             try:
-                child.open(path, models, again=keeper.has_worked)
+                child.open(path, models, again=state.has_worked)
             except TpuError:
                 return child.wait()
             logger.info("using the Edge TPU at %s", path)
-            keeper.has_worked, keeper.problem = True, None
+            state.has_worked, state.problem = True, None
             with self._changed:
                 self._ready.add(child)
                 self._idle.append(child)
                 self._changed.notify_all()
-            keeper.tried.set()
+            state.tried.set()
             return child.wait()
 
 
