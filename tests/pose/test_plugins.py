@@ -142,11 +142,11 @@ def test_each_model_says_why_it_refuses_a_file(hat):
 
 
 def test_unknown_and_unusable_names(hat, tmp_path):
-    with pytest.raises(SettingsError, match="'gpu': use one of auto, hat, cpu, edgetpu"):
+    with pytest.raises(SettingsError, match="'gpu': use 'auto', 'hat', 'cpu' or 'edgetpu'"):
         Settings.of(inference="gpu")
     (tmp_path / "empty.py").touch()
     unchecked = Settings.of(inference="gpu", plugins=tmp_path / "empty.py")
-    with pytest.raises(SettingsError, match="'gpu': use one of"):
+    with pytest.raises(SettingsError, match="'gpu': use 'auto'"):
         PoseDetector(unchecked)
     for name in ("cpu", "auto", "Two Words"):
         with pytest.raises(ValueError, match=name):

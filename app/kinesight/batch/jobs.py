@@ -166,7 +166,11 @@ class ClipJob(Job):
     """What `kinesight clips` writes. Keywords are those of `ClipSettings` and the pipeline's."""
 
     unit = "clips"
-    keys = _keys_of(PoseSettings, TrackingSettings) - {"poses", "track"} | _READING_EVENTS
+    keys = (
+        _keys_of(PoseSettings, TrackingSettings) - {"poses", "track"}
+        | _READING_EVENTS
+        | {"plugins"}
+    )
     known_formats = ("npz", "jpg", "png")
 
     def __init__(

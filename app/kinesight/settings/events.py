@@ -57,7 +57,9 @@ class EventSettings(Section):
         30, ge=0.001, le=1e6, description="Decay time of the exponential surface."
     )
     plugins: tuple[str, ...] = Field(
-        (), description="Run this .py file or module, which registers tensors. May repeat."
+        (),
+        description="Run this .py file or module, which registers tensors, pose models or "
+        "runtimes. May repeat.",
     )
     simulate_events: bool = Field(False, description="Derive events from the frames.")
     simulate_threshold: float = Field(

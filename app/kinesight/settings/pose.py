@@ -1,9 +1,9 @@
 """Settings of the pose model, its runtime and its decoder."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from kinesight.settings.base import Live, Section
 from kinesight.settings.sizes import parse_size as parse_size
@@ -69,16 +69,12 @@ class PoseSettings(Section):
 
     @field_validator("inference", mode="before")
     @classmethod
-    def _lower_runtime_name(cls, name: object) -> str:
-        return str(name).lower()
-
-    @model_validator(mode="after")
-    def _check_runtime_name(self) -> Self:
+    def _known_runtime(cls, value: object, others: ValidationInfo) -> str:
         """Settings run no plugin, so with one the check waits until the detector has run it."""
-        names = ["auto", *RUNTIMES.names()]
-        if self.inference not in names and not getattr(self, "plugins", ()):
+        name, known = str(value).lower(), ["auto", *RUNTIMES.names()]
+        if name not in known and not others.data.get("plugins"):
             raise ValueError(
-                f"inference = {self.inference!r}: use one of {', '.join(names)}, "
+                f"use {', '.join(map(repr, known[:-1]))} or {known[-1]!r}, "
                 "or name the file that registers it with --plugins"
             )
-        return self
+        return name

@@ -59,7 +59,7 @@ class Workload(NamedTuple):
     """Whether another runtime takes the pictures that this one fails on."""
 
 
-Sample: TypeAlias = "Callable[[], tuple[ModelFile, Picture]]"
+Sample: TypeAlias = Callable[[], tuple[ModelFile, "Picture"]]
 """Gives a stock model and an input for it. It raises OSError if the model cannot be fetched."""
 
 
@@ -106,7 +106,7 @@ class Runtime(ABC):
         """Release the device."""
 
     @classmethod
-    def diagnose(cls, sample: "Sample | None") -> Iterator[Finding]:
+    def diagnose(cls, sample: Sample | None) -> Iterator[Finding]:
         """Its lines in `kinesight doctor`. There is no sample if no stock model suits it."""
         with closing(cls(Workload(lambda: [sample()[0]] if sample else []))) as runtime:
             if problem := runtime.probe():
