@@ -74,3 +74,15 @@ def released():
     if not RELEASED.is_dir():
         pytest.skip("no files of earlier releases: set KINESIGHT_RELEASED")
     return RELEASED
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """A Mosquitto of the test's own, which it starts."""
+    from tests.outputs.mosquitto import MOSQUITTO, Mosquitto
+
+    if not MOSQUITTO:
+        pytest.skip("mosquitto is not installed")
+    broker = Mosquitto(tmp_path)
+    yield broker
+    broker.stop()

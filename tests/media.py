@@ -10,9 +10,14 @@ from pathlib import Path
 import av
 import numpy as np
 
+from kinesight.core.fields import Fields
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source
+from kinesight.core.reset import Reset
 from kinesight.core.results import Person
+from kinesight.core.stats import Stats
+from kinesight.runtime.chain import Chain
+from kinesight.runtime.resets import mark_resets
 from kinesight_drivers.frames.frame import ArrayFrame
 
 KINESIGHT = str(Path(sys.executable).with_name("kinesight"))
@@ -106,6 +111,22 @@ class Collected(Output):
 
     def close(self):
         self.closed = True
+
+
+class Staged:
+    """Calls stages as the runner does, on packets that a test makes."""
+
+    def __init__(self, *stages, settings=None):
+        self.settings = settings
+        self.fields = Fields(field for stage in stages for field in stage.fields)
+        self._chain, self._waiting = Chain(stages, Stats()), []
+        self._marked = mark_resets(iter(self._waiting.pop, None), Reset.NEW_SOURCE)
+
+    def __call__(self, packet):
+        self._waiting.append(packet)
+        packet.settings, packet.fields = self.settings, self.fields
+        self._chain(next(self._marked))
+        return packet
 
 
 def kinesight(*arguments, **options):

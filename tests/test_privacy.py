@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from kinesight import Pipeline
+from kinesight import Field, Pipeline, Stage, to_record
+from kinesight.core.fields import CORE_KEYS
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.results import Disparity
 from kinesight.settings import SettingsError
 from kinesight_drivers.frames.frame import ArrayFrame
-from tests.media import numbered, person
+from tests.media import kinesight, numbered, person, read_jsonl
 
 FILES = ["a.jsonl", "a.csv", "a.mot", "a.mp4", "a.png", "a.mcap"]
 
@@ -59,3 +60,53 @@ def test_two_scenes_with_the_same_skeletons_write_the_same_bytes(tmp_path, monke
 def test_a_point_cloud_is_refused(tmp_path):
     with pytest.raises(SettingsError, match="privacy"):
         Pipeline(Scene(1), out=[str(tmp_path / "a.ply")], privacy=True)
+
+
+class Cropping(Stage):
+    fields = (Field("height_px", "person", safe=True), Field("face", "person"))
+
+    def __call__(self, packet):
+        crop = packet.frame.rgb[40:44, :4]
+        packet.extras["crop"] = crop
+        for each in packet.people:
+            each.extras.update(crop=crop, face=crop, height_px=32)
+
+
+def test_only_fields_that_are_declared_safe_leave(tmp_path, caplog):
+    out = [tmp_path / name for name in ("a.jsonl", "a.csv", "a.mcap")]
+    Pipeline(Scene(1), stages=[Cropping()], out=out, privacy=True, poses=False).run()
+    for line in [*read_jsonl(out[0]), *map(to_record, Pipeline(out[2], privacy=True))]:
+        assert line.keys() == CORE_KEYS["frame"]
+        assert line["people"][0].keys() - CORE_KEYS["person"] == {"height_px"}
+    assert "[[" not in out[1].read_text()
+    assert caplog.text.count("privacy keeps undeclared extras, such as 'crop'") == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "name"), [("render", "a.png"), ("tensors", "a.h5"), ("convert", "a.npy")]
+)
+def test_event_commands_heed_the_setting(tmp_path, command, name):
+    (tmp_path / "in.csv").write_text("t_us,x,y,p\n1,2,3,1\n50000,4,5,0\n")
+    (tmp_path / "private.toml").write_text("privacy = true")
+    for flags in (["--privacy"], ["--config", "private.toml"]):
+        done = kinesight("events", command, "in.csv", name, *flags, cwd=tmp_path)
+        assert done.returncode == 2 and "privacy forbids" in done.stderr
+    assert not (tmp_path / name).exists()
+
+
+def test_a_private_recording_replays_with_the_same_zone_events(tmp_path):
+    class Laps(Source):
+        name = "laps"
+
+        def packets(self, start_us=0):
+            for index in range(45):
+                people = [person(1 + index // 15, x=5 + 30 * (index // 15))]
+                yield Packet("laps", index, 40_000 * index, 96, 64, people=people, lap=index // 15)
+
+    def zone_events(source, **options):
+        results = Pipeline(source, zones="all=0,0 1,0 1,1 0,1", **options)
+        return [(each.index, e) for each in results for e in each.extras["zone_events"]]
+
+    original = zone_events(Laps(), privacy=True, out=tmp_path / "a.mcap")
+    assert [index for index, event in original if event["event"] == "leave"] == [15, 30]
+    assert zone_events(tmp_path / "a.mcap") == original

@@ -1,8 +1,16 @@
 from .assembly.pipeline import Pipeline as Pipeline
+from .assembly.stream import Stream as Stream
+from .core.detector import Detector as Detector
+from .core.fields import EventList as EventList
+from .core.fields import Field as Field
+from .core.fields import Reading as Reading
+from .core.fields import Table as Table
 from .core.packet import Packet as Packet
 from .core.parts import Output as Output
 from .core.parts import Source as Source
+from .core.parts import Stage as Stage
 from .core.record import to_record as to_record
+from .core.reset import Reset as Reset
 from .core.results import Person as Person
 from .outputs.drawing import draw as draw
 from .settings import Settings as Settings

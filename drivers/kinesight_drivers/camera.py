@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kinesight_drivers.frames.frame import Frame
 
 
-class Patience(NamedTuple):
+class Timeouts(NamedTuple):
     """How long to wait for a camera's first data, and then for each later delivery."""
 
     first_s: float
@@ -22,10 +22,10 @@ class Patience(NamedTuple):
 class Request(NamedTuple):
     size: tuple[int, int]
     rate_hz: float
-    patience: Patience
+    timeouts: Timeouts
 
 
-class Shot(NamedTuple):
+class CapturedFrame(NamedTuple):
     frame: Frame
     captured_ns: int
     """On the clock of `time.monotonic_ns()`."""
@@ -33,7 +33,7 @@ class Shot(NamedTuple):
     """The number of frames that the driver knows were dropped since the previous one."""
 
 
-class Burst(NamedTuple):
+class EventBatch(NamedTuple):
     events: NDArray[np.void]
     """In order of time, which is in microseconds on the clock of `time.monotonic_ns()`."""
     until_us: int

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from linuxpy.video import device as v4l2
 
-from kinesight_drivers.camera import Patience, timeout_error
+from kinesight_drivers.camera import Timeouts, timeout_error
 
 SYSFS = Path("/sys/class/video4linux")
 CAPTURE = v4l2.BufferType.VIDEO_CAPTURE
@@ -53,7 +53,7 @@ def opened(path: str) -> Iterator[v4l2.Device]:
         raise OSError(error.errno, _ADVICE.get(error.errno, error.strerror), path) from None
 
 
-def buffers(device: v4l2.Device, count: int, patience: Patience) -> Generator[Buffer, None, None]:
+def buffers(device: v4l2.Device, count: int, timeouts: Timeouts) -> Generator[Buffer, None, None]:
     """Stream in the node's current format, skipping buffers that the driver flags as corrupt."""
     kind = v4l2.Memory.MMAP
     with ExitStack() as stack:
@@ -69,7 +69,7 @@ def buffers(device: v4l2.Device, count: int, patience: Patience) -> Generator[Bu
         stack.callback(_stop, device)
         readiness = select.poll()
         readiness.register(device, select.POLLIN)
-        wait_s = patience.first_s
+        wait_s = timeouts.first_s
         deadline = time.monotonic() + wait_s
         expected = None
         while (left_s := deadline - time.monotonic()) > 0 and readiness.poll(1000 * left_s):
@@ -79,7 +79,7 @@ def buffers(device: v4l2.Device, count: int, patience: Patience) -> Generator[Bu
                 lost = max(taken.sequence - expected, 0) if expected else 0
                 memory = maps[taken.index]
                 yield Buffer(memory, taken.bytesused, _captured_ns(taken, now_ns), now_ns, lost)
-                wait_s, expected = patience.later_s, taken.sequence + 1
+                wait_s, expected = timeouts.later_s, taken.sequence + 1
                 deadline = time.monotonic() + wait_s
             device.enqueue_buffer(CAPTURE, kind, 0, taken.index)
         raise timeout_error(device.filename, wait_s)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -71,16 +72,18 @@ def viewed(*sources, **options):
     def stamp(packet):
         packet.extras["finished_s"] = time.monotonic()
 
-    outputs = []
-    pipeline = Pipeline(*sources, stages=[stamp], outputs=outputs, view_port=0, **options)
-    outputs.append(ViewOutput(pipeline))
+    # Given as an output, the page does not hold a file to its own pace.
+    page = SimpleNamespace(name="view", is_monitor=False)
+    pipeline = Pipeline(*sources, stages=[stamp], outputs=[page], view_port=0, **options)
+    view = ViewOutput(pipeline)
+    page.write, page.close = view.write, view.close
     running = threading.Thread(target=pipeline.run)
     running.start()
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as browser:
             wait_until(lambda: pipeline.stats.packets > 10, 300)
-            browser.submit(watch, outputs[0].port, 0.5).result()
-            yield pipeline, outputs[0].port, browser
+            browser.submit(watch, view.port, 0.5).result()
+            yield pipeline, view.port, browser
     finally:
         pipeline.stop()
         running.join()

@@ -15,10 +15,11 @@ from kinesight.events.processing import shows_motion
 from kinesight.events.windows import shifted
 from kinesight.settings import Settings
 from kinesight.sources.events import EventSource, WithEvents
-from kinesight.stages.events import event_stages
+from kinesight.stages.events import EventStage
 from kinesight_drivers.events import join
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.events.made import random_events, same, write_raw
+from tests.media import Staged
 
 EVENTS = random_events(5000, span_us=200_000, start_us=900_000_000)
 FIRST_US = int(EVENTS["t"][0])
@@ -176,14 +177,13 @@ def test_noise_alone_gives_no_features(tmp_path):
 
 def test_an_unknown_tensor_is_refused_before_any_packet():
     with pytest.raises(ValueError, match="unknown tensor 'hist'"):
-        event_stages(Settings(tensor="hist"))
+        EventStage(Settings(tensor="hist"))
 
 
 def test_packets_without_events_are_left_alone_and_import_nothing_heavy():
     packet = next(MovingSquare().packets())
-    for stage in event_stages(Settings(tensor="histo")):
-        stage(packet)
+    Staged(EventStage(Settings(tensor="histo")))(packet)
     assert (packet.tensor, packet.active, packet.extras) == (None, None, {})
-    code = "import sys, kinesight.stages.events; print(*sys.modules)"
+    code = "import sys, kinesight.assembly.pipeline; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "numba", "cv2", "h5py"} & set(loaded)
+    assert not {"numba", "av", "h5py", "kinesight.events.processing"} & set(loaded)

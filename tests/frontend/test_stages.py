@@ -14,7 +14,8 @@ from kinesight.core.stats import Stats
 from kinesight.frontend import metoak_depth
 from kinesight.outputs.ply import PlyOutput
 from kinesight.settings import Settings
-from kinesight.stages.features import depth_stages, feature_stages
+from kinesight.stages.depth import DepthStage
+from kinesight.stages.features import FeatureStage
 from kinesight_drivers.frames.disparity import read_disparity
 from tests import media
 from tests.frontend.scenes import disparity_frame, shifted, texture, write_disparity
@@ -53,7 +54,7 @@ def test_the_command_writes_tracks_and_a_cloud_for_each_frame(tmp_path):
 
 
 def test_events_alone_are_tracked_on_their_surface_and_stills_are_not_tracked():
-    (stage,) = feature_stages(Settings(), stats := Stats())
+    stage = FeatureStage(Settings(), stats := Stats())
     packets = [
         Packet("a", index, 0, 160, 120, surface=shifted(texture(), index, 0), still=index == 2)
         for index in range(3)
@@ -67,8 +68,7 @@ def test_events_alone_are_tracked_on_their_surface_and_stills_are_not_tracked():
 def measured(*people):
     packet = Packet("a", 0, 0, 160, 120, disparity=Disparity(**disparity_frame()))
     packet.people = list(people)
-    for stage in depth_stages(Settings(), Stats()):
-        stage(packet)
+    DepthStage()(packet)
     return packet
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from kinesight import Pipeline
 from kinesight.core.errors import describe
+from kinesight.core.fields import Field, Fields
 from kinesight.outputs.drawing import draw
 from kinesight.outputs.lines import JsonlOutput
 from kinesight.outputs.table import CsvOutput, MotOutput
@@ -36,8 +37,10 @@ def test_a_jsonl_line_is_one_frame(tmp_path):
 def test_csv_keeps_names_as_text_and_one_header(tmp_path):
     someone = person(None, x=-3)
     someone.extras["zones"] = ["@door", "hall"]
+    result = packet(1, [someone], '=1+1,"x".mp4')
+    result.fields = Fields([Field("zones", "person")])
     for _ in range(2):
-        write(CsvOutput(tmp_path / "a.csv", append=True), packet(1, [someone], '=1+1,"x".mp4'))
+        write(CsvOutput(tmp_path / "a.csv", append=True), result)
     with (tmp_path / "a.csv").open(newline="") as file:
         first, second = csv.DictReader(file)
     assert first == second

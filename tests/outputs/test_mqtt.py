@@ -1,6 +1,5 @@
 """Against a real mosquitto on loopback."""
 
-import getpass
 import json
 import logging
 import re
@@ -10,94 +9,41 @@ import subprocess
 
 import pytest
 from jinja2 import Template
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
 from kinesight import Pipeline
 from kinesight.core.errors import describe
+from kinesight.core.fields import Fields
 from kinesight.core.stats import Stats
 from kinesight.outputs import mqtt
-from kinesight.outputs.discovery import Topics, slug
+from kinesight.outputs.discovery import discovery_messages
+from kinesight.outputs.topics import Topics, slug
 from kinesight.settings import Settings, SettingsError
 from kinesight.settings.mqtt import Broker, parse_broker
-from kinesight.stages.zones import Zones
-from tests.media import KINESIGHT, Counting, numbered, packet, person, wait_until, write_video
+from kinesight.stages.zones import ZoneStage
+from tests.media import (
+    KINESIGHT,
+    Counting,
+    Staged,
+    numbered,
+    packet,
+    person,
+    wait_until,
+    write_video,
+)
+from tests.outputs.mosquitto import free_port
 
-MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
 EVERYWHERE = "0,0 1,0 1,1 0,1"
 STATUS, PEOPLE, DOOR = (f"kinesight/hall/{end}" for end in ("status", "people", "zones/door"))
 PASSWORD = "p@ss/w:rd#1"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-class Mosquitto:
-    """With an open port for the test's own listener, and any further listener it is given."""
-
-    def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
-        self.process = None
-        self.clients = []
-
-    def start(self, more=""):
-        config = self.folder / "mosquitto.conf"
-        config.write_text(
-            f"user {getpass.getuser()}\nper_listener_settings true\n{more}\n"
-            f"listener {self.port} 127.0.0.1\nallow_anonymous true\n"
-        )
-        self.process = subprocess.Popen([MOSQUITTO, "-c", config], stderr=subprocess.DEVNULL)
-
-        def listening():
-            assert self.process.poll() is None
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-        wait_until(listening)
-
-    def stop(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-        while self.clients:
-            self.clients.pop().loop_stop()
-
-    def listen(self):
-        """A client whose `last` holds each topic's newest payload, and `all` every message."""
-        client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
-        client.last, client.all, subscribed = {}, [], []
-
-        def note(_client, _data, message):
-            client.all.append((message.topic, message.payload.decode()))
-            client.last[message.topic] = message.payload.decode()
-
-        client.on_message = note
-        client.on_subscribe = lambda *_: subscribed.append(True)
-        client.connect("127.0.0.1", self.port)
-        client.subscribe("#")
-        client.loop_start()
-        self.clients.append(client)
-        wait_until(lambda: subscribed)
-        return client
-
-
-@pytest.fixture
-def broker(tmp_path):
-    if not MOSQUITTO:
-        pytest.skip("mosquitto is not installed")
-    broker = Mosquitto(tmp_path)
-    yield broker
-    broker.stop()
 
 
 class Camera:
     def __init__(self, url, **options):
         options = {"mqtt_name": "hall", "zones": {"door": EVERYWHERE}, **options}
         settings = Settings.of(mqtt=url, **options)
-        self.stats, self.zones, self.index = Stats(), Zones(settings), 0
-        self.output = mqtt.MqttOutput(settings, self.stats)
+        self.stats, self.index = Stats(), 0
+        self.zones = Staged(ZoneStage(settings), settings=settings)
+        self.output = mqtt.MqttOutput(settings, self.stats, self.zones.fields)
 
     def sees(self, *ids, frames=30):
         for _ in range(frames):
@@ -196,7 +142,7 @@ def test_removed_zones_leave_nothing_and_home_assistant_is_greeted(broker, camer
     second = camera(zones={"door": EVERYWHERE, "desk": EVERYWHERE})
     second.sees()
     wait_until(lambda: retained("old") == [neighbour] and len(retained("desk")) == 4)
-    second.zones.reshape(Settings.of(zones={"door": EVERYWHERE}).zones)
+    second.zones.settings = Settings.of(zones={"door": EVERYWHERE})
     second.sees()
     wait_until(lambda: not retained("desk"))
     heard.last.clear()
@@ -249,7 +195,9 @@ REQUIRED = {"sensor": set(), "binary_sensor": set(), "event": {"event_types"}}
 def test_discovery_is_as_home_assistant_documents_it_whatever_the_names():
     names = ["door", "a/b", "a+b", "a b", "a_b", "#", "Küche", "玄関", "{{ 7 * 7 }}"]
     topics = Topics(Settings.of(mqtt_name="Pi #1/ü"))
-    entities = {topic: json.loads(text) for topic, text in topics.discovery(names).items()}
+    declared = Fields(ZoneStage.fields), {"zones": names}
+    messages = discovery_messages(topics, *declared)
+    entities = {topic: json.loads(text) for topic, text in messages.items()}
     assert len({e["unique_id"] for e in entities.values()}) == len(entities) == 2 + 3 * len(names)
     for topic, entity in entities.items():
         kind = CONFIG_TOPIC.fullmatch(topic)[1]
@@ -267,7 +215,7 @@ def test_discovery_is_as_home_assistant_documents_it_whatever_the_names():
                 assert shown == (str(count) if kind == "sensor" else flag)
     assert {f"{name} people" for name in names} < {e["name"] for e in entities.values()}
     assert slug("door") == "door"
-    assert Topics(Settings.of(mqtt_discovery="")).discovery(names) == {}
+    assert discovery_messages(Topics(Settings.of(mqtt_discovery="")), *declared) == {}
 
 
 @pytest.mark.parametrize(
@@ -305,4 +253,4 @@ def test_bad_settings_name_the_cause_and_no_password(options, cause):
 def test_a_missing_authority_is_named(tmp_path):
     settings = Settings.of(mqtt="mqtts://127.0.0.1", mqtt_ca=tmp_path / "ca.pem")
     with pytest.raises(ValueError, match=r"ca\.pem: No such file"):
-        mqtt.MqttOutput(settings, Stats())
+        mqtt.MqttOutput(settings, Stats(), Fields())

@@ -11,16 +11,17 @@ from numpy.testing import assert_array_equal
 from kinesight import Pipeline
 from kinesight.assembly.warming import warm_up
 from kinesight.core.packet import Packet
+from kinesight.core.reset import Reset
 from kinesight.core.results import Person
 from kinesight.settings import Settings
 from kinesight.sparse import Cloud, Recording, load_model
-from kinesight.stages.labels import network_stages, warm_up_networks
+from kinesight.stages.classifiers import make_classifiers, warm_up_classifiers
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.sparse import scenes
 
 
 def stage_for(**options):
-    (stage,) = network_stages(Settings.of(**options))
+    (stage,) = make_classifiers(Settings.of(**options))
     return stage
 
 
@@ -74,7 +75,7 @@ def test_warming_up_needs_no_depth_or_events_of_its_own(
     trained_events, trained_poses, trained_clouds
 ):
     warm_up(Settings.of(poses=False, classify=trained_events[1], segment=trained_clouds[1]), None)
-    warm_up_networks(Settings.of(classify=trained_poses[1]))
+    warm_up_classifiers(Settings.of(classify=trained_poses[1]))
     with pytest.raises(ValueError, match="give it to --segment"):
         warm_up(Settings.of(poses=False, classify=trained_clouds[1]), None)
 
@@ -145,4 +146,4 @@ def test_a_model_in_the_wrong_place_is_refused(trained_events, trained_poses, tr
         ({"segment": clouds}, "has no depth"),
     ]:
         with pytest.raises(ValueError, match=cause):
-            stage_for(**options)(Packet("a.jpg", 0, 0, 8, 8, first=True, still=True))
+            stage_for(**options)(Packet("a.jpg", 0, 0, 8, 8, reset=Reset.NEW_SOURCE, still=True))

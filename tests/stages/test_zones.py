@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinesight import Pipeline
+from kinesight import Pipeline, draw
 from kinesight.core.packet import Packet
 from kinesight.settings import Settings, SettingsError
-from kinesight.stages.zones import SteadyCount, Zones, draw_zones
-from tests.media import Counting, person
+from kinesight.stages.zones import ZoneStage
+from kinesight.tracking.counting import SteadyCount
+from tests.media import Counting, Staged, person
 
 RIGHT = {"right": [[320, 0], [640, 0], [640, 480], [320, 480]]}
 
@@ -18,9 +19,14 @@ def standing(id_, x, feet_y=400.0):
     return someone
 
 
+def zone_stage(**options):
+    settings = Settings.of(**options)
+    return Staged(ZoneStage(settings), settings=settings)
+
+
 def play(frames, rate_hz=25, zones=RIGHT, **options):
     """`frames` holds, for each frame, the x of each id's feet."""
-    stage, packets = Zones(zones=zones, **options), []
+    stage, packets = zone_stage(zones=zones, **options), []
     for index, places in enumerate(frames):
         people = [standing(id_, x) for id_, x in places.items()]
         packets.append(Packet("a", index, round(index * 1e6 / rate_hz), 640, 480, people=people))
@@ -93,12 +99,12 @@ def test_people_without_ids_are_counted_steadily_and_raise_no_events():
 )
 def test_a_still_is_counted_at_once_by_its_anchor(polygon, anchor, feet_y, count):
     still = Packet("a", 0, 0, 640, 480, still=True, people=[standing(None, 300, feet_y)])
-    Zones(zones={"z": polygon}, zone_anchor=anchor)(still)
+    zone_stage(zones={"z": polygon}, zone_anchor=anchor)(still)
     assert still.extras["zones"]["z"]["count"] == count
 
 
 def test_visitors_who_are_gone_are_forgotten():
-    stage = Zones(zones=RIGHT)
+    stage = ZoneStage(Settings.of(zones=RIGHT))
     for index in range(2000):
         stage(Packet("a", index, 40_000 * index, 640, 480, people=[standing(index // 3, 500)]))
     assert len(stage._zones["right"]._visits) < 12
@@ -166,15 +172,15 @@ def test_an_occupied_zone_is_drawn_in_another_colour():
     packets = play([{1: 500}] * 10)
     edges = []
     for packet in (packets[0], packets[-1]):
-        rgb = np.zeros((480, 640, 3), np.uint8)
-        draw_zones(rgb, packet, Settings.of(zones=RIGHT))
+        packet.people = []
+        rgb = draw(packet)
         assert not rgb[:, :300].any()
         edges.append(rgb[240, 320].tolist())
     assert edges == [[148, 163, 184], [251, 191, 36]]
 
 
 def test_visits_end_with_the_lap_of_a_looped_file():
-    stage, packets = Zones(zones=RIGHT), []
+    stage, packets = zone_stage(zones=RIGHT), []
     for index in range(60):
         lap = index // 20
         people = [standing(lap + 1, 400 + 150 * (lap % 2))]

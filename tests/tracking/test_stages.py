@@ -3,10 +3,13 @@ import pytest
 
 from kinesight.core.packet import Detection, Packet
 from kinesight.core.stats import Stats
+from kinesight.runtime.chain import Chain
 from kinesight.settings import Settings
-from kinesight.stages.people import people_stages, schedule_stages
+from kinesight.stages.gate import GateStage
+from kinesight.stages.people import PeopleStage
 from kinesight.tracking import ChangeDetector
 from kinesight_drivers.frames.frame import ArrayFrame
+from tests.media import Staged
 from tests.tracking.scene import BLUE, HEIGHT, WIDTH, Figure, paint, poses_of, times
 
 pytestmark = pytest.mark.kernels
@@ -15,7 +18,7 @@ pytestmark = pytest.mark.kernels
 def play(figures_at, seconds, found_at=None, prepare=None, **options):
     """Packets at 10 fps, with a network that finds `found_at(t)`: by default, everyone."""
     settings, packets = Settings.of(**options), []
-    (schedule,), (people,) = schedule_stages(settings), people_stages(settings, Stats())
+    schedule, people = Staged(GateStage(settings)), Chain([PeopleStage(settings, Stats())], Stats())
     for index, t_us, t in times(seconds, 10):
         packet = Packet("scene", index, t_us, WIDTH, HEIGHT, ArrayFrame(paint(figures_at(t))))
         if prepare:

@@ -1,10 +1,13 @@
 """The page in a real browser."""
 
+import csv
+import re
 import tomllib
+from pathlib import Path
 
 import pytest
 
-from tests.media import Counting, wait_until
+from tests.media import Counting, person, read_jsonl, wait_until
 from tests.web.chromium import CHROMIUM, launch
 from tests.web.viewer import find_everything
 
@@ -66,7 +69,7 @@ def test_frames_advance_in_step_and_a_file_pauses_steps_and_seeks(serve, visit):
     frames_advance(page)
     drawn, frame = canvas.evaluate(SHOWN_NUMBER)
     assert drawn == frame % 256
-    expect(page.locator("#stages")).to_contain_text("zones")
+    expect(page.locator("#stages")).to_contain_text("view")
 
     page.keyboard.press("Space")
     expect(page.locator("#state")).to_have_text("Paused")
@@ -151,3 +154,27 @@ def test_on_a_phone_a_zone_is_drawn_and_names_stay_text(serve, visit):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_label(f"Remove {MARKUP}").tap()
     wait_until(lambda: not served.pipeline.settings.zones)
+
+
+def test_the_manuals_analytic_reaches_every_output(serve, visit, broker, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/library.md").read_text()
+    (recipe,) = re.findall(r"cat > speed.py <<'END'\n(.*?)\nEND", manual, re.DOTALL)
+    (tmp_path / "speed.py").write_text(recipe)
+
+    class Walking(Counting):
+        def packets(self, start_us=0):
+            for packet in super().packets(start_us):
+                packet.people = [person(7, x=2 * packet.index)]
+                yield packet
+
+    broker.start()
+    heard, out = broker.listen(), [tmp_path / "a.jsonl", tmp_path / "a.csv"]
+    options = {"mqtt": f"127.0.0.1:{broker.port}", "mqtt_name": "hall", "privacy": True}
+    served = serve(Walking(5), plugins=[tmp_path / "speed.py"], out=out, **options)
+    expect(visit(served.url).locator("#readings li")).to_have_text(["speed, person 750 px/s"])
+    assert 'kinesight_person_speed{person="7"} 50.0' in served.http.get("/metrics").text
+    wait_until(lambda: heard.last.get("kinesight/hall/people/speed") == '{"7":50.0}')
+    assert "homeassistant/sensor/kinesight_hall/person_speed/config" in heard.last
+    served.stop()
+    assert read_jsonl(out[0])[-1]["people"][0]["speed"] == 50
+    assert list(csv.DictReader(out[1].read_text().splitlines()))[-1]["speed"] == "50.0"

@@ -1,22 +1,19 @@
 """Which outputs the settings ask for. Each is imported only when it is used."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kinesight.core.files import check_output
-from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source
-from kinesight.core.stats import Stats
+from kinesight.core.run import Run
 from kinesight.outputs.lines import JsonlOutput, StandardOutput
 from kinesight.settings import Settings, SettingsError
-
-if TYPE_CHECKING:
-    from kinesight_drivers.frames.frame import Pixels
+from kinesight.settings.output import refuse_if_private
 
 _TEXT = (".jsonl", ".csv", ".mot")
 _PICTURES = (".jpg", ".jpeg", ".png")
-_SUFFIXES = (*_TEXT, ".mp4", *_PICTURES, ".ply", ".mcap")
+_SUFFIXES = (*_TEXT, ".json", ".mp4", *_PICTURES, ".ply", ".mcap")
 
 
 def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
@@ -35,16 +32,27 @@ def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
     return [*outputs, StandardOutput()] if "-" in settings.out else outputs
 
 
-def service_outputs(settings: Settings, stats: Stats) -> Iterator[Output]:
-    """The outputs that hold a folder or a connection from the moment they are made."""
-    if settings.record_dir:
+def open_outputs(run: Run, given: Sequence[Output]) -> list[Output]:
+    """`given`, and the outputs that hold a folder, a port or a connection from their start."""
+    with ExitStack() as undo:  # A port may be taken, or a folder locked.
+        opened = [undo.enter_context(closing(output)) for output in _service_outputs(run)]
+        undo.pop_all()
+    return [*given, *opened]
+
+
+def _service_outputs(run: Run) -> Iterator[Output]:
+    if run.settings.record_dir:
         from kinesight.recording import SegmentOutput
 
-        yield SegmentOutput(settings)
-    if settings.mqtt:
+        yield SegmentOutput(run.settings)
+    if run.settings.mqtt:
         from kinesight.outputs.mqtt import MqttOutput
 
-        yield MqttOutput(settings, stats)
+        yield MqttOutput(run.settings, run.stats, run.fields)
+    if run.settings.view:
+        from kinesight.web import ViewOutput
+
+        yield ViewOutput(run)
 
 
 def _file_output(
@@ -60,6 +68,12 @@ def _file_output(
 
     if suffix == ".jsonl":
         return JsonlOutput(path, append=settings.append)
+    if suffix == ".json":
+        from kinesight.outputs.coco import CocoOutput
+
+        if len(sources) > 1:
+            raise SettingsError(f"{path} can hold the results of one video or one set of images")
+        return CocoOutput(path)
     if suffix in _TEXT:
         from kinesight.outputs.table import CsvOutput, MotOutput
 
@@ -69,17 +83,16 @@ def _file_output(
     if suffix == ".mp4":
         from kinesight.outputs.video import VideoOutput
 
-        return VideoOutput(path, _painter(settings), live=live, speed=settings.speed)
+        return VideoOutput(path, live=live, speed=settings.speed)
     if suffix in _PICTURES:
         from kinesight.outputs.pictures import PictureOutput
 
         single = live or [source.count for source in sources] == [1]
-        return PictureOutput(path, _painter(settings), numbered=not single, inputs=inputs)
+        return PictureOutput(path, numbered=not single, inputs=inputs)
     if suffix == ".ply":
         from kinesight.outputs.ply import PlyOutput
 
-        if settings.privacy:
-            raise SettingsError(f"{path} would hold depth, which privacy forbids")
+        refuse_if_private(settings, f"{path} would hold depth")
         return PlyOutput(path, live=live)
     from kinesight.recording import RecordingOutput
 
@@ -93,18 +106,3 @@ def _unused(path: Path) -> Path:
         number += 1
         free = path.with_stem(f"{path.stem}-{number}")
     return free
-
-
-def _painter(settings: Settings) -> "Callable[[Packet], Pixels]":
-    from kinesight.outputs.drawing import draw
-
-    if not settings.zones:
-        return draw
-    from kinesight.stages.zones import draw_zones
-
-    def paint(packet: Packet) -> "Pixels":
-        picture = draw(packet)
-        draw_zones(picture, packet, packet.settings or settings)
-        return picture
-
-    return paint

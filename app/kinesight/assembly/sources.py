@@ -4,9 +4,10 @@ import errno
 import logging
 import os
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from kinesight.core.files import natural_order, readable_name
 from kinesight.core.packet import Packet
@@ -19,6 +20,8 @@ from kinesight_drivers.event_suffixes import EVENT_SUFFIXES, TEXT_SUFFIXES
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from kinesight_drivers.urls import public_name
 
+AnySource: TypeAlias = str | os.PathLike[str] | Source | Iterable[Any]
+
 # In the order in which a folder is searched. Text files there are notes more often than events.
 _KINDS = {
     "image": IMAGE_SUFFIXES,
@@ -27,17 +30,46 @@ _KINDS = {
     "recording": {".mcap"},
     "events": EVENT_SUFFIXES,
 }
+_NO_MIXING = "cameras and files cannot be mixed in one run"
 _log = logging.getLogger(__name__)
 
 
-def open_sources(settings: Settings, stats: Stats) -> list[Source]:
-    """The sources that `settings.sources` names, to be run one after another."""
-    names = settings.sources
-    if not names:
+def open_sources(given: Sequence[AnySource], settings: Settings, stats: Stats) -> list[Source]:
+    """Sources to run one after another. They are all live, or none is."""
+    sources: list[Source] = []
+    for are_names, group in groupby(given, lambda each: isinstance(each, str | os.PathLike)):
+        items: list[Any] = list(group)
+        if are_names:
+            sources += _open_named(list(map(os.fspath, items)), settings, stats)
+        else:
+            sources += (_as_source(item, settings) for item in items)
+    if not sources:
         raise SettingsError("name a source: a video, an image, a folder, an event file or a camera")
+    if len({source.live for source in sources}) > 1:
+        raise SettingsError(_NO_MIXING)
+    if settings.realtime or settings.loop:
+        from kinesight.sources.live import as_camera
+
+        if len(sources) > 1:
+            raise SettingsError("only one source at a time can act as a camera")
+        return [as_camera(sources[0], settings, stats)]
+    return sources
+
+
+def _as_source(given: object, settings: Settings) -> Source:
+    if isinstance(given, Source):
+        return given
+    if not isinstance(given, Iterable):
+        raise TypeError(f"a source is a name, an iterable of arrays or a Source, not {given!r}")
+    from kinesight.sources.arrays import ArraySource
+
+    return ArraySource(given, settings.fps)
+
+
+def _open_named(names: Sequence[str], settings: Settings, stats: Stats) -> list[Source]:
     if any(map(is_camera, names)):
         if not all(map(is_camera, names)):
-            raise SettingsError("cameras and files cannot be mixed in one run")
+            raise SettingsError(_NO_MIXING)
         from kinesight.sources.live import open_cameras
 
         return [open_cameras(names, settings, stats)]
@@ -100,7 +132,7 @@ def _open_file(path: Path, settings: Settings) -> Source:
 def _likely_sensor(settings: Settings) -> tuple[int, int] | None:
     if settings.classify is None:
         return None
-    from kinesight.stages.labels import trained_sensor
+    from kinesight.stages.classifiers import trained_sensor
 
     return trained_sensor(settings.classify)
 

@@ -14,6 +14,7 @@ from kinesight.settings import Section, Settings, SettingsError
 from kinesight.settings.clips import ClipSettings
 from kinesight.settings.events import EventSettings
 from kinesight.settings.features import FeatureSettings
+from kinesight.settings.output import refuse_if_private
 from kinesight.settings.pose import PoseSettings
 from kinesight.settings.source import SourceSettings
 from kinesight.settings.sparse import SparseSettings
@@ -142,8 +143,7 @@ class TensorJob(Job):
 
     def __init__(self, settings: Settings | None = None, **options: Any) -> None:
         super().__init__(settings, **options)
-        if self.settings.privacy:
-            raise SettingsError("tensors would hold events, which privacy forbids")
+        refuse_if_private(self.settings, "tensors would hold events")
 
     @contextmanager
     def start(self, threads: int) -> Iterator[Processor]:

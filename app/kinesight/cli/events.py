@@ -12,19 +12,24 @@ from kinesight.cli.options import Command, SectionedCommand, settings_options
 from kinesight.cli.progress import progress_bar
 from kinesight.settings import Settings
 from kinesight.settings.events import EventSettings
+from kinesight.settings.output import OutputSettings
 from kinesight.settings.source import SourceSettings
 
 _FILE = click.Path(path_type=Path)
 _READING = {"sensor_size", "columns", "time_unit"}
 _PIPELINE_ONLY = {"event_offset_ms", "simulate_events", "simulate_threshold"}
 
+_NOT_READING = EventSettings.model_fields.keys() - _READING
+_NOT_PRIVACY = OutputSettings.model_fields.keys() - {"privacy"}
+
 _reading_options = settings_options(
-    EventSettings, exclude=EventSettings.model_fields.keys() - _READING
+    EventSettings, OutputSettings, exclude=_NOT_READING | _NOT_PRIVACY
 )
 _window_options = settings_options(
     SourceSettings,
     EventSettings,
-    exclude=_PIPELINE_ONLY | SourceSettings.model_fields.keys() - {"start", "end"},
+    OutputSettings,
+    exclude=_PIPELINE_ONLY | _NOT_PRIVACY | SourceSettings.model_fields.keys() - {"start", "end"},
 )
 
 

@@ -78,9 +78,8 @@ def _event_painter(clip: EventClip, width: int, height: int) -> Callable[[int], 
 
 def _pose_painter(clip: PoseClip, width: int, height: int) -> Callable[[int], Pixels]:
     """Each pose in the middle of its tile, all at one scale."""
-    from kinesight.core.packet import Packet
     from kinesight.core.results import Person
-    from kinesight.outputs.drawing import draw
+    from kinesight.pose.drawing import PALETTE, draw_person
     from kinesight.tracking import body_boxes
 
     boxes = body_boxes(clip.keypoints)
@@ -91,7 +90,8 @@ def _pose_painter(clip: PoseClip, width: int, height: int) -> Callable[[int], Pi
     keypoints[..., :2] = (keypoints[..., :2] - centres) * scale + tile / 2
 
     def paint(slot: int) -> Pixels:
-        person = Person(None, 1.0, boxes[slot], keypoints[slot])
-        return draw(Packet(clip.source, slot, 0, width, height, people=[person]))
+        canvas = np.zeros((height, width, 3), np.uint8)
+        draw_person(canvas, Person(None, 1.0, boxes[slot], keypoints[slot]), PALETTE[0], 1.0)
+        return canvas
 
     return paint

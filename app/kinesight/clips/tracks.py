@@ -2,14 +2,26 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from kinesight.clips.clip import PoseClip
 from kinesight.clips.sequence import ClipSource, Indices
-from kinesight.core.packet import Packet
+from kinesight.core.results import Person
 from kinesight_drivers.arrays import Floats
+
+
+class PeopleInFrame(Protocol):
+    """What is read of a packet."""
+
+    source: str
+    index: int
+    t_us: int
+    width: int
+    height: int
+    first: bool
+    people: list[Person]
 
 
 class _Sighting(NamedTuple):
@@ -21,7 +33,7 @@ class _Sighting(NamedTuple):
 class Track(ClipSource[PoseClip]):
     """One person's poses, oldest first. Frames in which they were not seen are left out."""
 
-    def __init__(self, person_id: int, packet: Packet, capacity: int | None) -> None:
+    def __init__(self, person_id: int, packet: PeopleInFrame, capacity: int | None) -> None:
         self.person_id = person_id
         self.name = f"person {person_id} of {packet.source}"
         self._source, self._width, self._height = packet.source, packet.width, packet.height
@@ -34,7 +46,7 @@ class Track(ClipSource[PoseClip]):
     def last_seen_us(self) -> int:
         return self._sightings[-1].t_us
 
-    def add(self, packet: Packet, keypoints: Floats) -> None:
+    def add(self, packet: PeopleInFrame, keypoints: Floats) -> None:
         self._sightings.append(_Sighting(packet.index, packet.t_us, keypoints.astype(np.float32)))
 
     def _take(self, indices: Indices) -> PoseClip:
@@ -65,7 +77,7 @@ class PoseHistory(Mapping[int, Track]):
         self.forget_after_us = forget_after_us
         self._tracks: dict[int, Track] = {}
 
-    def __call__(self, packet: Packet) -> None:
+    def __call__(self, packet: PeopleInFrame) -> None:
         if packet.first:
             self._tracks = {}
         if self.capacity is not None:

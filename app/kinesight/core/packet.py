@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.core.fields import NO_FIELDS, Fields
+from kinesight.core.reset import Reset
 from kinesight.core.results import Disparity, Features, Person
 from kinesight_drivers.arrays import Floats
 
@@ -48,13 +50,18 @@ class Packet:
     still: bool = False
     """A picture with no relation to the one before it, so nothing is tracked."""
     first: bool = False
-    """The first packet of a source, or after a seek: stages should forget what came before."""
+    """The first packet of a source, after a seek, or of a new size."""
     lap: int = 0
     """How often a looped file has begun again. Time runs on, but the people in view are gone."""
     captured_ns: int | None = None
     """`time.monotonic_ns()` at capture, from live sources, for measuring latency only."""
     settings: Settings | None = field(default=None, repr=False)
     """As they stood when the runner took this packet, since some can change during a run."""
+
+    reset: Reset | None = None
+    """Why this packet does not follow on from the one before. The runner works it out."""
+    fields: Fields = field(default=NO_FIELDS, repr=False)
+    """What the run's stages have declared about `extras`."""
 
     active: bool | None = None
     """Whether something moved, once a stage has judged that."""

@@ -5,10 +5,9 @@ from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from kinesight.core.fields import Field
 from kinesight.core.packet import Packet
-
-Stage: TypeAlias = Callable[[Packet], None]
-"""Adds to a packet. It takes time from the packet, and knows no threads, sources or outputs."""
+from kinesight.core.reset import Reset
 
 
 class Source(ABC):
@@ -39,6 +38,47 @@ class Source(ABC):
         """From any thread, make a `packets` that waits for a device return promptly."""
 
 
+class Stage(ABC):
+    """Adds to each packet. It takes time from the packet, and knows no threads or outputs."""
+
+    fields: Sequence[Field] = ()
+    """What it puts into `extras`."""
+    name: str
+    """For the statistics and the log. By default, the name of the class."""
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
+
+    @abstractmethod
+    def __call__(self, packet: Packet) -> None: ...
+
+    def reset(self, reason: Reset) -> None:  # noqa: B027 - not every stage remembers something
+        """Called before the first packet, and before each that does not follow on from the last."""
+
+    def wants(self, packet: Packet) -> bool:
+        """Whether to call it with this packet."""
+        return True
+
+
+AnyStage: TypeAlias = Stage | Callable[[Packet], None]
+
+
+class _FunctionStage(Stage):
+    def __init__(self, function: Callable[[Packet], None]) -> None:
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self._function = function
+
+    def __call__(self, packet: Packet) -> None:
+        self._function(packet)
+
+
+def as_stage(given: AnyStage) -> Stage:
+    """Any callable that takes the packet is a stage that declares nothing."""
+    if isinstance(given, type) or not callable(given):
+        raise TypeError(f"a stage is a function or an instance of Stage, not {given!r}")
+    return given if isinstance(given, Stage) else _FunctionStage(given)
+
+
 class Output(ABC):
     """Takes finished packets, in order, on a thread of its own, and never changes them.
 
@@ -46,6 +86,8 @@ class Output(ABC):
     """
 
     name: str = "output"
+    is_monitor: bool = False
+    """A monitor shows the present: it may lose packets, and sees them again after a seek."""
 
     @abstractmethod
     def write(self, packet: Packet) -> None: ...

@@ -1,12 +1,15 @@
 """The people found in one picture."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.inference.network import Tensor
+
+_KEYPOINTS = 17
 
 
 @dataclass(slots=True, eq=False)
@@ -41,3 +44,39 @@ class Poses:
         strongest = (values.max(axis=2).astype(np.float32) - zero_point) * scale
         # The sigmoid, in a form that cannot overflow.
         return np.asarray(np.rint(127.5 * (1 + np.tanh(strongest / 2))), np.uint8)
+
+
+class PosesLike(Protocol):
+    """What is read of `Poses`, so that any detector's result in COCO order will do."""
+
+    @property
+    def keypoints(self) -> Floats: ...
+    @property
+    def keypoint_scores(self) -> Floats: ...
+    @property
+    def scores(self) -> Floats: ...
+
+
+def pose_arrays(poses: PosesLike) -> tuple[Floats, Floats]:
+    """`[n, 17, 3]` keypoints and `[n]` scores, checked, copied and strongest first."""
+    points, point_scores, scores = (
+        np.asarray(values, np.float32)
+        for values in (poses.keypoints, poses.keypoint_scores, poses.scores)
+    )
+    count = scores.size
+    shapes = [points.shape, point_scores.shape, scores.shape]
+    if not (count or points.size):
+        return np.zeros((0, _KEYPOINTS, 3), np.float32), scores.reshape(0)
+    if shapes != [(count, _KEYPOINTS, 2), (count, _KEYPOINTS), (count,)]:
+        raise ValueError(
+            "poses have keypoints [n, 17, 2], keypoint_scores [n, 17] and scores [n], not "
+            + ", ".join(str(list(shape)) for shape in shapes)
+        )
+    keypoints = np.dstack([points, point_scores])
+    if not np.isfinite(points).all():
+        raise ValueError("keypoints must be finite: give a missing one the score 0")
+    for values in (scores, point_scores):
+        if not (values.min() >= 0 and values.max() <= 1):
+            raise ValueError(f"scores lie from 0 to 1, not {values.min()} to {values.max()}")
+    order = np.argsort(-scores, kind="stable")
+    return keypoints[order], scores[order]

@@ -37,9 +37,13 @@ def person_record(person: Person) -> dict[str, Any]:
 
 
 def to_json(packet: Packet) -> bytes:
-    """The record in UTF-8, with no newline. NaN becomes null."""
-    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
-    return orjson.dumps(to_record(packet), _plain, options)
+    """The record in UTF-8, with no newline."""
+    return encode_json(to_record(packet))
+
+
+def encode_json(value: object) -> bytes:
+    """Arrays become lists, and NaN becomes null."""
+    return orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
 
 
 def _plain(value: object) -> object:

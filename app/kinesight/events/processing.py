@@ -1,18 +1,17 @@
-"""What the pipeline does with a packet's events."""
+"""What is done with each window of events: filters, a tensor, a picture and a verdict."""
 
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from kinesight.core.packet import Packet
 from kinesight.events.exponential import ExponentialSurface
 from kinesight.events.filters import BackgroundFilter, HotPixelFilter
 from kinesight.events.grid import Tensor
 from kinesight.events.registry import TensorMaker
-from kinesight.events.simulation import EventSimulator
 from kinesight.events.tensors import binary_frame, diff
 from kinesight.events.viz import Pixels, viz_diff, viz_timesurface
 from kinesight.events.windows import shifted
@@ -73,85 +72,67 @@ def _without_specks(surface: Tensor) -> Pixels:
     return np.asarray(cv2.GaussianBlur(gray, (5, 5), 0), np.uint8)
 
 
-class EventProcessing:
-    """A stage. `surface` feeds the feature tracker where no frame does; `judge` feeds the gate."""
+class ProcessedWindow(NamedTuple):
+    events: Events
+    """Those that passed the filters."""
+    tensor: Tensor | None
+    picture: Callable[[], Pixels]
+    active: bool | None
+    surface: Pixels | None
 
-    def __init__(
-        self, settings: EventSettings, *, surface: bool = False, judge: bool = False
-    ) -> None:
-        self._settings = settings
-        self._wants_surface = surface
-        self._judges = judge
-        self._simulator = EventSimulator(settings.simulate_threshold)
-        self._size: tuple[int, int] | None = None
-        self._previous_us: int | None = None
+    @property
+    def on_count(self) -> int:
+        return int(np.count_nonzero(self.events["p"] > 0))
 
-    def __call__(self, packet: Packet) -> None:
-        is_simulated = packet.events is None
-        if is_simulated:
-            self._simulate(packet)
-        assert packet.events is not None
-        size = packet.events_size or (packet.width, packet.height)
-        if size != self._size:
-            self._begin(*size)
 
-        events = as_events(packet.events)
-        for keep in self._filters:
-            events = keep(events)
-        summary = packet.extras.setdefault("events", {})  # a replay brings its own marks
-        summary.update(count=len(events), on=int(np.count_nonzero(events["p"] > 0)))
-        summary["simulated"] = is_simulated or summary.get("simulated", False)
-        if self._filters:
-            summary["filtered"] = len(packet.events) - len(events)
-        packet.events = events
-        self._describe(packet, shifted(events, -packet.events_start_us), *size)
-        self._previous_us = packet.t_us
+class WindowProcessor:
+    """Takes the consecutive windows of one sensor."""
 
-    def _simulate(self, packet: Packet) -> None:
-        assert packet.frame is not None
-        if packet.still:
-            raise ValueError(
-                "events cannot be simulated from separate pictures: give them an --fps"
-            )
-        packet.events = self._simulator(packet.frame.gray, packet.t_us)
-        packet.events_size = packet.frame.width, packet.frame.height
-        packet.events_start_us = packet.t_us if self._previous_us is None else self._previous_us
-
-    def _begin(self, width: int, height: int) -> None:
+    def __init__(self, settings: EventSettings, width: int, height: int) -> None:
         check_sensor_size(width, height)
-        settings = self._settings
-        self._filters = noise_filters(settings, width, height)
+        self.size = width, height
+        self.filters = noise_filters(settings, width, height)
         self._maker = (
             TensorMaker(settings.tensor, width, height, settings) if settings.tensor else None
         )
         self._surface = ExponentialSurface(1000 * settings.tau_ms)
-        self._size = width, height
+        self._end_us: int | None = None
 
-    def _describe(self, packet: Packet, events: Events, width: int, height: int) -> None:
-        """`events` count their times from the window's start."""
-        span_us = packet.t_us - packet.events_start_us
-        window_us = max(span_us, 1)
-        gap_us = (
-            0 if self._previous_us is None else max(packet.events_start_us - self._previous_us, 0)
-        )
+    def __call__(
+        self,
+        events: Events,
+        start_us: int,
+        end_us: int,
+        *,
+        judge: bool = False,
+        surface: bool = False,
+    ) -> ProcessedWindow:
+        """`judge` asks whether something moved, and `surface` for a picture to track corners in."""
+        events = as_events(events)
+        for keep in self.filters:
+            events = keep(events)
+        relative = shifted(events, -start_us)
+        window_us = max(end_us - start_us, 1)
+        gap_us = 0 if self._end_us is None else max(start_us - self._end_us, 0)
+        self._end_us = end_us
+
+        tensor = active = edges = None
+        picture: Callable[[], Pixels] = partial(draw_events, relative, window_us, *self.size)
+        if surface:
+            decayed = self._decayed(relative, window_us, gap_us)
+            edges, picture = _without_specks(decayed[0]), partial(viz_timesurface, decayed)
         if self._maker:
             if gap_us:
                 self._maker.skip(gap_us)
-            packet.tensor = self._maker(events, window_us)
-            packet.event_picture = partial(self._maker.draw, packet.tensor)
-        else:
-            packet.event_picture = partial(draw_events, events, window_us, width, height)
-        if self._judges and span_us > 0:
-            packet.active = shows_motion(events, window_us, width, height)
-        if (
-            self._wants_surface
-            and packet.frame is None
-            and (width, height) == (packet.width, packet.height)
-        ):
-            if gap_us:
-                self._surface.skip(gap_us)
-            surface = np.empty((1, 1, height, width), np.float32)
-            self._surface(events, surface, window_us)
-            packet.surface = _without_specks(surface[0, 0])
-            if not self._maker:
-                packet.event_picture = partial(viz_timesurface, surface[0])
+            tensor = self._maker(relative, window_us)
+            picture = partial(self._maker.draw, tensor)
+        if judge and end_us > start_us:
+            active = shows_motion(relative, window_us, *self.size)
+        return ProcessedWindow(events, tensor, picture, active, edges)
+
+    def _decayed(self, events: Events, window_us: int, gap_us: int) -> Tensor:
+        if gap_us:
+            self._surface.skip(gap_us)
+        surface = np.empty((1, *self.size[::-1]), np.float32)
+        self._surface(events, surface[None], window_us)
+        return surface

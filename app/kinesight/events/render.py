@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from kinesight.core.files import atomic_path, check_output
-from kinesight.events.processing import EventProcessing
+from kinesight.events.processing import WindowProcessor
 from kinesight.events.reader import EventReader
 from kinesight.events.viz import Pixels
 from kinesight.events.windows import Windows, open_reader, span_us
 from kinesight.settings.events import EventSettings
-from kinesight.settings.output import OutputSettings
-from kinesight.sources.events import window_packets
+from kinesight.settings.output import OutputSettings, refuse_if_private
 
 
 def render_events(
@@ -32,6 +31,7 @@ def render_events(
     A video plays at `speed` times real time. A picture with an `end_s` shows
     everything from `start_s` to there.
     """
+    refuse_if_private(settings, f"{out} would show events")
     settings = EventSettings.of(settings, **options)
     speed = OutputSettings.of(speed=speed).speed
     path, out = Path(path), Path(out)
@@ -65,11 +65,10 @@ def render_events(
 def _pictures(
     reader: EventReader, windows: Windows, settings: EventSettings, length_us: int | None
 ) -> Iterator[tuple[int, Pixels]]:
-    stage = EventProcessing(settings)
+    height, width = reader.get_size()
+    process = WindowProcessor(settings, width, height)
     origin_us = reader.current_time
-    for packet in window_packets(windows, str(reader.path), reader.get_size()[::-1]):
-        if length_us is not None and packet.events_start_us - origin_us >= length_us:
+    for _, start_us, end_us, events in windows.without_long_silences():
+        if length_us is not None and start_us - origin_us >= length_us:
             return
-        stage(packet)
-        assert packet.event_picture
-        yield packet.t_us, packet.event_picture()
+        yield end_us, process(events, start_us, end_us).picture()

@@ -13,6 +13,7 @@ from kinesight.events.processing import noise_filters
 from kinesight.events.registry import TensorMaker
 from kinesight.events.windows import Windows, open_reader, shifted, span_us
 from kinesight.settings.events import EventSettings
+from kinesight.settings.output import refuse_if_private
 
 VERSION = 1
 MAX_ROWS = 1 << 31
@@ -33,6 +34,7 @@ def write_tensors(
     The tensor is `histo` unless the settings name another. Windows run from `start_s` into the
     recording until its last event, or until one reaches `end_s`. `progress` is told the part done.
     """
+    refuse_if_private(settings, f"{out} would hold events")
     settings = EventSettings.of(settings, **options)
     path, out = Path(path), Path(out)
     if out.suffix.lower() not in (".h5", ".hdf5"):

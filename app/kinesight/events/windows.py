@@ -1,5 +1,6 @@
 """Consecutive, checked windows of a recording: what sources and whole-file jobs read."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from kinesight_drivers.events.layout import (
     check_inside,
     from_words,
 )
+
+_SILENCE_US = 2_000_000
 
 
 class Window(NamedTuple):
@@ -105,6 +108,15 @@ class Windows:
         end_us = start_us + self._length_us
         self._number += 1
         return Window(self._number - 1, start_us, end_us, load_until(self._reader, end_us))
+
+    def without_long_silences(self) -> Iterator[Window]:
+        """After two seconds with no event, the rest of a gap gives no windows."""
+        silence_us = 0
+        for window in self:
+            yield window
+            silence_us = 0 if len(window.events) else silence_us + self._length_us
+            if silence_us >= _SILENCE_US:
+                self.skip_silence()
 
     def skip_silence(self) -> None:
         """Go on with the window that holds the next event."""

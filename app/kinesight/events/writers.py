@@ -12,6 +12,7 @@ from kinesight.core.files import atomic_path, check_output
 from kinesight.events.reader import EventReader
 from kinesight.events.windows import open_reader
 from kinesight.settings.events import EventSettings
+from kinesight.settings.output import refuse_if_private
 from kinesight_drivers.events import writers
 from kinesight_drivers.events.layout import (
     Events,
@@ -50,6 +51,7 @@ def convert_events(
 
     Triggers go into an HDF5 output, and beside any other as `NAME.triggers.csv`.
     """
+    refuse_if_private(settings, f"{out} would hold events")
     path, out = Path(path), Path(out)
     write = _writer(out)
     check_output(out, [path])

@@ -1,100 +1,106 @@
-"""Topic names, and the messages that introduce a camera to Home Assistant."""
+"""The messages that introduce a camera and its published fields to Home Assistant."""
 
-import hashlib
-import re
-import socket
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from kinesight.settings.mqtt import MqttSettings
+from kinesight.core.fields import EventList, Field, Fields, Reading, Table
+from kinesight.outputs.topics import Topics, slug
+
+_PEOPLE = Reading("people", icon="mdi:account-multiple")
+_OCCUPANCY = Reading("occupancy", kind="flag", device_class="occupancy")
 
 
-def slug(name: str) -> str:
-    """One topic level that Home Assistant accepts as an id. Different names stay different."""
-    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
-    if plain == name:
-        return name
-    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
-    return f"{plain.strip('_')}_{digest}".lstrip("_")
+class _Entity(NamedTuple):
+    component: str
+    key: str
+    config: dict[str, Any]
 
 
-class Topics:
-    def __init__(self, settings: MqttSettings) -> None:
-        self._name = settings.mqtt_name or socket.gethostname()
-        self._discovery = settings.mqtt_discovery
-        self._base = "/".join(filter(None, [settings.mqtt_topic, slug(self._name)]))
-        self.node = f"kinesight_{slug(self._name)}"
-        self.status = f"{self._base}/status"
-        self.people = f"{self._base}/people"
-        self.home_assistant = f"{self._discovery}/status"
-        self.filters = [self.zone_state("+")]
-        """Everything retained that a removed zone would leave behind."""
-        self.subscriptions = [self.status, *self.filters]
-        if self._discovery:
-            self.filters.append(self._config("+", "+"))
-            self.subscriptions += [self._config("+", "+"), self.home_assistant]
-
-    def zone_state(self, level: str) -> str:
-        return f"{self._base}/zones/{level}"
-
-    def zone_event(self, level: str) -> str:
-        return f"{self._base}/zones/{level}/event"
-
-    def discovery(self, zones: Iterable[str]) -> dict[str, bytes]:
-        """The retained configuration message of each entity, by topic."""
-        if not self._discovery:
-            return {}
-        entities = _occupancy("all", "People", "Occupancy", self.people, "value")
-        for name in zones:
-            level = slug(name)
-            key, state = f"zone_{level}", self.zone_state(level)
-            titles = f"{name} people", f"{name} occupancy"
-            entities |= _occupancy(key, *titles, state, "value_json.count")
-            entities["event", f"{key}_visit"] = {
-                "name": f"{name} visit",
-                "state_topic": self.zone_event(level),
-                "event_types": ["enter", "dwell", "leave"],
-            }
-        release = version("kinesight")
-        common = {
-            "availability_topic": self.status,
-            "origin": {"name": "Kinesight", "sw_version": release},
-            "device": {
-                "identifiers": [self.node],
-                "name": self._name,
-                "model": "Kinesight",
-                "sw_version": release,
-            },
-        }
-        return {
-            self._config(component, key): orjson.dumps(
-                {**entity, "unique_id": f"{self.node}_{key}", **common}
-            )
-            for (component, key), entity in entities.items()
-        }
-
-    def _config(self, component: str, key: str) -> str:
-        return f"{self._discovery}/{component}/{self.node}/{key}/config"
-
-
-def _occupancy(
-    key: str, count_title: str, flag_title: str, topic: str, count: str
-) -> dict[tuple[str, str], dict[str, Any]]:
-    return {
-        ("sensor", f"{key}_people"): {
-            "name": count_title,
-            "state_topic": topic,
-            "value_template": f"{{{{ {count} }}}}",
-            "state_class": "measurement",
-            "icon": "mdi:account-multiple",
-        },
-        ("binary_sensor", f"{key}_occupancy"): {
-            "name": flag_title,
-            "state_topic": topic,
-            "value_template": f"{{{{ 'ON' if {count} | int > 0 else 'OFF' }}}}",
-            "device_class": "occupancy",
+def discovery_messages(
+    topics: Topics, fields: Fields, rows: Mapping[str, Sequence[str]]
+) -> dict[str, bytes]:
+    """Each entity's retained configuration, by topic. `rows` has the rows of each table."""
+    if not topics.discovery:
+        return {}
+    entities = [
+        _sensor(reading, "all", reading.name.title(), topics.people, "value")
+        for reading in (_PEOPLE, _OCCUPANCY)
+    ]
+    for field in fields.published:
+        entities += _field_entities(topics, field, rows)
+    release = version("kinesight")
+    common = {
+        "availability_topic": topics.status,
+        "origin": {"name": "Kinesight", "sw_version": release},
+        "device": {
+            "identifiers": [topics.node],
+            "name": topics.name,
+            "model": "Kinesight",
+            "sw_version": release,
         },
     }
+    return {
+        topics.config(component, key): orjson.dumps(
+            {**config, "unique_id": f"{topics.node}_{key}", **common}
+        )
+        for component, key, config in entities
+    }
+
+
+def _field_entities(
+    topics: Topics, field: Field, rows: Mapping[str, Sequence[str]]
+) -> Iterator[_Entity]:
+    if isinstance(field, EventList):
+        yield from _event_entities(topics, field, rows)
+    for reading in (each for each in field.published_readings if each.sensor):
+        if isinstance(field, Table):
+            for row in rows.get(field.name, ()):
+                owner, title = f"{field.row}_{slug(row)}", f"{row} {reading.name}"
+                topic = topics.state(field, row)
+                yield _sensor(reading, owner, title, topic, f"value_json.{reading.key}")
+        elif field.scope == "frame":
+            yield _sensor(reading, "frame", reading.name, topics.state(field), "value_json")
+        else:  # The state is that of whoever came first, and the attributes are everyone's.
+            first = "value_json.values() | first | default(none)"
+            entity = _sensor(reading, "person", reading.name, topics.state(field), first)
+            entity.config["json_attributes_topic"] = topics.state(field)
+            yield entity
+
+
+def _event_entities(
+    topics: Topics, field: EventList, rows: Mapping[str, Sequence[str]]
+) -> Iterator[_Entity]:
+    def entity(owner: str, title: str, topic: str) -> _Entity:
+        config = {"name": title, "state_topic": topic, "event_types": field.kinds}
+        return _Entity("event", f"{owner}_{slug(field.title)}", config)
+
+    if field.table is None:
+        yield entity("frame", field.title, topics.event(field))
+        return
+    for row in rows.get(field.table.name, ()):
+        owner = f"{field.table.row}_{slug(row)}"
+        yield entity(owner, f"{row} {field.title}", topics.event(field, row))
+
+
+def _sensor(reading: Reading, owner: str, title: str, topic: str, value: str) -> _Entity:
+    """`value` is the template's expression for the reading."""
+    is_flag = reading.kind == "flag"
+    if is_flag:
+        value = f"'ON' if {value} | int(0) > 0 else 'OFF'"
+    # Home Assistant refuses text in a sensor with a state class, and a plain field may hold text.
+    is_number = not is_flag and (reading.key or reading.unit or reading is _PEOPLE)
+    state_class = "total_increasing" if reading.kind == "total" else "measurement"
+    config = {
+        "name": title,
+        "state_topic": topic,
+        "value_template": f"{{{{ {value} }}}}",
+        "state_class": is_number and state_class,
+        "unit_of_measurement": reading.unit,
+        "device_class": reading.device_class,
+        "icon": reading.icon,
+    }
+    component = "binary_sensor" if is_flag else "sensor"
+    return _Entity(component, f"{owner}_{reading.name}", {k: v for k, v in config.items() if v})

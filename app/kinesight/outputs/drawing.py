@@ -1,37 +1,14 @@
 """A packet as a picture."""
 
-from typing import cast
-
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from kinesight.core.packet import Packet
-from kinesight.core.results import Person
-from kinesight.pose import EDGES
-from kinesight_drivers.arrays import Floats
+from kinesight.pose.drawing import TRAIL, colour_of, draw_dots, draw_lines, draw_person, draw_tag
 from kinesight_drivers.frames.frame import Pixels, resize
-
-Colour = tuple[int, int, int]
-
-PALETTE: tuple[Colour, ...] = (
-    (0, 200, 255),
-    (255, 170, 0),
-    (80, 230, 120),
-    (255, 100, 170),
-    (180, 140, 255),
-    (255, 230, 70),
-    (255, 105, 85),
-    (110, 240, 225),
-)
-TRAIL: Colour = (140, 255, 90)
-VISIBLE_SCORE = 0.2
-_SUBPIXEL_BITS = 4
-BONES = np.array(EDGES)
 
 
 def draw(packet: Packet) -> Pixels:
-    """Trails, skeletons and labels over the frame, with the events beside it if there are both."""
+    """Trails, skeletons and fields over the frame, with the events beside it if there are both."""
     events = packet.event_picture() if packet.event_picture else None
     if packet.frame is not None:
         canvas = packet.frame.rgb.copy()
@@ -42,53 +19,17 @@ def draw(packet: Packet) -> Pixels:
     scale = max(1.0, max(canvas.shape) / 900)
 
     if packet.features is not None and len(packet.features.trails):
-        _lines(canvas, packet.features.trails, TRAIL, scale)
-        _dots(canvas, packet.features.points, TRAIL, 3 * scale)
+        draw_lines(canvas, packet.features.trails, TRAIL, scale)
+        draw_dots(canvas, packet.features.points, TRAIL, 3 * scale)
     for rank, person in enumerate(packet.people):
-        colour = PALETTE[(rank if person.id is None else person.id - 1) % len(PALETTE)]
-        _draw_person(canvas, person, colour, scale)
+        draw_person(canvas, person, colour_of(person, rank), scale)
     if packet.extras.get("label") is not None:
-        _tag(canvas, str(packet.extras["label"]), 0, 0, (255, 255, 255), scale)
+        draw_tag(canvas, str(packet.extras["label"]), 0, 0, (255, 255, 255), scale)
+    for field in packet.fields:
+        if field.draw:
+            field.draw(canvas, packet)
 
     if events is None:
         return canvas
     width = max(1, round(events.shape[1] * packet.height / events.shape[0]))
     return np.hstack([canvas, resize(events, width, packet.height)])
-
-
-def _draw_person(canvas: Pixels, person: Person, colour: Colour, scale: float) -> None:
-    points, visible = person.keypoints[:, :2], person.keypoints[:, 2] >= VISIBLE_SCORE
-    _lines(canvas, points[BONES[visible[BONES].all(axis=1)]], colour, 2 * scale)
-    _dots(canvas, points[visible], (255, 255, 255), 3 * scale)
-    text = " ".join(
-        str(part) for part in (person.id, person.extras.get("label")) if part is not None
-    )
-    if text:
-        x, y, width, height = (round(value) for value in person.box.tolist())
-        cv2.rectangle(canvas, (x, y), (x + width, y + height), colour, round(scale))
-        _tag(canvas, text, x, y, colour, scale)
-
-
-def _lines(canvas: Pixels, paths: Floats, colour: Colour, width_px: float) -> None:
-    fixed = cast(NDArray[np.int32], np.rint(paths * (1 << _SUBPIXEL_BITS)).astype(np.int32))
-    cv2.polylines(canvas, list(fixed), False, colour, round(width_px), cv2.LINE_AA, _SUBPIXEL_BITS)
-
-
-def _dots(canvas: Pixels, points: Floats, colour: Colour, width_px: float) -> None:
-    # Very short lines with round ends, so that one call draws them all.
-    _lines(canvas, np.stack([points, points + 2 / (1 << _SUBPIXEL_BITS)], 1), colour, width_px)
-
-
-def _tag(canvas: Pixels, text: str, x: int, y: int, colour: Colour, scale: float) -> None:
-    """Dark text on a coloured patch above a point, kept inside the picture."""
-    font, size, thickness, pad = (
-        cv2.FONT_HERSHEY_SIMPLEX,
-        0.45 * scale,
-        round(scale),
-        int(3 * scale),
-    )
-    (width, height), _ = cv2.getTextSize(text, font, size, thickness)
-    x = max(0, min(x, canvas.shape[1] - width - 2 * pad))
-    y = max(y, height + 2 * pad)
-    cv2.rectangle(canvas, (x, y - height - 2 * pad), (x + width + 2 * pad, y), colour, cv2.FILLED)
-    cv2.putText(canvas, text, (x + pad, y - pad), font, size, (0, 0, 0), thickness, cv2.LINE_AA)

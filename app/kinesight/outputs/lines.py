@@ -1,5 +1,6 @@
 """Outputs made of lines: JSONL, and the base of the tables."""
 
+import logging
 import os
 import sys
 from abc import abstractmethod
@@ -14,13 +15,17 @@ from kinesight.core.record import to_json
 class LineOutput(Output):
     """Writes each packet at once, and whole or not at all, so the file is valid at any moment."""
 
-    header = b""
+    footer = b""
+    """Ends the file after every write, and is overwritten by the next."""
 
     def __init__(self, path: Path, *, append: bool = False) -> None:
         self.name = str(path)
         self._path = path
         self._append = append
         self._file: BinaryIO | None = None
+
+    def header(self, packet: Packet) -> bytes:
+        return b""
 
     @abstractmethod
     def lines(self, packet: Packet) -> bytes: ...
@@ -30,22 +35,31 @@ class LineOutput(Output):
         opening = self._file is None
         if self._file is None:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            if self._append and _ends_mid_line(self._path):  # as a power cut leaves it
-                text = b"\n" + text
+            if self._append:
+                self._path = _with_header(self._path, self.header(packet))
+                if _ends_mid_line(self._path):  # as a power cut leaves it
+                    text = b"\n" + text
             self._file = self._path.open("ab" if self._append else "wb", buffering=0)
         file = self._file
-        start = file.tell() if file.seekable() else None
-        fresh = opening if start is None else start == 0
+        if not file.seekable():
+            _write_all(file, self.header(packet) + text if opening else text)
+            return
+        start = file.tell()
         try:
-            _write_all(file, self.header + text if fresh else text)
+            _write_all(file, (text if start else self.header(packet) + text) + self.footer)
         except OSError:
-            if start is not None and file.tell() > start:
+            if file.tell() > start:
                 file.seek(file.truncate(start))
+                _write_all(file, self.footer if start else b"")
             raise
+        finally:
+            if self.footer and file.tell():
+                file.seek(-len(self.footer), os.SEEK_CUR)
 
     def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
+        if self._file is not None and not self._file.closed:
+            with self._file as file:
+                _write_all(file, b"" if file.seekable() else self.footer)
 
 
 class JsonlOutput(LineOutput):
@@ -60,6 +74,20 @@ class StandardOutput(Output):
         # Below the buffer, whose lock a blocked write would hold while the interpreter exits.
         stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
         _write_all(stream, to_json(packet) + b"\n")
+
+
+def _with_header(path: Path, header: bytes) -> Path:
+    """`path`, or else `name-2` and onwards: a file that is new, or has these very columns."""
+    chosen, number = path, 1
+    while chosen.is_file():
+        with chosen.open("rb") as file:
+            if header.startswith(file.read(len(header))):
+                break
+        number += 1
+        chosen = path.with_stem(f"{path.stem}-{number}")
+    if chosen != path:
+        logging.getLogger(__name__).warning("%s has other columns, so rows go to %s", path, chosen)
+    return chosen
 
 
 def _ends_mid_line(path: Path) -> bool:

@@ -1,25 +1,30 @@
-"""People and zones over MQTT. All waiting for the broker happens on the client's own thread."""
+"""People and published fields over MQTT. Only the client's own thread waits for the broker."""
 
 import logging
+import math
 import ssl
 import sys
 import threading
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-import orjson
 from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from kinesight.core.errors import describe
+from kinesight.core.fields import EventList, Field, Fields, Table
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
+from kinesight.core.record import encode_json
 from kinesight.core.stats import Stats
-from kinesight.outputs.discovery import Topics, slug
+from kinesight.outputs.discovery import discovery_messages
+from kinesight.outputs.topics import Topics
 from kinesight.settings import Settings
 from kinesight.settings.mqtt import parse_broker
-from kinesight.stages.zones import SteadyCount
+from kinesight.tracking.counting import SteadyCount
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +33,12 @@ STALE_S = 10.0
 _KEEPALIVE_S = 20
 _MAX_RETRY_S = 2
 _GOODBYE_S = 0.4
+_MIN_INTERVAL_S = 1.0
+"""Between two values of a plain field, which may change with every frame."""
 
 
 class MqttOutput(Output):
-    """Keeps the broker's retained messages equal to the present state, and sends zone events.
+    """Keeps the broker's retained messages equal to the present state, and sends events.
 
     QoS 0 suffices: a message is lost only with the connection, and each connection sends the whole
     state again. An event that happens while the broker is away is dropped and counted: delivered
@@ -40,7 +47,7 @@ class MqttOutput(Output):
 
     name = "mqtt"
 
-    def __init__(self, settings: Settings, stats: Stats) -> None:
+    def __init__(self, settings: Settings, stats: Stats, fields: Fields) -> None:
         self._settings = settings
         self._stats = stats
         self._broker = parse_broker(settings.mqtt or "")
@@ -50,37 +57,46 @@ class MqttOutput(Output):
         self._retained = {self._topics.status: b"offline"}
         self._closing = threading.Event()
         self._answered = threading.Event()
-        self._complaint = ""
+        self._last_error = ""
         self._client = self._make_client()
-        self._announce(list(settings.zones))
+        self._fields = fields
+        self._filters = self._topics.filters(fields)
+        self._rows: dict[str, list[str]] | None = None
+        """Of each table. Until a result shows them, nothing on the broker is left over."""
+        self._found_retained: set[str] = set()
+        self._sent_at_s: dict[str, float] = {}
+        self._held: dict[str, bytes] = {}
+        self._retained |= discovery_messages(self._topics, fields, {})
         self._client.connect_async(self._broker.host, self._broker.port, _KEEPALIVE_S)
         self._client.loop_start()
-        self._minder = threading.Thread(target=self._mind, name="mqtt", daemon=True)
-        self._minder.start()
+        self._watchdog = threading.Thread(target=self._watch, name="mqtt", daemon=True)
+        self._watchdog.start()
 
     def write(self, packet: Packet) -> None:
-        if packet.first:
+        if packet.reset and packet.reset.restarts:
             self._people = SteadyCount(self._settings.zone_enter_s, self._settings.zone_leave_s)
         count = len(packet.people)
         if not packet.still:
             count = self._people(count, packet.t_us)
-        zones = packet.extras.get("zones", {})
+        published = packet.fields.published
+        rows = {each.name: list(each.rows(packet)) for each in published if isinstance(each, Table)}
         with self._lock:
-            if list(zones) != self._zones:
-                self._announce(list(zones))
+            if rows != self._rows or packet.fields is not self._fields:
+                self._announce(packet.fields, rows)
             self._retain(self._topics.people, b"%d" % count)
-            for name, zone in zones.items():
-                state = {"zone": name, **{key: zone[key] for key in ("count", "ids", "entries")}}
-                self._retain(self._topics.zone_state(slug(name)), orjson.dumps(state))
+            for field in published:
+                self._update_state(field, packet)
             self._retain(self._topics.status, b"online")
-        for event in packet.extras.get("zone_events", ()):
-            self._send_event(event)
+        for field in published:
+            if isinstance(field, EventList):
+                for event in packet.extras.get(field.name, ()):
+                    self._send_event(field, event)
 
     def close(self) -> None:
         self._answered.wait(_GOODBYE_S)  # A short file can end before the broker has answered.
         with self._lock:
             self._closing.set()
-        self._minder.join(2 * _GOODBYE_S)
+        self._watchdog.join(2 * _GOODBYE_S)
 
     def _make_client(self) -> Client:
         # The broker picks the client id, so that two runs never throw each other off.
@@ -101,19 +117,44 @@ class MqttOutput(Output):
         client.on_message = self._on_message
         return client
 
-    def _announce(self, zones: list[str]) -> None:
-        self._zones = zones
-        entities = self._topics.discovery(zones)
-        self._in_use = {*entities, *(self._topics.zone_state(slug(name)) for name in zones)}
-        for topic in list(filter(self._is_left_over, self._retained)):
-            self._retain(topic, b"")
-            del self._retained[topic]
+    def _announce(self, fields: Fields, rows: dict[str, list[str]]) -> None:
+        self._fields, self._rows = fields, rows
+        entities = discovery_messages(self._topics, fields, rows)
+        tables = [field for field in fields.published if isinstance(field, Table)]
+        states = [self._topics.state(table, row) for table in tables for row in rows[table.name]]
+        self._in_use = {*entities, *states}
+        self._clear_left_overs()
         for topic, payload in entities.items():
             self._retain(topic, payload)
 
-    def _is_left_over(self, topic: str) -> bool:
-        ours = any(topic_matches_sub(pattern, topic) for pattern in self._topics.filters)
-        return ours and topic not in self._in_use
+    def _clear_left_overs(self) -> None:
+        if self._rows is None:
+            return
+        for topic in (self._found_retained | self._retained.keys()) - self._in_use:
+            if any(topic_matches_sub(pattern, topic) for pattern in self._filters):
+                self._retain(topic, b"")
+                del self._retained[topic]
+        self._found_retained.clear()
+
+    def _update_state(self, field: Field, packet: Packet) -> None:
+        rows = field.rows(packet)
+        if isinstance(field, Table):
+            keys = {*field.details, *(reading.key for reading in field.readings)}
+            for name, row in rows.items():
+                state = {field.row: name, **{key: row[key] for key in row if key in keys}}
+                self._retain(self._topics.state(field, name), encode_json(state))
+        elif not isinstance(field, EventList):
+            topic = self._topics.state(field)
+            payload = encode_json(rows if field.scope == "person" else rows.get(None))
+            self._held[topic] = payload
+            if time.monotonic() - self._sent_at_s.get(topic, -math.inf) >= _MIN_INTERVAL_S:
+                self._send_held([topic])
+
+    def _send_held(self, topics: Iterable[str] | None = None) -> None:
+        for topic in list(self._held) if topics is None else topics:
+            if (payload := self._held.pop(topic)) != self._retained.get(topic):
+                self._sent_at_s[topic] = time.monotonic()
+                self._retain(topic, payload)
 
     def _retain(self, topic: str, payload: bytes) -> None:
         if self._retained.get(topic) != payload:
@@ -126,19 +167,22 @@ class MqttOutput(Output):
         for topic in sorted(self._retained, key=lambda topic: topic == self._topics.status):
             self._client.publish(topic, self._retained[topic], retain=True)
 
-    def _send_event(self, event: dict[str, Any]) -> None:
+    def _send_event(self, field: EventList, event: dict[str, Any]) -> None:
         details = {key: value for key, value in event.items() if key != "event"}
-        payload = orjson.dumps({"event_type": event["event"], **details})
-        topic = self._topics.zone_event(slug(event["zone"]))
+        payload = encode_json({"event_type": event["event"], **details})
+        topic = self._topics.event(field, event[field.table.row] if field.table else None)
         if not self._client.is_connected() or self._client.publish(topic, payload).rc:
             self._stats.dropped(self.name)
 
-    def _mind(self) -> None:
-        """Say so when results stop; then say goodbye, where a dead broker holds up nobody."""
+    def _watch(self) -> None:
+        """Publish `offline` when results stop, and at the end, which a dead broker cannot delay."""
         while not self._closing.wait(STALE_S / 10):
             with self._lock:
+                self._send_held()
                 if self._stats.snapshot().idle_s > STALE_S:
                     self._retain(self._topics.status, b"offline")
+        with self._lock:
+            self._send_held()
         if self._client.is_connected():
             with suppress(RuntimeError):
                 goodbye = self._client.publish(self._topics.status, b"offline", qos=1, retain=True)
@@ -148,24 +192,25 @@ class MqttOutput(Output):
 
     def _on_connect(self, client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
         if reason.is_failure:
-            self._complain(f"it refused the connection: {reason}")
+            self._report_error(f"it refused the connection: {reason}")
             return
-        if self._complaint:
+        if self._last_error:
             log.info("connected to the MQTT broker %s:%d", self._broker.host, self._broker.port)
-        self._complaint = ""
+        self._last_error = ""
         with self._lock:
             if not self._closing.is_set():
                 self._send_state()
-        client.subscribe([(topic, 0) for topic in self._topics.subscriptions])
+        greeting = [self._topics.home_assistant] if self._topics.discovery else []
+        client.subscribe([(topic, 0) for topic in (self._topics.status, *self._filters, *greeting)])
         self._answered.set()
 
     def _on_connect_fail(self, *_: Any) -> None:
         # The client calls this while it handles the error, and does not pass it on.
-        self._complain(describe(sys.exception() or OSError("no connection")))
+        self._report_error(describe(sys.exception() or OSError("no connection")))
 
     def _on_disconnect(self, *_: Any) -> None:
-        if not (self._closing.is_set() or self._complaint):
-            self._complain("it closed the connection")
+        if not (self._closing.is_set() or self._last_error):
+            self._report_error("it closed the connection")
 
     def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
         topic, payload = message.topic, message.payload
@@ -179,13 +224,14 @@ class MqttOutput(Output):
             elif topic == self._topics.home_assistant:
                 if payload == b"online" and not message.retain:
                     self._send_state()
-            elif message.retain and payload and self._is_left_over(topic):
-                client.publish(topic, b"", retain=True)
+            elif message.retain and payload:
+                self._found_retained.add(topic)
+                self._clear_left_overs()
 
-    def _complain(self, cause: str) -> None:
+    def _report_error(self, cause: str) -> None:
         self._stats.failed(self.name)
-        if cause != self._complaint:
+        if cause != self._last_error:
             host, port = self._broker.host, self._broker.port
             log.warning("MQTT broker %s:%d: %s; trying again", host, port, cause)
-        self._complaint = cause
+        self._last_error = cause
         self._answered.set()

@@ -1,13 +1,12 @@
 """Drawn stills."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from kinesight.core.files import atomic_path
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
 from kinesight.outputs.drawing import draw
-from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frames.images import write_image
 
 
@@ -17,13 +16,11 @@ class PictureOutput(Output):
     def __init__(
         self,
         path: Path,
-        paint: Callable[[Packet], Pixels] = draw,
         *,
         numbered: bool = False,
         inputs: Iterable[Path] = (),
     ) -> None:
         self._path = path
-        self._paint = paint
         self._numbered = numbered
         self._written = 0
         self.name = str(self._file("NNNNNN"))
@@ -35,7 +32,7 @@ class PictureOutput(Output):
 
     def write(self, packet: Packet) -> None:
         with atomic_path(self._file(f"{self._written:06d}")) as partial:
-            write_image(partial, self._paint(packet))
+            write_image(partial, draw(packet))
         self._written += 1
 
     def _file(self, number: str) -> Path:

@@ -2,14 +2,22 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import chain
-from typing import Any
+from pathlib import Path
+
+import numpy as np
 
 from kinesight.core.packet import Packet
-from kinesight.core.record import person_record
+from kinesight.core.record import encode_json, person_record
 from kinesight.outputs.lines import LineOutput
 from kinesight.pose import KEYPOINT_NAMES
+
+_FRAME_COLUMNS = ["frame", "t_us", "source"]
+_PERSON_COLUMNS = [
+    *("id", "score", "detected", "box_x", "box_y", "box_width", "box_height"),
+    *(f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")),
+]
 
 
 def as_text(text: str) -> str:
@@ -23,36 +31,62 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-_PERSON_COLUMNS = [
-    *("id", "score", "detected", "box_x", "box_y", "box_width", "box_height"),
-    *(f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")),
-    "zones",
-]
+def _cell(value: object) -> object:
+    """Names in a list are joined by `;`, and any other structure is written as JSON."""
+    if isinstance(value, bool | np.bool_):
+        return int(value)
+    if value is None or isinstance(value, int | float | np.number):
+        return value
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = ";".join(value)
+    return as_text(value if isinstance(value, str) else encode_json(value).decode())
 
 
 class CsvOutput(LineOutput):
-    header = _csv([["frame", "t_us", "source", *_PERSON_COLUMNS, "label", "label_score"]])
+    """The columns are those of the first packet's fields.
+
+    A field of the frame is repeated in each person's row. It gets a row with no person if there is
+    nobody, or if people have a field of the same name.
+    """
+
+    def __init__(self, path: Path, *, append: bool = False) -> None:
+        super().__init__(path, append=append)
+        self._columns: list[str] | None = None
+
+    def header(self, packet: Packet) -> bytes:
+        return _csv([[*_FRAME_COLUMNS, *_PERSON_COLUMNS, *self._field_columns(packet)]])
 
     def lines(self, packet: Packet) -> bytes:
+        columns = self._field_columns(packet)
         frame = packet.index, packet.t_us, as_text(packet.source)
+        of_people = {name for name in columns if packet.fields.get("person", name)}
+        of_frame = {
+            name: value
+            for name in columns
+            if packet.fields.get("frame", name) and (value := packet.extras.get(name)) is not None
+        }
         rows = [
             chain(
                 frame,
                 [person["id"], person["score"], int(person["detected"])],
                 person["box"],
                 *person["keypoints"],
-                [as_text(";".join(person.get("zones", ())))],
-                _label(person),
+                [_cell((person if name in of_people else of_frame).get(name)) for name in columns],
             )
             for person in map(person_record, packet.people)
         ]
-        if packet.extras.get("label") is not None:  # of the events, and so of nobody
-            rows.append(chain(frame, [None] * len(_PERSON_COLUMNS), _label(packet.extras)))
+        if of_frame and (not rows or of_people & of_frame.keys()):
+            cells = [_cell(of_frame.get(name)) for name in columns]
+            rows.append(chain(frame, [None] * len(_PERSON_COLUMNS), cells))
         return _csv(rows)
 
-
-def _label(labelled: Mapping[str, Any]) -> list[object]:
-    return [as_text(labelled.get("label") or ""), labelled.get("label_score")]
+    def _field_columns(self, packet: Packet) -> list[str]:
+        if self._columns is None:
+            names = dict.fromkeys(field.name for field in packet.fields if field.column)
+            if taken := names.keys() & {*_FRAME_COLUMNS, *_PERSON_COLUMNS}:
+                raise ValueError(f"{self.name} has its own {min(taken)}: rename that field")
+            self._columns = list(names)
+        return self._columns
 
 
 class MotOutput(LineOutput):

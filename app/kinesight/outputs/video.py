@@ -1,12 +1,10 @@
 """The drawn video."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
 from kinesight.outputs.drawing import draw
-from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frames.writer import VideoWriter
 
 
@@ -16,13 +14,11 @@ class VideoOutput(Output):
     def __init__(
         self,
         path: Path,
-        paint: Callable[[Packet], Pixels] = draw,
         *,
         live: bool = False,
         speed: float = 1,
     ) -> None:
         self.name = str(path)
-        self._paint = paint
         self._speed = speed
         self._writer = VideoWriter(path, fragmented=live)
         self._last_us: int | None = None
@@ -31,12 +27,12 @@ class VideoOutput(Output):
 
     def write(self, packet: Packet) -> None:
         if self._last_us is not None:
-            if not packet.first and packet.t_us > self._last_us:
+            if not (packet.reset and packet.reset.restarts) and packet.t_us > self._last_us:
                 self._step_us = packet.t_us - self._last_us
             self._clock_us += self._step_us
         self._last_us = packet.t_us
         pixel_aspect = packet.frame.pixel_aspect if packet.frame else 1.0
-        self._writer.write(self._paint(packet), round(self._clock_us / self._speed), pixel_aspect)
+        self._writer.write(draw(packet), round(self._clock_us / self._speed), pixel_aspect)
 
     def close(self) -> None:
         self._writer.close()

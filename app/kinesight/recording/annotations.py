@@ -6,11 +6,7 @@ from foxglove_schemas_protobuf.ImageAnnotations_pb2 import ImageAnnotations
 from foxglove_schemas_protobuf.PointsAnnotation_pb2 import PointsAnnotation
 
 from kinesight.core.packet import Packet
-from kinesight.outputs.drawing import BONES as BONES
-from kinesight.outputs.drawing import PALETTE as PALETTE
-from kinesight.outputs.drawing import TRAIL as TRAIL
-from kinesight.outputs.drawing import VISIBLE_SCORE as VISIBLE_SCORE
-from kinesight.outputs.drawing import Colour
+from kinesight.pose.drawing import BONES, TRAIL, VISIBLE_SCORE, Colour, colour_of
 from kinesight_drivers.arrays import Floats
 
 _CENTRE = np.float32(0.5)
@@ -20,7 +16,7 @@ _CENTRE = np.float32(0.5)
 def annotations_message(packet: Packet, time_ns: int) -> ImageAnnotations:
     message = ImageAnnotations()
     for rank, person in enumerate(packet.people):
-        colour = _colour(PALETTE[(rank if person.id is None else person.id - 1) % len(PALETTE)])
+        colour = _colour(colour_of(person, rank))
         visible = person.keypoints[:, 2] >= VISIBLE_SCORE
         ends = person.keypoints[BONES[visible[BONES].all(axis=1)].ravel(), :2]
         _add_points(message.points.add(type=PointsAnnotation.LINE_LIST), ends, colour)

@@ -12,7 +12,9 @@ from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
 from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
 from numpy.typing import NDArray
 
+from kinesight.core.fields import CORE_KEYS, Scope
 from kinesight.core.packet import Packet
+from kinesight.core.reset import Reset
 from kinesight.core.results import Disparity, Person
 from kinesight.recording import layout
 from kinesight_drivers.arrays import Floats
@@ -28,8 +30,6 @@ _FIELD_TYPES = {
 _FIELD_DTYPES = {kind: dtype for dtype, kind in _FIELD_TYPES.items()}
 _ENCODINGS = {"|u1": "mono8", "<u2": "16UC1"}
 _PLANE_DTYPES = {encoding: dtype for dtype, encoding in _ENCODINGS.items()}
-_RESULT_KEYS = ("frame", "t_us", "source", "width", "height", "people")
-_PERSON_KEYS = ("id", "score", "box", "keypoints", "detected")
 
 
 def picture_message(rgb: Pixels, kind: str, quality: int) -> CompressedImage:
@@ -73,6 +73,8 @@ def events_message(events: NDArray[np.void], start_us: int) -> PointCloud:
 
 def packet_message(packet: Packet, index: int, *, raw: bool) -> bytes:
     details: dict[str, Any] = {"index": index, "first": packet.first, "still": packet.still}
+    if packet.reset:
+        details["reset"] = packet.reset
     if packet.lap:
         details["lap"] = packet.lap
     if raw and packet.frame is not None and packet.frame.pixel_aspect != 1:
@@ -113,6 +115,7 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
         first=details["first"],
         still=details["still"],
         lap=details.get("lap", 0),
+        reset=Reset(details["reset"]) if "reset" in details else None,
     )
     if layout.CAMERA in messages:
         data = CompressedImage.FromString(messages[layout.CAMERA]).data
@@ -122,7 +125,7 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
         packet.wants_detection = False
         packet.people = [_read_person(person) for person in result["people"]]
     if layout.CAMERA not in messages and layout.EVENTS not in messages:
-        packet.extras = {key: value for key, value in result.items() if key not in _RESULT_KEYS}
+        packet.extras = _extras(result, "frame")
     if layout.EVENTS in messages:
         if summary := result.get("events"):  # which says whether they were simulated
             packet.extras["events"] = {key: summary[key] for key in summary if key != "filtered"}
@@ -138,6 +141,10 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
     return packet
 
 
+def _extras(record: dict[str, Any], scope: Scope) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in CORE_KEYS[scope]}
+
+
 def _read_person(person: dict[str, Any]) -> Person:
     return Person(
         person["id"],
@@ -145,7 +152,7 @@ def _read_person(person: dict[str, Any]) -> Person:
         np.array(person["box"], np.float32),
         np.array(person["keypoints"], np.float32),
         person["detected"],
-        {key: value for key, value in person.items() if key not in _PERSON_KEYS},
+        _extras(person, "person"),
     )
 
 

@@ -21,6 +21,7 @@ from zstandard import ZstdError
 
 from kinesight.core.errors import describe
 from kinesight.recording import layout
+from kinesight.recording.declarations import read_fields
 
 MAX_CHUNK_BYTES = 1 << 30
 _RECORD = struct.Struct("<BQ")
@@ -77,6 +78,7 @@ class RecordingReader:
         with self.naming_damage():
             self.clock_offset_us = int(self._metadata["clock_offset_us"])
             self.origin_us = int(self._metadata["origin_us"])
+            self.fields = read_fields(self._metadata.get("fields", "[]"))
         self.end_ns = self._chunks[-1].end_ns
 
     @contextmanager

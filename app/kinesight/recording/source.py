@@ -37,8 +37,8 @@ class RecordingSource(Source):
         reader = self._reader
         start_ns = 1000 * (reader.clock_offset_us + self.origin_us + start_us)
         with closing(reader.packets(start_ns)) as stored:
-            for number, (time_ns, messages) in enumerate(stored):
+            for time_ns, messages in stored:
                 with reader.naming_damage():
                     packet = read_packet(messages, time_ns // 1000 - reader.clock_offset_us)
-                packet.first |= number == 0
+                packet.fields = reader.fields
                 yield packet

@@ -16,6 +16,7 @@ from kinesight.core.parts import Output
 from kinesight.core.record import to_json
 from kinesight.recording import layout, messages
 from kinesight.recording.annotations import annotations_message
+from kinesight.recording.declarations import write_fields
 from kinesight.settings import Secret, Settings
 
 _FLUSH_US = 500_000
@@ -134,6 +135,7 @@ class RecordingFile:
                     "release": version("kinesight"),
                     "clock_offset_us": str(self._offset_us),
                     "origin_us": str(packet.events_start_us if events_alone else packet.t_us),
+                    "fields": write_fields(packet.fields),
                 },
             )
         if packet.t_us + self._offset_us <= self._last_us:

@@ -1,6 +1,5 @@
 """Hands finished packets to the outputs, each on a thread of its own."""
 
-import dataclasses
 import logging
 import threading
 import time
@@ -12,6 +11,7 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
 from kinesight.core.stats import Stats
 from kinesight.runtime.channel import Channel, room_for
+from kinesight.runtime.privacy import PrivacyFilter
 
 _BACKLOG = 30
 _PATIENCE_S = 0.8
@@ -21,51 +21,48 @@ _log = logging.getLogger(__name__)
 
 
 class Delivery:
-    """From files, every output gets every packet and a failure ends the run. From a live source,
-    an output that lags or fails loses packets, which are counted, and the run goes on.
+    """Every output gets every packet, and a failure ends the run.
 
-    A monitor shows the present: it is always treated as live, and also sees packets again after
-    a seek.
+    If it is `lossy`, and for a monitor always, an output that lags or fails loses packets, which
+    are counted, and the run goes on.
     """
 
     def __init__(
-        self,
-        outputs: Sequence[Output],
-        monitors: Sequence[Output],
-        stats: Stats,
-        *,
-        live: bool,
-        privacy: bool,
+        self, outputs: Sequence[Output], stats: Stats, *, lossy: bool, privacy: bool
     ) -> None:
-        self._outputs = [DeliveryThread(output, stats, lossy=live) for output in outputs]
-        self._monitors = [DeliveryThread(output, stats, lossy=True) for output in monitors]
-        self._privacy = privacy
+        self._threads = [
+            DeliveryThread(output, stats, lossy=lossy or output.is_monitor) for output in outputs
+        ]
+        self._privacy = PrivacyFilter() if privacy else None
 
     def send(self, packet: Packet, *, repeated: bool = False) -> None:
-        if self._privacy:
-            packet = _skeletons_only(packet)
-        for courier in self._monitors if repeated else self._outputs + self._monitors:
-            courier.send(packet)
+        """A packet that is `repeated` after a seek goes to the monitors alone."""
+        if self._privacy and self._threads:
+            packet = self._privacy(packet)
+        for thread in self._threads:
+            if thread.output.is_monitor or not repeated:
+                thread.send(packet)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, interrupted: type[BaseException] | None, *_: object) -> None:
         """Finish the outputs. After a KeyboardInterrupt none is waited for long."""
-        couriers = self._outputs + self._monitors
-        for courier in couriers:
-            courier.channel.close()
+        for thread in self._threads:
+            thread.channel.close()
         deadline = time.monotonic() + _PATIENCE_S
-        for courier in couriers:
-            courier.finish(deadline, hurry=interrupted is KeyboardInterrupt)
-        for courier in couriers:
-            courier.check()
+        for thread in self._threads:
+            thread.finish(deadline, hurry=interrupted is KeyboardInterrupt)
+        for thread in self._threads:
+            thread.check()
 
 
 class DeliveryThread:
+    """Writes to one output."""
+
     def __init__(self, output: Output, stats: Stats, *, lossy: bool) -> None:
         self.channel: Channel[Packet] = Channel()
-        self._output = output
+        self.output = output
         self._name = output.name
         self._stats = stats
         self._lossy = lossy
@@ -100,13 +97,13 @@ class DeliveryThread:
         for packet in self.channel:
             self._writing_since = started = time.monotonic()
             try:
-                self._output.write(packet)
+                self.output.write(packet)
             except Exception as error:
                 self._fail(error)
             self._writing_since = None
             self._stats.timed(self._name, time.monotonic() - started)
         try:
-            self._output.close()
+            self.output.close()
         except Exception as error:
             self._fail(error)
 
@@ -120,28 +117,3 @@ class DeliveryThread:
         else:
             self._error = self._error or error
             self.channel.close(discard=True)
-
-
-def _skeletons_only(packet: Packet) -> Packet:
-    """Built up from what may leave, so that a field added to Packet is private by default."""
-    return Packet(
-        packet.source,
-        packet.index,
-        packet.t_us,
-        packet.width,
-        packet.height,
-        still=packet.still,
-        first=packet.first,
-        captured_ns=packet.captured_ns,
-        settings=packet.settings,
-        active=packet.active,
-        people=[
-            dataclasses.replace(person, extras=_without(person.extras, "keypoints_m"))
-            for person in packet.people
-        ],
-        extras=_without(packet.extras, "features"),
-    )
-
-
-def _without(extras: dict[str, object], private_key: str) -> dict[str, object]:
-    return {key: value for key, value in extras.items() if key != private_key}

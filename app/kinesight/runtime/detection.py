@@ -1,4 +1,4 @@
-"""Running the network beside the other stages: ahead of them for files, aside for cameras."""
+"""When the detector runs: ahead of the stages for files, and beside them for cameras."""
 
 import logging
 import threading
@@ -9,15 +9,25 @@ from contextlib import closing
 
 from kinesight.core.errors import describe
 from kinesight.core.packet import Detection, Packet
-from kinesight.core.stats import Stats
 from kinesight.runtime.channel import Channel, room_for
-from kinesight.runtime.detector_slot import PoseNetwork
+from kinesight.runtime.detector_slot import DetectorSlot
 
 _log = logging.getLogger(__name__)
 
 
+def detect_inline(
+    packets: Generator[Packet, None, None], slot: DetectorSlot
+) -> Generator[Packet, None, None]:
+    """Yield each packet with its own detection, and read nothing ahead."""
+    with closing(packets):
+        for packet in packets:
+            if slot.wants(packet):
+                packet.detection = slot.detect(packet)
+            yield packet
+
+
 def detect_ahead(
-    packets: Generator[Packet, None, None], network: PoseNetwork, detect_every: int
+    packets: Generator[Packet, None, None], slot: DetectorSlot
 ) -> Generator[Packet, None, None]:
     """Yield each packet with its own detection, while later ones are read and detected."""
     channel: Channel[tuple[Packet, Future[Detection] | None]] = Channel()
@@ -29,11 +39,12 @@ def detect_ahead(
             with closing(packets):
                 for packet in packets:
                     future = None
-                    if network.wants(packet):
+                    if slot.wants(packet):
                         if pool is None:
-                            pool = ThreadPoolExecutor(network.detector.concurrency, "network")
-                            ahead = 2 * network.detector.concurrency * min(detect_every, 8)
-                        future = pool.submit(network.detect, packet)
+                            pool = ThreadPoolExecutor(slot.detector.concurrency, "network")
+                            stride = packet.settings.detect_every if packet.settings else 1
+                            ahead = 2 * slot.detector.concurrency * min(stride, 8)
+                        future = pool.submit(slot.detect, packet)
                     if not channel.put((packet, future), room_for(packet, ahead)):
                         break
         except BaseException as error:
@@ -58,19 +69,19 @@ def detect_ahead(
 
 
 def detect_aside(
-    packets: Generator[Packet, None, None], network: PoseNetwork, stats: Stats
+    packets: Generator[Packet, None, None], slot: DetectorSlot
 ) -> Generator[Packet, None, None]:
     """Yield each packet at once, with the newest detection that has finished since the last."""
-    with closing(_Background(network, stats)) as background, closing(packets):
+    with closing(_Background(slot)) as background, closing(packets):
         last_us = None
         for packet in packets:
             interval_s = 0.0 if last_us is None else (packet.t_us - last_us) / 1e6
             last_us = packet.t_us
-            if packet.first:
+            if packet.reset:
                 background.forget_before(packet)
-            if network.wants(packet) and packet.still:  # no later packet could use its answer
-                packet.detection = network.detect(packet)
-            elif network.wants(packet):
+            if slot.wants(packet) and packet.still:  # no later packet could use its answer
+                packet.detection = slot.detect(packet)
+            elif slot.wants(packet):
                 background.offer(packet, wait_s=min(interval_s, 0.2) * 0.6)
             packet.detection = background.take() or packet.detection
             yield packet
@@ -79,9 +90,8 @@ def detect_aside(
 class _Background:
     """Workers that each start on the newest frame as soon as they are free."""
 
-    def __init__(self, network: PoseNetwork, stats: Stats) -> None:
-        self._network = network
-        self._stats = stats
+    def __init__(self, slot: DetectorSlot) -> None:
+        self._slot = slot
         self._waiting: Channel[Packet] = Channel()
         self._finished = threading.Condition()
         self._newest: Detection | None = None
@@ -90,8 +100,8 @@ class _Background:
         self._workers: list[threading.Thread] = []
 
     def offer(self, packet: Packet, wait_s: float) -> None:
-        """A network that usually answers within `wait_s` is waited for: no carrying is needed."""
-        while len(self._workers) < self._network.detector.concurrency:
+        """Wait for a detector that usually answers within `wait_s`, as a late answer is worse."""
+        while len(self._workers) < self._slot.detector.concurrency:
             self._workers.append(threading.Thread(target=self._work, name="network", daemon=True))
             self._workers[-1].start()
         self._waiting.replace(packet)
@@ -121,9 +131,9 @@ class _Background:
         for packet in self._waiting:
             started = time.perf_counter()
             try:
-                detection = self._network.detect(packet)
+                detection = self._slot.detect(packet)
             except Exception as error:
-                self._stats.failed("network")
+                self._slot.stats.failed("network")
                 _log.warning("the network failed: %s", describe(error))
                 continue
             seconds = time.perf_counter() - started

@@ -1,51 +1,47 @@
-"""The pipeline's pose detector, loaded when the first frame needs it."""
+"""A run's detector, opened when the first frame needs it."""
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 
+from kinesight.core.detector import Detector
 from kinesight.core.packet import Detection, Packet
 from kinesight.core.stats import Stats
-from kinesight.settings import Settings
-
-if TYPE_CHECKING:
-    from kinesight.pose import PoseDetector
 
 
-class PoseNetwork:
+class DetectorSlot:
+    """With no `opener`, no frame is looked at."""
+
     def __init__(
-        self,
-        settings: Settings,
-        stats: Stats,
-        detector: "PoseDetector | None" = None,
-        *,
-        throughput: bool = False,
+        self, opener: Callable[[], AbstractContextManager[Detector]] | None, stats: Stats
     ) -> None:
-        self._settings = settings
-        self._stats = stats
-        self._throughput = throughput
-        self._detector = detector
-        self._borrowed = detector is not None
+        self.stats = stats
+        self._opener = opener
+        self._detector: Detector | None = None
+        self._opened = ExitStack()
 
     @property
-    def detector(self) -> "PoseDetector":
-        if self._detector is None:
-            from kinesight.pose import PoseDetector
+    def is_empty(self) -> bool:
+        return self._opener is None
 
-            self._detector = PoseDetector(self._settings, throughput=self._throughput)
+    @property
+    def detector(self) -> Detector:
+        if self._detector is None:
+            assert self._opener is not None
+            self._detector = self._opened.enter_context(self._opener())
         return self._detector
 
     def wants(self, packet: Packet) -> bool:
-        return self._settings.poses and packet.wants_detection and packet.frame is not None
+        return not self.is_empty and packet.wants_detection and packet.frame is not None
 
     def detect(self, packet: Packet) -> Detection:
-        assert packet.frame is not None
-        started = time.perf_counter()
-        poses = self.detector.detect(packet.frame, packet.settings or self._settings)
-        self._stats.timed("network", time.perf_counter() - started)
-        self._stats.drivers["inference"] = self.detector.driver
+        assert packet.frame is not None and packet.settings is not None
+        detector, started = self.detector, time.perf_counter()
+        poses = detector.detect(packet.frame, packet.settings)
+        self.stats.timed("network", time.perf_counter() - started)
+        self.stats.drivers["inference"] = detector.driver
         return Detection(poses, packet.frame, packet.index, packet.t_us)
 
     def close(self) -> None:
-        if self._detector is not None and not self._borrowed:
-            detector, self._detector = self._detector, None
-            detector.close()
+        self._detector = None
+        self._opened.close()

@@ -58,7 +58,7 @@ class EventSettings(Section):
     )
     plugins: tuple[str, ...] = Field(
         (),
-        description="Run this .py file or module, which registers tensors, pose models or "
+        description="Run this .py file or module, which brings stages, tensors, pose models or "
         "runtimes. May repeat.",
     )
     simulate_events: bool = Field(False, description="Derive events from the frames.")

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from kinesight.settings.base import Section
+from kinesight.settings.base import Section, SettingsError
 
 
 class OutputSettings(Section):
@@ -10,8 +10,8 @@ class OutputSettings(Section):
 
     out: tuple[str, ...] = Field(
         (),
-        description="Write here, by extension: .jsonl, .csv, .mot, .mp4, .jpg, .png, .ply or "
-        ".mcap; - prints JSONL. May repeat.",
+        description="Write here, by extension: .jsonl, .csv, .json (COCO), .mot, .mp4, .jpg, "
+        ".png, .ply or .mcap; - prints JSONL. May repeat.",
     )
     append: bool = Field(
         False,
@@ -26,5 +26,13 @@ class OutputSettings(Section):
         "0.1 is slow motion. Results keep their times.",
     )
     privacy: bool = Field(
-        False, description="Let only skeletons out: no pixels, events or depth, by any route."
+        False,
+        description="Let out only skeletons and the fields that are declared safe: no pixels, "
+        "events or depth, from any command.",
     )
+
+
+def refuse_if_private(settings: Section | None, what: str) -> None:
+    """For a command whose very purpose is to write pixels, events or depth."""
+    if isinstance(settings, OutputSettings) and settings.privacy:
+        raise SettingsError(f"{what}, which privacy forbids")

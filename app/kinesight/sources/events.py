@@ -16,8 +16,6 @@ from kinesight_drivers.frames.frame import ArrayFrame
 
 Size = tuple[int, int]
 
-_SILENCE_US = 2_000_000
-"""After this long with no events, the rest of a gap yields no packets."""
 _QUICK_SCAN_BYTES = 64 << 20
 
 
@@ -118,14 +116,10 @@ class WithEvents(Source):
 
 
 def window_packets(windows: Windows, name: str, size: tuple[int, int]) -> Iterator[Packet]:
-    silence_us = 0
-    for number, start_us, end_us, events in windows:
+    for number, start_us, end_us, events in windows.without_long_silences():
         yield Packet(
             name, number, end_us, *size, events=events, events_start_us=start_us, events_size=size
         )
-        silence_us = 0 if len(events) else silence_us + end_us - start_us
-        if silence_us >= _SILENCE_US:
-            windows.skip_silence()
 
 
 def _with_events(

@@ -1,160 +1,38 @@
 """`--classify` and `--segment`."""
 
-from collections import deque
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
 
-import numpy as np
-
-from kinesight.clips import PoseHistory
+from kinesight.core.fields import Field
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
-from kinesight.pose.skeleton import KEYPOINTS
-from kinesight.samplers import FullVideoSampler
+from kinesight.core.reset import Reset
 from kinesight.settings import Settings
-from kinesight.sparse.inputs.clouds import Cloud, CloudEncoding, read_extrinsics
-from kinesight.sparse.inputs.events import EventEncoding, EventWindow, Recording
-from kinesight.sparse.inputs.poses import Movement, PoseEncoding
-from kinesight.sparse.model import Model, Prediction, load_model
-from kinesight.sparse.tensor import Voxels
-from kinesight.sparse.threads import set_threads
-from kinesight_drivers.events.layout import EVENT_DTYPE
-
-_MAX_FRAME_RATE_HZ = 240
 
 
-def network_stages(settings: Settings) -> list[Stage]:
-    if settings.threads:
-        set_threads(settings.threads)
-    stages: list[Stage] = []
-    if path := settings.classify:
-        model = _load(path)
-        if model.encoding.kind == "events":
-            stages.append(EventClassifier(model, model.encoding))
-        elif model.encoding.kind == "poses":
-            if not (settings.poses and settings.track):
-                raise ValueError(f"{path} classifies tracked people: keep poses and tracking on")
-            stages.append(PoseClassifier(model, model.encoding))
-        else:
-            raise ValueError(f"{path} labels points: give it to --segment, not --classify")
-    if path := settings.segment:
-        model = _load(path)
-        if model.encoding.kind != "clouds":
-            raise ValueError(f"{path} labels {model.encoding.kind}: give it to --classify")
-        stages.append(Segmenter(model, model.encoding, settings.extrinsics))
-    return stages
+class LabelStage(Stage):
+    name = "labels"
+    fields = (
+        Field("label", "person", safe=True),
+        Field("label_score", "person", safe=True),
+        Field("label", safe=True),
+        Field("label_score", safe=True),
+        Field("segments", safe=True, column=False),
+    )
 
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._classifiers: list[Callable[[Packet], None]] = []
 
-def trained_sensor(path: Path) -> tuple[int, int] | None:
-    """The width and height that a model was trained on, if it is a model of events."""
-    encoding = _load(path).encoding
-    return encoding.sensor if encoding.kind == "events" else None
+    def reset(self, reason: Reset) -> None:
+        self._classifiers = []
 
-
-def warm_up_networks(settings: Settings) -> None:
-    """Check the models, and compile now what their first input would otherwise wait for."""
-    network_stages(settings)
-    for model in (_load(path) for path in (settings.classify, settings.segment) if path):
-        if model.encoding.kind == "events":
-            model.classify(Recording(np.zeros(1, EVENT_DTYPE), (1, 1)))
-        elif model.encoding.kind == "poses":
-            model.classify(Movement(np.ones((1, KEYPOINTS, 3), np.float32), np.zeros(1, np.int64)))
-        else:
-            model.segment(Cloud(np.zeros((2, 3)), np.zeros((2, 3))).upright("-y"))
-
-
-def _load(path: Path) -> Model:
-    """Stages are made anew for each of a run's files, which should not each pay for loading."""
-    status = path.stat()
-    return _load_version(path, status.st_ino, status.st_mtime_ns)
-
-
-@lru_cache(maxsize=2)
-def _load_version(path: Path, *_: int) -> Model:
-    return load_model(path)
-
-
-def _result(prediction: Prediction | None) -> dict[str, Any]:
-    if prediction is None:
-        return {"label": None, "label_score": None}
-    return {"label": prediction.label, "label_score": round(prediction.score, 4)}
-
-
-class EventClassifier:
-    """Labels the window that ends at the newest event, until a window's time passes in silence."""
-
-    def __init__(self, model: Model, encoding: EventEncoding) -> None:
-        self._model, self._encoding = model, encoding
-        self._window: EventWindow | None = None
-        self._prediction: Prediction | None = None
+    def wants(self, packet: Packet) -> bool:
+        return bool(self._settings.classify or self._settings.segment)
 
     def __call__(self, packet: Packet) -> None:
-        # A live event camera may join late.
-        if packet.events is None and packet.first and packet.captured_ns is None:
-            raise ValueError(
-                f"the model classifies events, and {packet.source} has none: "
-                "add an event source or --simulate-events"
-            )
-        if packet.events is not None and len(packet.events):
-            size = packet.events_size or (packet.width, packet.height)
-            if self._window is None or self._window.size != size:
-                self._window = EventWindow(self._encoding, size)
-            self._window.add(packet.events)
-            self._prediction = self._model.classify_tensor(self._window.tensor())
-        elif self._window and self._window.ended_before(packet.t_us):
-            self._window = self._prediction = None
-        packet.extras.update(_result(self._prediction))
+        if not self._classifiers:
+            from kinesight.stages.classifiers import make_classifiers
 
-
-class PoseClassifier:
-    """Labels each person who has been followed for as long as the model's clips last."""
-
-    def __init__(self, model: Model, encoding: PoseEncoding) -> None:
-        self._model, self._encoding = model, encoding
-        frames = encoding.span_us * _MAX_FRAME_RATE_HZ // 1_000_000
-        self._history = PoseHistory(frames + encoding.length)
-
-    def __call__(self, packet: Packet) -> None:
-        if packet.still:
-            raise ValueError(f"the model classifies movement, and {packet.source} is a still")
-        self._history(packet)
-        for person in packet.people:
-            clip = None
-            if person.id is not None:
-                track = self._history[person.id].sample(FullVideoSampler())
-                clip = self._encoding.recent(Movement(track.keypoints, track.t_us))
-            person.extras.update(_result(self._model.classify(clip) if clip else None))
-
-
-class Segmenter:
-    """Labels the depth stage's points, seeing as many earlier frames as the model was taught to."""
-
-    def __init__(self, model: Model, encoding: CloudEncoding, extrinsics: Path | None) -> None:
-        self._model, self._encoding = model, encoding
-        self._path = extrinsics
-        self._extrinsics = read_extrinsics(extrinsics) if extrinsics else None
-        self._window: deque[Voxels] = deque(maxlen=encoding.frames)
-
-    def __call__(self, packet: Packet) -> None:
-        if packet.points_m is None:
-            raise ValueError(f"--segment labels depth points, and {packet.source} has no depth")
-        known = np.isfinite(packet.points_m[..., 2])
-        colours = None
-        if packet.frame is not None and self._encoding.colours:
-            colours = packet.frame.rgb.reshape(-1, 3).compress(known.ravel(), axis=0)
-        cloud = Cloud(packet.points_m.reshape(-1, 3).compress(known.ravel(), axis=0), colours)
-        self._window.append(self._encoding.voxelise(self._in_world(cloud, packet.index)))
-        labels = self._model.segment_voxels(self._window)
-        packet.point_labels = np.full(known.shape, -1, np.int16)
-        packet.point_labels[known] = labels
-        counts = np.bincount(labels, minlength=len(self._model.classes)).tolist()
-        packet.extras["segments"] = dict(zip(self._model.classes, counts, strict=True))
-
-    def _in_world(self, cloud: Cloud, frame: int) -> Cloud:
-        if self._extrinsics is None:
-            return cloud.upright("-y")
-        count = len(self._extrinsics)
-        if 1 < count <= frame:
-            raise ValueError(f"{self._path} has {count} matrices, and so none for frame {frame}")
-        return cloud.moved(self._extrinsics[frame if count > 1 else 0])
+            self._classifiers = make_classifiers(self._settings)
+        for classify in self._classifiers:
+            classify(packet)

@@ -1,24 +1,43 @@
 """`--flip`: everything that a packet holds, seen in a mirror."""
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
 
+from kinesight.core.fields import Scope, unchanged
 from kinesight.core.packet import Packet
+from kinesight.core.parts import Stage
 from kinesight.core.results import Disparity, Person
+from kinesight.settings.source import SourceSettings
 from kinesight_drivers.frames.frame import Frame, Pixels
 
 # After the nose, COCO's keypoints come in pairs of left and right.
 _OTHER_SIDE = [0, *(keypoint for left in range(1, 17, 2) for keypoint in (left + 1, left))]
 
 
-def mirror(packet: Packet) -> None:
-    # A recording with no frames brings its results. Those that cannot be mirrored here must go.
-    packet.people = [_mirrored_person(person, packet.width) for person in packet.people]
-    for key in ("features", "camera_motion"):
-        packet.extras.pop(key, None)
+class MirrorStage(Stage):
+    name = "flip"
+
+    def __init__(self, settings: SourceSettings) -> None:
+        self._settings = settings
+
+    def wants(self, packet: Packet) -> bool:
+        return self._settings.flip
+
+    def __call__(self, packet: Packet) -> None:
+        _mirror_results(packet)
+        _mirror_captures(packet)
+
+
+def _mirror_results(packet: Packet) -> None:
+    """A recording with no frames brings its results along."""
+    packet.people = [_mirrored_person(person, packet) for person in packet.people]
+    packet.extras = _mirrored_extras(packet.extras, "frame", packet)
+
+
+def _mirror_captures(packet: Packet) -> None:
     if packet.frame is not None:
         packet.frame = _MirroredFrame(packet.frame)
     if packet.events is not None:
@@ -33,12 +52,21 @@ def mirror(packet: Packet) -> None:
         )
 
 
-def _mirrored_person(person: Person, width: int) -> Person:
+def _mirrored_person(person: Person, packet: Packet) -> Person:
     box, keypoints = person.box.copy(), person.keypoints[_OTHER_SIDE]
-    box[0] = width - 1 - box[0] - box[2]
-    keypoints[:, 0] = width - 1 - keypoints[:, 0]
-    extras = {key: value for key, value in person.extras.items() if key != "keypoints_m"}
+    box[0] = packet.width - 1 - box[0] - box[2]
+    keypoints[:, 0] = packet.width - 1 - keypoints[:, 0]
+    extras = _mirrored_extras(person.extras, "person", packet)
     return replace(person, box=box, keypoints=keypoints, extras=extras)
+
+
+def _mirrored_extras(extras: dict[str, Any], scope: Scope, packet: Packet) -> dict[str, Any]:
+    mirrored = {}
+    for key, value in extras.items():
+        field = packet.fields.get(scope, key)
+        if mirror := field.mirror if field else unchanged:
+            mirrored[key] = None if value is None else mirror(value, packet.width)
+    return mirrored
 
 
 class _MirroredFrame(Frame):

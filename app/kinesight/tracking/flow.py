@@ -50,11 +50,15 @@ class SceneFlow:
 
     def __init__(self, driver: str) -> None:
         self._wide = PointFlow(driver, max_level=3, max_iters=10, max_return_px=None)
-        self._near = PointFlow(self._wide.driver, win_half=5, max_level=2, max_iters=10)
-        self.driver: str = self._wide.driver.name
+        # Bodies are followed from a guess, for which the EV74 has no port.
+        self._near = PointFlow("software", win_half=5, max_level=2, max_iters=10)
         self._frames: deque[tuple[int, Pyramid]] = deque(maxlen=_HISTORY)
         self._reduction = np.float32(1)
         self._background = np.empty((0, 2), np.float32)
+
+    @property
+    def drivers(self) -> dict[str, str]:
+        return {"frontend": self._wide.driver.name, "people_flow": self._near.driver.name}
 
     def add(self, frame: Frame, t_us: int) -> bool:
         """Take the next frame, and tell whether there is one before it to compare with."""

@@ -1,10 +1,11 @@
 """The person tracker: poses and pictures in, people with lasting ids out."""
 
 import math
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from kinesight.core.poses import PosesLike, pose_arrays
 from kinesight.core.results import Person
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.settings.tracking import TrackingSettings
@@ -28,17 +29,6 @@ _HELD_TIME = 0.1
 """While nothing moves nobody can leave, so a miss counts for this much less."""
 
 
-class PosesLike(Protocol):
-    """What the tracker reads of `kinesight.pose.Poses`; any COCO-order detector will do."""
-
-    @property
-    def keypoints(self) -> Floats: ...
-    @property
-    def keypoint_scores(self) -> Floats: ...
-    @property
-    def scores(self) -> Floats: ...
-
-
 class PersonTracker:
     """Follows people through one video. `frontend` names the driver of the optical flow."""
 
@@ -47,9 +37,13 @@ class PersonTracker:
     ) -> None:
         self.settings = TrackingSettings.of(settings, **options)
         self._flow = SceneFlow(frontend)
-        self.driver = self._flow.driver
         self._last_id = 0
         self.reset()
+
+    @property
+    def drivers(self) -> dict[str, str]:
+        """The drivers that now follow the background and the people."""
+        return self._flow.drivers
 
     def reset(self) -> None:
         """Forget everyone, as after a cut. Their ids are not given out again."""
@@ -179,31 +173,6 @@ class PersonTracker:
             self._last_id += 1
             tracks["id"][row] = self._last_id
         self._tracks = tracks
-
-
-def pose_arrays(poses: PosesLike) -> tuple[Floats, Floats]:
-    """`[n, 17, 3]` keypoints and `[n]` scores, checked, copied and strongest first."""
-    points, point_scores, scores = (
-        np.asarray(values, np.float32)
-        for values in (poses.keypoints, poses.keypoint_scores, poses.scores)
-    )
-    count = scores.size
-    shapes = [points.shape, point_scores.shape, scores.shape]
-    if not (count or points.size):
-        return np.zeros((0, KEYPOINTS, 3), np.float32), scores.reshape(0)
-    if shapes != [(count, KEYPOINTS, 2), (count, KEYPOINTS), (count,)]:
-        raise ValueError(
-            "poses have keypoints [n, 17, 2], keypoint_scores [n, 17] and scores [n], not "
-            + ", ".join(str(list(shape)) for shape in shapes)
-        )
-    keypoints = np.dstack([points, point_scores])
-    if not np.isfinite(points).all():
-        raise ValueError("keypoints must be finite: give a missing one the score 0")
-    for values in (scores, point_scores):
-        if not (values.min() >= 0 and values.max() <= 1):
-            raise ValueError(f"scores lie from 0 to 1, not {values.min()} to {values.max()}")
-    order = np.argsort(-scores, kind="stable")
-    return keypoints[order], scores[order]
 
 
 def _select(table: Table, wanted: Flags) -> Table:

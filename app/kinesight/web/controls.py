@@ -4,10 +4,7 @@ from typing import Any
 
 import tomli_w
 
-from kinesight.outputs.drawing import BONES as BONES
-from kinesight.outputs.drawing import PALETTE as PALETTE
-from kinesight.outputs.drawing import TRAIL as TRAIL
-from kinesight.outputs.drawing import VISIBLE_SCORE as VISIBLE_SCORE
+from kinesight.pose.drawing import BONES, PALETTE, TRAIL, VISIBLE_SCORE
 from kinesight.settings import SECTIONS, Live, Settings
 
 _SLIDER_REACH = 4

@@ -44,7 +44,7 @@ class Feed:
         loop.set_default_executor(ThreadPoolExecutor(1, "view-encoder"))
 
     def publish(self, packet: Packet) -> None:
-        poses = self.latest[1] if self.latest and not packet.first else None
+        poses = self.latest[1] if self.latest and not packet.reset else None
         self.latest = packet, packet.detection.poses if packet.detection else poses
         if self.viewers or self._backlogs:
             line = to_json(packet) if self._backlogs else None

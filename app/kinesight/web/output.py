@@ -18,7 +18,7 @@ from kinesight.web.guard import Access, Guard
 from kinesight.web.routes import make_app
 
 if TYPE_CHECKING:
-    from kinesight import Pipeline
+    from kinesight.core.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +31,18 @@ class ViewOutput(Output):
     """Listens from the moment it is made. `write` only notes the packet: viewers ask for it."""
 
     name = "view"
+    is_monitor = True
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        settings = pipeline.settings
+    def __init__(self, run: Run) -> None:
+        settings = run.settings
         self._socket = _listen(settings.view_host, settings.view_port)
         address, self.port = self._socket.getsockname()[:2]
         access = Access(settings, address)
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
-        self._feed = Feed(self._loop, pipeline.stats)
+        self._feed = Feed(self._loop, run.stats)
         config = uvicorn.Config(
-            Guard(make_app(pipeline, self._feed), access),
+            Guard(make_app(run, self._feed), access),
             lifespan="off",
             # Anything more talkative would log addresses, and those can hold the token.
             log_config=None,

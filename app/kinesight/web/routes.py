@@ -29,7 +29,7 @@ from kinesight.web.metrics import make_registry
 from kinesight.web.scene import LAYERS
 
 if TYPE_CHECKING:
-    from kinesight import Pipeline
+    from kinesight.core.run import Run
 
 STALLED_S = 10.0
 MAX_BODY_BYTES = 1 << 20
@@ -48,8 +48,8 @@ class _Move(BaseModel):
     t_us: Annotated[int, Field(ge=0)] = 0
 
 
-def make_app(pipeline: Pipeline, feed: Feed) -> Starlette:
-    api = _Api(pipeline, feed)
+def make_app(run: Run, feed: Feed) -> Starlette:
+    api = _Api(run, feed)
     return Starlette(
         routes=[
             Route("/healthz", api.health),
@@ -68,14 +68,14 @@ def make_app(pipeline: Pipeline, feed: Feed) -> Starlette:
 
 
 class _Api:
-    def __init__(self, pipeline: Pipeline, feed: Feed) -> None:
-        self._pipeline = pipeline
+    def __init__(self, run: Run, feed: Feed) -> None:
+        self._run = run
         self._feed = feed
-        self._registry = make_registry(pipeline.stats, feed)
+        self._registry = make_registry(run.stats, feed)
 
     async def health(self, _: Request) -> Response:
-        now = self._pipeline.stats.snapshot()
-        if self._pipeline.playback.paused:
+        now = self._run.stats.snapshot()
+        if self._run.playback.paused:
             state = "paused"
         elif now.waiting_for:
             state = f"waiting for {now.waiting_for}"
@@ -104,41 +104,41 @@ class _Api:
         return StreamingResponse(lines(), media_type=kind)
 
     async def page(self, _: Request) -> Response:
-        return JSONResponse(describe_page(self._pipeline.settings))
+        return JSONResponse(describe_page(self._run.settings))
 
     async def status(self, _: Request) -> Response:
-        pipeline = self._pipeline
+        run = self._run
         playback = None
-        if not pipeline.source.live:
+        if run.steerable:
             playback = {
-                "paused": pipeline.playback.paused,
-                "position_us": pipeline.playback.position_us,
-                "origin_us": pipeline.source.origin_us,
-                "duration_us": pipeline.source.duration_us,
+                "paused": run.playback.paused,
+                "position_us": run.playback.position_us,
+                "origin_us": run.source.origin_us,
+                "duration_us": run.source.duration_us,
             }
         status = {
-            **asdict(pipeline.stats.snapshot()),
+            **asdict(run.stats.snapshot()),
             "playback": playback,
-            "settings": live_values(pipeline.settings),
-            "toml": live_toml(pipeline.settings),
+            "settings": live_values(run.settings),
+            "toml": live_toml(run.settings),
         }
         # As ASCII, since the name of an output file need not be UTF-8.
         return Response(json.dumps(status), media_type="application/json")
 
     async def change_settings(self, request: Request) -> Response:
         changes = await _read_body(request, TypeAdapter(dict[str, Any]))
-        if fixed := changes.keys() - live_values(self._pipeline.settings).keys():
+        if fixed := changes.keys() - live_values(self._run.settings).keys():
             raise HTTPException(400, f"not a live setting: {', '.join(sorted(fixed))}")
         try:
-            self._pipeline.update(**changes)
+            self._run.update(**changes)
         except SettingsError as error:
             raise HTTPException(400, str(error)) from None
         return await self.status(request)
 
     async def move(self, request: Request) -> Response:
         move = await _read_body(request, TypeAdapter(_Move))
-        source, playback = self._pipeline.source, self._pipeline.playback
-        if source.live or (move.action == "seek" and source.duration_us is None):
+        source, playback = self._run.source, self._run.playback
+        if not self._run.steerable or (move.action == "seek" and source.duration_us is None):
             raise HTTPException(409, f"this source cannot {move.action}")
         if move.action == "seek":
             # No frame begins at the very end, where the slider stops.

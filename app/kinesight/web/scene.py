@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 
 from kinesight.core.packet import Packet
-from kinesight.core.record import to_json
+from kinesight.core.record import encode_json, to_json
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.encoding import encode_picture
 from kinesight_drivers.frames.frame import Pixels, resize
@@ -46,9 +46,10 @@ class Scene:
             present = zip(LAYERS, (*sources, packet.features), strict=True)
             available = [name for name, source in present if source is not None]
             parts = [self._part(name) for name in available if name in layers]
-            header = orjson.dumps(
+            header = encode_json(
                 {
                     "result": orjson.Fragment(to_json(packet)),
+                    "readings": _readings(packet),
                     "available": available,
                     "parts": [about for about, _ in parts],
                 }
@@ -80,6 +81,21 @@ class Scene:
             return self._poses.heatmap()
         assert packet.features is not None
         return packet.features.trails.astype("<f4")
+
+
+def _readings(packet: Packet) -> list[dict[str, Any]]:
+    """The published values, for the page to list."""
+    return [
+        {
+            "field": field.name,
+            "name": reading.name,
+            "of": row and f"{field.row_name} {row}",
+            "value": value,
+            "unit": reading.unit,
+        }
+        for field in packet.fields.published
+        for reading, row, value in field.samples(packet)
+    ]
 
 
 def _fit(width: int, height: int) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinesight_drivers import video_nodes
-from kinesight_drivers.camera import Burst, Patience, RemoteClock
+from kinesight_drivers.camera import EventBatch, RemoteClock, Timeouts
 from kinesight_drivers.events.layout import Events
 from kinesight_drivers.events.raw_decoder import RawDecoder
 
@@ -59,7 +59,7 @@ def locate(number: int) -> tuple[str, str]:
     return sensors[number], linked[number]
 
 
-def bursts(number: int, patience: Patience) -> Generator[Burst, None, None]:
+def bursts(number: int, timeouts: Timeouts) -> Generator[EventBatch, None, None]:
     """One burst for each buffer, with or without events."""
     sensor, receiver = locate(number)
     encoding = _encoding(sensor)
@@ -67,7 +67,7 @@ def bursts(number: int, patience: Patience) -> Generator[Burst, None, None]:
     latest_us = 0
     with (
         video_nodes.opened(receiver) as device,
-        closing(video_nodes.buffers(device, _BUFFERS, patience)) as buffers,
+        closing(video_nodes.buffers(device, _BUFFERS, timeouts)) as buffers,
     ):
         for buffer in buffers:
             events = _on_sensor(decoder.decode(_before_marker(buffer, encoding)))
@@ -80,7 +80,7 @@ def bursts(number: int, patience: Patience) -> Generator[Burst, None, None]:
                 times = np.clip(events["t"] + offset_ns // 1000, latest_us, until_us)
                 events["t"] = np.maximum.accumulate(times)
                 latest_us = int(events["t"][-1])
-            yield Burst(events, until_us, (SIDE_PX, SIDE_PX), buffer.lost_before)
+            yield EventBatch(events, until_us, (SIDE_PX, SIDE_PX), buffer.lost_before)
 
 
 def warm_up() -> None:

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import cv2
 
-from kinesight_drivers.camera import Request, Shot, timeout_error
+from kinesight_drivers.camera import CapturedFrame, Request, timeout_error
 from kinesight_drivers.frames.frame import ArrayFrame, Pixels, resize
 
 _SMALL_SIZE = (704, 512)
@@ -47,11 +47,11 @@ def list_cameras() -> list[str]:
     return [each.get("Model", "camera") for each in found if "/usb" not in each["Id"]]
 
 
-def shots(number: int, request: Request) -> Generator[Shot, None, None]:
+def shots(number: int, request: Request) -> Generator[CapturedFrame, None, None]:
     with closing(_open(number)) as camera:
         camera.configure(_configuration(camera, request))
         camera.start()
-        wait_s = request.patience.first_s
+        wait_s = request.timeouts.first_s
         while True:
             try:
                 captured = camera.capture_request(wait=wait_s)
@@ -63,7 +63,7 @@ def shots(number: int, request: Request) -> Generator[Shot, None, None]:
             finally:
                 captured.release()
             yield shot
-            wait_s = request.patience.later_s
+            wait_s = request.timeouts.later_s
 
 
 def _open(number: int) -> Any:
@@ -108,14 +108,14 @@ def _configuration(camera: Any, request: Request) -> Any:
     )
 
 
-def _copy(captured: Any, lores: dict[str, Any] | None) -> Shot:
+def _copy(captured: Any, lores: dict[str, Any] | None) -> CapturedFrame:
     rgb = captured.make_array("main")
     frame = (
         _DualStreamFrame(rgb, captured.make_array("lores"), lores["size"])
         if lores
         else ArrayFrame(rgb)
     )
-    return Shot(frame, captured.get_metadata()["SensorTimestamp"])
+    return CapturedFrame(frame, captured.get_metadata()["SensorTimestamp"])
 
 
 class _DualStreamFrame(ArrayFrame):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 
-from kinesight_drivers.camera import RemoteClock, Request, Shot
+from kinesight_drivers.camera import CapturedFrame, RemoteClock, Request
 from kinesight_drivers.frames.decoded import DecodedFrame
 from kinesight_drivers.frames.video import LENIENT_METADATA
 from kinesight_drivers.urls import escaped, public_name
@@ -31,8 +31,8 @@ class _Arrival(NamedTuple):
     at_ns: int
 
 
-def shots(url: str, request: Request) -> Generator[Shot, None, None]:
-    name, (first_s, later_s) = public_name(url), request.patience
+def shots(url: str, request: Request) -> Generator[CapturedFrame, None, None]:
+    name, (first_s, later_s) = public_name(url), request.timeouts
     try:
         with av.open(
             escaped(url), options=_OPTIONS, timeout=(first_s, later_s), **LENIENT_METADATA
@@ -47,7 +47,7 @@ def shots(url: str, request: Request) -> Generator[Shot, None, None]:
     raise OSError(f"{name} ended its stream")
 
 
-def _decode(container: InputContainer, name: str) -> Generator[Shot, None, None]:
+def _decode(container: InputContainer, name: str) -> Generator[CapturedFrame, None, None]:
     stream = container.streams.video[0]
     # Frame threading would add one frame of latency for each thread.
     stream.codec_context.thread_type = "SLICE"
@@ -64,7 +64,7 @@ def _decode(container: InputContainer, name: str) -> Generator[Shot, None, None]
                 undecoded = 0
                 sent_ns = at_ns if frame.pts is None else round(frame.time * 1e9)
                 captured_ns = sent_ns + clock.offset_ns(sent_ns, at_ns)
-                yield Shot(DecodedFrame(frame), captured_ns, backlog.take_skipped())
+                yield CapturedFrame(DecodedFrame(frame), captured_ns, backlog.take_skipped())
 
 
 class _Backlog:

@@ -11,7 +11,7 @@ import numpy as np
 from linuxpy.video import device as v4l2
 
 from kinesight_drivers import video_nodes
-from kinesight_drivers.camera import Request, Shot
+from kinesight_drivers.camera import CapturedFrame, Request
 from kinesight_drivers.frames.decoded import DecodedFrame
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
 from kinesight_drivers.video_nodes import CAPTURE
@@ -49,7 +49,7 @@ def list_cameras() -> dict[str, str]:
     return cameras
 
 
-def shots(path: str, request: Request) -> Generator[Shot, None, None]:
+def shots(path: str, request: Request) -> Generator[CapturedFrame, None, None]:
     with video_nodes.opened(path) as device:
         if not _is_camera(device):
             raise OSError(
@@ -58,11 +58,11 @@ def shots(path: str, request: Request) -> Generator[Shot, None, None]:
             )
         to_frame = _converter(_negotiate(device, request))
         damaged = lost = 0
-        with closing(video_nodes.buffers(device, _BUFFERS, request.patience)) as buffers:
+        with closing(video_nodes.buffers(device, _BUFFERS, request.timeouts)) as buffers:
             for buffer in buffers:
                 lost += buffer.lost_before
                 if frame := to_frame(buffer.memory[: buffer.used_bytes]):
-                    yield Shot(frame, buffer.captured_ns, damaged + lost)
+                    yield CapturedFrame(frame, buffer.captured_ns, damaged + lost)
                     damaged = lost = 0
                 elif (damaged := damaged + 1) == _MAX_DAMAGED_IN_A_ROW:
                     raise OSError(f"{path} sends only damaged pictures: try a smaller camera_size")

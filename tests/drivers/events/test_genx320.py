@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from kinesight_drivers.camera import Patience
+from kinesight_drivers.camera import Timeouts
 from kinesight_drivers.events import genx320
 from tests.fakes.genx320 import buffer_of
 from tests.fakes.scene import repeating
@@ -24,7 +24,7 @@ def test_events_up_to_the_marker_arrive_on_our_clock(kernel, encoding, count):
     before_us = time.monotonic_ns() // 1000
     with (
         repeating(lambda: script and node.capture(script[0]) and script.pop()),
-        closing(genx320.bursts(0, Patience(30, 30))) as bursts,
+        closing(genx320.bursts(0, Timeouts(30, 30))) as bursts,
     ):
         events, until_us, size, lost = next(bursts)
     assert [events[name].tolist() for name in "xyp"] == [x, y, p]
@@ -37,7 +37,7 @@ def test_events_up_to_the_marker_arrive_on_our_clock(kernel, encoding, count):
 
 def test_a_quiet_scene_still_tells_the_time_and_lost_buffers_are_counted(kernel):
     node = kernel.plug_genx320()
-    with closing(genx320.bursts(0, Patience(30, 30))) as bursts:
+    with closing(genx320.bursts(0, Timeouts(30, 30))) as bursts:
         script = [buffer_of("EVT21", [], 1000)]
         with repeating(lambda: script and node.capture(script[0]) and script.pop()):
             assert len(next(bursts).events) == 0
@@ -48,11 +48,11 @@ def test_a_quiet_scene_still_tells_the_time_and_lost_buffers_are_counted(kernel)
 
 def test_each_missing_step_of_the_set_up_is_named(kernel):
     with pytest.raises(OSError, match="dtoverlay genx320"):
-        next(genx320.bursts(0, Patience(30, 30)))
+        next(genx320.bursts(0, Timeouts(30, 30)))
     kernel.plug("v4l-subdev5", Node({}, "genx320 11-003c"))
     with pytest.raises(OSError, match="rp5_setup_v4l"):
-        next(genx320.bursts(0, Patience(30, 30)))
+        next(genx320.bursts(0, Timeouts(30, 30)))
     kernel.plug_genx320()
     kernel.nodes["/dev/v4l-subdev5"].menu = []
     with pytest.raises(OSError, match="evt_format"):
-        next(genx320.bursts(0, Patience(30, 30)))
+        next(genx320.bursts(0, Timeouts(30, 30)))

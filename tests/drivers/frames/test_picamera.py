@@ -8,14 +8,14 @@ import numpy as np
 import psutil
 import pytest
 
-from kinesight_drivers.camera import Patience, Request
+from kinesight_drivers.camera import Request, Timeouts
 from kinesight_drivers.frames import picamera
 from tests.fakes import picamera as stand_in
 from tests.fakes.scene import QUADRANTS, corner_colours
 
 pytest_plugins = ["tests.fakes.fixtures"]
 
-REQUEST = Request((640, 480), 100, Patience(30, 30))
+REQUEST = Request((640, 480), 100, Timeouts(30, 30))
 
 
 def first_shot(request=REQUEST, number=0):
@@ -35,7 +35,7 @@ def test_colours_and_time_are_the_sensors_and_no_buffer_is_held(board):
 
 
 def test_a_large_picture_reaches_the_network_through_the_padded_small_stream(board):
-    frame, *_ = first_shot(Request((1920, 1080), 30, Patience(30, 30)))
+    frame, *_ = first_shot(Request((1920, 1080), 30, Timeouts(30, 30)))
     frame.rgb[:] = 0
     small = frame.resized(641, 481)
     assert small.shape == (481, 641, 3)
@@ -45,17 +45,17 @@ def test_a_large_picture_reaches_the_network_through_the_padded_small_stream(boa
 
 
 def test_it_asks_for_the_whole_view_and_only_for_controls_that_exist(board):
-    first_shot(Request((641, 481), 25, Patience(30, 30)))
+    first_shot(Request((641, 481), 25, Timeouts(30, 30)))
     configuration = board.cameras[-1].camera_config
     assert configuration["raw"] == {"size": (2304, 1296)}
     assert configuration["controls"] == {"FrameDurationLimits": (40_000, 40_000), "AfMode": 2}
     board.controls = {}
-    assert first_shot(Request((641, 481), 120, Patience(30, 30))).frame.width == 640
+    assert first_shot(Request((641, 481), 120, Timeouts(30, 30))).frame.width == 640
     assert board.cameras[-1].camera_config["raw"] == {}
 
 
 def test_a_loose_cable_is_an_error_and_not_a_hang(board):
-    shots = picamera.shots(0, Request((64, 48), 100, Patience(30, 0.05)))
+    shots = picamera.shots(0, Request((64, 48), 100, Timeouts(30, 0.05)))
     next(shots)
     board.cable_in.clear()
     with pytest.raises(TimeoutError, match="picamera:0 sent nothing"):

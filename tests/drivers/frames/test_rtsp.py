@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from kinesight_drivers.camera import Patience, Request
+from kinesight_drivers.camera import Request, Timeouts
 from kinesight_drivers.frames import rtsp
 from tests.fakes.rtsp import PASSWORD
 
 pytest_plugins = ["tests.fakes.fixtures"]
 
-REQUEST = Request((640, 480), 30, Patience(30, 20))
+REQUEST = Request((640, 480), 30, Timeouts(30, 20))
 
 
 def test_frames_arrive_in_colour_on_our_clock(rtsp_server):
@@ -41,7 +41,7 @@ def test_no_failure_shows_the_password(rtsp_server):
 
 
 def test_a_frozen_server_is_an_error_and_not_a_hang(rtsp_server):
-    shots = rtsp.shots(rtsp_server.url, Request((640, 480), 30, Patience(30, 1)))
+    shots = rtsp.shots(rtsp_server.url, Request((640, 480), 30, Timeouts(30, 1)))
     next(shots)
     rtsp_server.process.send_signal(signal.SIGSTOP)
     with pytest.raises(OSError, match="no answer in time"):

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from linuxpy.video import raw
 
-from kinesight_drivers.camera import Patience, Request
+from kinesight_drivers.camera import Request, Timeouts
 from kinesight_drivers.frames import v4l2
 from tests.fakes.scene import QUADRANTS, corner_colours, repeating
 from tests.fakes.video4linux import CAMERA, Node
 
 pytest_plugins = ["tests.fakes.fixtures"]
 
-REQUEST = Request((64, 48), 30, Patience(30, 30))
+REQUEST = Request((64, 48), 30, Timeouts(30, 30))
 PICTURE = cv2.resize(QUADRANTS, (64, 48), interpolation=cv2.INTER_NEAREST)
 
 
@@ -67,7 +67,7 @@ def test_jpeg_is_taken_only_when_raw_falls_short(kernel, size, chosen):
         "YUYV": [(64, 48, 30), (128, 96, 10)],
     }
     node = kernel.plug("video0", Node(modes))
-    first_shot(node, lambda: node.capture(encode(chosen)), Request(size, 30, Patience(30, 30)))
+    first_shot(node, lambda: node.capture(encode(chosen)), Request(size, 30, Timeouts(30, 30)))
     assert (node.format, node.mode[:2], node.rate) == (chosen, size, 30)
 
 
@@ -110,7 +110,7 @@ def test_the_drivers_timestamp_is_used_unless_it_is_of_another_clock(kernel):
 @pytest.mark.parametrize("fault", ["unplugged", "sent nothing"])
 def test_a_fault_is_named_and_everything_is_released(kernel, fault):
     node = kernel.plug("video0", Node({"GREY": [(64, 48, 30)]}))
-    shots = v4l2.shots("/dev/video0", Request((64, 48), 30, Patience(30, 0.1)))
+    shots = v4l2.shots("/dev/video0", Request((64, 48), 30, Timeouts(30, 0.1)))
     with repeating(lambda: node.capture(encode("GREY"))):
         next(shots)
     if fault == "unplugged":

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import suppress
 
 from kinesight.sources.live.specs import CameraSpec, parse_camera
-from kinesight_drivers.camera import Burst, Request, Shot
+from kinesight_drivers.camera import CapturedFrame, EventBatch, Request
 
 
 def only_event_cameras() -> bool:
@@ -22,7 +22,7 @@ def _first_frame_camera() -> CameraSpec | None:
     return next(map(parse_camera, v4l2.list_cameras()), None)
 
 
-def shots(spec: CameraSpec, request: Request) -> Generator[Shot, None, None]:
+def shots(spec: CameraSpec, request: Request) -> Generator[CapturedFrame, None, None]:
     """The frames of a camera. `camera` is looked for anew, as its number changes on replugging."""
     if spec.kind == "camera":
         spec = _first_frame_camera() or spec
@@ -41,8 +41,8 @@ def shots(spec: CameraSpec, request: Request) -> Generator[Shot, None, None]:
     raise OSError("no camera found: `kinesight doctor` says what is missing")
 
 
-def bursts(spec: CameraSpec, request: Request) -> Generator[Burst, None, None]:
+def bursts(spec: CameraSpec, request: Request) -> Generator[EventBatch, None, None]:
     from kinesight_drivers.events import genx320
 
     genx320.warm_up()
-    return genx320.bursts(spec.number, request.patience)
+    return genx320.bursts(spec.number, request.timeouts)

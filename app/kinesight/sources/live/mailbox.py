@@ -41,6 +41,7 @@ class Mailbox:
                 self.put_events(packet.events, (packet.events_start_us, packet.t_us), size)
             if self._packet is not None:
                 packet.first |= self._packet.first
+                packet.reset = self._packet.reset or packet.reset
                 if self._packet.frame is not None or self._packet.events is None:
                     self._stats.dropped("capture")
             self._packet = packet

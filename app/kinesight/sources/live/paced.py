@@ -56,7 +56,7 @@ class _PacedSource(LiveSource):
                         shift = 0, 0
                     elif shift is None or packet.t_us + shift[1] < last.t_us:
                         shift = last.index + 1 - packet.index, last.t_us + step_us - packet.t_us
-                        packet.first = False
+                        packet.first, packet.reset = False, None
                         lap += 1
                     else:
                         step_us = packet.t_us + shift[1] - last.t_us or step_us

@@ -11,7 +11,7 @@ from kinesight.core.errors import describe
 from kinesight.core.stats import Stats
 from kinesight.settings.live import LiveSettings
 from kinesight.sources.live.mailbox import Mailbox
-from kinesight_drivers.camera import Patience, Request
+from kinesight_drivers.camera import Request, Timeouts
 
 Item = TypeVar("Item")
 
@@ -72,5 +72,5 @@ def reopening(
 def _request(settings: LiveSettings, usual_start_s: float | None) -> Request:
     """A stream begun on a loose cable may never recover, so reopening must not wait long on it."""
     start_s = _SLOW_START_S if usual_start_s is None else min(2 * usual_start_s, _SLOW_START_S)
-    patience = Patience(max(start_s, settings.camera_timeout_s), settings.camera_timeout_s)
-    return Request(settings.camera_size_px, settings.camera_fps, patience)
+    timeouts = Timeouts(max(start_s, settings.camera_timeout_s), settings.camera_timeout_s)
+    return Request(settings.camera_size_px, settings.camera_fps, timeouts)

@@ -2,6 +2,7 @@ import { Controls } from "./controls.js";
 import { byId, make, setText } from "./dom.js";
 import { showFigures } from "./figures.js";
 import { Link } from "./link.js";
+import { showReadings } from "./readings.js";
 import { Screen } from "./screen.js";
 import { Transport } from "./transport.js";
 import { Zones } from "./zones.js";
@@ -66,6 +67,7 @@ function scene(next) {
   pictured = true;
   screen.show(next);
   zones.scene(result);
+  showReadings(next.readings);
   transport.scene(result);
   for (const [name, chip] of chips) chip.hidden = ![...FROM_RESULTS, ...available].includes(name);
   setText(byId("people"), result.people.length);

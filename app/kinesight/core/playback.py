@@ -9,8 +9,9 @@ from kinesight.core.stats import Stats
 class Playback:
     """Times count from the source's start. Only sources with a `duration_us` heed these calls."""
 
-    def __init__(self, stats: Stats, *, speed: float | None) -> None:
-        """With no `speed`, packets pass as fast as they come."""
+    def __init__(self, stats: Stats, *, speed: float | None = None, holds: bool = False) -> None:
+        """With no `speed`, packets pass as fast as they come. One that `holds` waits at the end."""
+        self._holds = holds
         self._stats = stats
         self._speed = speed
         self._changed = threading.Condition()
@@ -75,8 +76,9 @@ class Playback:
                     return True
             return False
 
-    def next_start(self, *, hold: bool) -> int | None:
-        """Where to go on after a pass has ended, if anywhere. `hold` waits for the answer."""
+    def next_start(self, *, is_last: bool) -> int | None:
+        """Where to go on after a pass has ended, if anywhere."""
+        hold = self._holds and is_last
         with self._changed:
             if hold and self.repeat and not self.paused and self._seek_us is None:
                 self._seek_us = 0

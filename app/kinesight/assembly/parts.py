@@ -1,0 +1,56 @@
+"""The parts of one run, from its settings and from what the caller brings."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import TypeAlias
+
+from kinesight.assembly.outputs import open_outputs
+from kinesight.assembly.stages import early_stages, late_stages, plugin_stages
+from kinesight.core.detector import Detector, as_detector
+from kinesight.core.parts import AnyStage, Output, Source, as_stage
+from kinesight.core.poses import PosesLike
+from kinesight.core.stats import Stats
+from kinesight.runtime.detector_slot import DetectorSlot
+from kinesight.runtime.modes import FILE, Mode
+from kinesight.runtime.runner import Parts
+from kinesight.settings import Settings
+from kinesight_drivers.frames.frame import Pixels
+
+AnyDetector: TypeAlias = Detector | Callable[[Pixels], PosesLike]
+
+
+def assemble(
+    settings: Settings,
+    stats: Stats,
+    mode: Mode,
+    sources: Sequence[Source],
+    stages: Sequence[AnyStage],
+    detector: AnyDetector | None,
+    outputs: Sequence[Output],
+) -> Parts:
+    """Nothing is opened or loaded yet."""
+    borrowed = None if detector is None else as_detector(detector)
+
+    def open_detector() -> AbstractContextManager[Detector]:
+        if borrowed is not None:
+            return nullcontext(borrowed)
+        from kinesight.pose import PoseDetector
+
+        return PoseDetector(settings, throughput=mode is FILE)
+
+    def warm_up() -> None:
+        from kinesight.assembly.warming import warm_up
+
+        warm_up(settings, None if slot.is_empty else slot.detector)
+
+    slot = DetectorSlot(open_detector if settings.poses else None, stats)
+    own_stages = map(as_stage, [*plugin_stages(settings), *stages])
+    return Parts(
+        sources,
+        early_stages(settings),
+        slot,
+        [*late_stages(settings, stats), *own_stages],
+        partial(open_outputs, given=outputs),
+        warm_up,
+    )

@@ -1,0 +1,172 @@
+"""What a stage adds to the results. Every output follows from these declarations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from kinesight.core.packet import Packet
+    from kinesight_drivers.frames.frame import Pixels
+
+Scope = Literal["frame", "person"]
+
+CORE_KEYS: Mapping[Scope, frozenset[str]] = {
+    "frame": frozenset({"frame", "t_us", "source", "width", "height", "people"}),
+    "person": frozenset({"id", "score", "box", "keypoints", "detected"}),
+}
+"""The keys that every result has, and that no stage may use."""
+
+# A name must also serve as a column, a level of an MQTT topic and a part of a metric's name.
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+
+
+def unchanged(value: Any, width: int) -> Any:
+    """The `mirror` of a value that is the same in a mirrored picture."""
+    return value
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One published value of a field: a sensor in Home Assistant, a metric, a line on the page."""
+
+    name: str
+    key: str | None = None
+    """Where the value stands in a row of a `Table`."""
+    kind: Literal["level", "total", "flag"] = "level"
+    """A total only grows. A flag is on while the value is true or above zero."""
+    description: str = ""
+    unit: str = ""
+    sensor: bool = True
+    """Whether Home Assistant gets an entity for it."""
+    device_class: str | None = None
+    icon: str | None = None
+
+
+class Sample(NamedTuple):
+    """A reading's value in one packet. `row` names the zone, person or the like that it is of."""
+
+    reading: Reading
+    row: str | None
+    value: Any
+
+
+@dataclass(frozen=True)
+class Field:
+    """One key that a stage puts into `packet.extras`, or into each `person.extras`."""
+
+    name: str
+    scope: Scope = "frame"
+    _: KW_ONLY
+    unit: str = ""
+    description: str = ""
+    safe: bool = False
+    """Whether it may leave under `privacy`."""
+    publish: bool = False
+    """Whether MQTT, the metrics and the page show it."""
+    column: bool = True
+    """Whether CSV files have a column for it."""
+    flag: bool = False
+    """Whether it is true or false, which Home Assistant shows as a binary sensor."""
+    mirror: Callable[[Any, int], Any] | None = unchanged
+    """Gives a stored value as seen in a mirrored picture of some width. None drops the value."""
+    draw: Callable[[Pixels, Packet], None] | None = None
+    """Draws it on the RGB picture of a packet, in place."""
+
+    def __post_init__(self) -> None:
+        if self.scope not in CORE_KEYS:
+            raise ValueError(f"a field's scope is 'frame' or 'person', not {self.scope!r}")
+        if not (isinstance(self.name, str) and _NAME.fullmatch(self.name)):
+            raise ValueError(
+                f"{self.name!r} cannot name a field: use a letter, then up to 63 letters, digits "
+                "and underscores"
+            )
+        if self.name in CORE_KEYS[self.scope] or (self.publish and self.name == "status"):
+            raise ValueError(f"{self.name!r} is one of Kinesight's own keys: choose another name")
+
+    @property
+    def row_name(self) -> str | None:
+        """What the rows of its samples are, if it has several."""
+        return "person" if self.scope == "person" else None
+
+    @property
+    def published_readings(self) -> tuple[Reading, ...]:
+        kind: Literal["flag", "level"] = "flag" if self.flag else "level"
+        return (Reading(self.name, None, kind, self.description, self.unit),)
+
+    def rows(self, packet: Packet) -> Mapping[Any, Any]:
+        """Its values in a packet, by row. People with no id are `#1`, `#2` and so on."""
+        if self.scope == "frame":
+            return {None: packet.extras[self.name]} if self.name in packet.extras else {}
+        return {
+            f"#{rank}" if person.id is None else str(person.id): person.extras[self.name]
+            for rank, person in enumerate(packet.people, 1)
+            if self.name in person.extras
+        }
+
+    def samples(self, packet: Packet) -> Iterator[Sample]:
+        for row, value in self.rows(packet).items():
+            for reading in self.published_readings:
+                yield Sample(reading, row, value if reading.key is None else value[reading.key])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Field):
+    """A field of the frame that holds a dict for each named thing, such as each zone."""
+
+    row: str
+    """What one of those things is called, such as `zone`."""
+    readings: tuple[Reading, ...]
+    details: tuple[str, ...] = ()
+    """Further keys that a row's MQTT message holds."""
+    column: bool = False
+
+    @property
+    def row_name(self) -> str:
+        return self.row
+
+    @property
+    def published_readings(self) -> tuple[Reading, ...]:
+        return self.readings
+
+    def rows(self, packet: Packet) -> Mapping[Any, Any]:
+        rows: Mapping[str, Any] = packet.extras.get(self.name, {})
+        return rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventList(Field):
+    """A field of the frame that lists what has just happened, as dicts with the key `event`."""
+
+    kinds: tuple[str, ...]
+    title: str
+    """What one of these events is called, such as `visit`."""
+    table: Table | None = None
+    """The things that the events happen at. Each event names one, under the table's `row`."""
+    column: bool = False
+
+    @property
+    def published_readings(self) -> tuple[Reading, ...]:
+        return ()
+
+
+class Fields:
+    """The fields of a run. Of two with one name and scope, the later counts."""
+
+    def __init__(self, fields: Iterable[Field] = ()) -> None:
+        self._fields = {(field.scope, field.name): field for field in fields}
+        self.published = [field for field in self if field.publish]
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter(self._fields.values())
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def get(self, scope: Scope, name: str) -> Field | None:
+        return self._fields.get((scope, name))
+
+
+NO_FIELDS = Fields()

@@ -1,0 +1,44 @@
+"""A camera's MQTT topics."""
+
+import hashlib
+import re
+import socket
+
+from kinesight.core.fields import EventList, Field, Fields, Table
+from kinesight.settings.mqtt import MqttSettings
+
+
+def slug(name: str) -> str:
+    """One topic level that Home Assistant accepts as an id. Different names stay different."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+    if plain == name:
+        return name
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return f"{plain.strip('_')}_{digest}".lstrip("_")
+
+
+class Topics:
+    def __init__(self, settings: MqttSettings) -> None:
+        self.name = settings.mqtt_name or socket.gethostname()
+        self.discovery = settings.mqtt_discovery
+        self._base = "/".join(filter(None, [settings.mqtt_topic, slug(self.name)]))
+        self.node = f"kinesight_{slug(self.name)}"
+        self.status = f"{self._base}/status"
+        self.people = f"{self._base}/people"
+        self.home_assistant = f"{self.discovery}/status"
+
+    def state(self, field: Field, row: str | None = None) -> str:
+        """Where a field's value is retained. A table has a topic for each row."""
+        topic = f"{self.people if field.scope == 'person' else self._base}/{field.name}"
+        return topic if row is None else f"{topic}/{slug(row)}"
+
+    def event(self, field: EventList, row: str | None = None) -> str:
+        return f"{self.state(field.table or field, row)}/event"
+
+    def config(self, component: str, key: str) -> str:
+        return f"{self.discovery}/{component}/{self.node}/{key}/config"
+
+    def filters(self, fields: Fields) -> list[str]:
+        """Everything retained that a removed row or entity would leave behind."""
+        tables = [f"{self.state(f)}/+" for f in fields.published if isinstance(f, Table)]
+        return [*tables, self.config("+", "+")] if self.discovery else tables
