@@ -145,6 +145,8 @@ class EventList(Field):
     """What one of these events is called, such as `visit`."""
     table: Table | None = None
     """The things that the events happen at. Each event names one, under the table's `row`."""
+    urgent: bool = False
+    """Whether its events are still worth having late, so that MQTT holds them for the broker."""
     column: bool = False
 
     @property
