@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from kinesight.core.poses import Poses, PosesLike, pose_arrays
+from kinesight.core.poses import Poses, PosesLike, pose_arrays, pose_boxes
 
 if TYPE_CHECKING:
     from kinesight.settings.pose import PoseSettings
@@ -39,8 +39,9 @@ class FunctionDetector:
         self.driver: str = getattr(function, "__name__", type(function).__name__)
 
     def detect(self, frame: Frame, settings: PoseSettings, /) -> Poses:
-        keypoints, scores = pose_arrays(self._function(frame.rgb))
-        poses = Poses(keypoints[..., :2], keypoints[..., 2], scores)
+        found = self._function(frame.rgb)
+        keypoints, scores = pose_arrays(found)
+        poses = Poses(keypoints[..., :2], keypoints[..., 2], scores, boxes=pose_boxes(found))
         return poses.best(settings.max_poses, settings.score_threshold)
 
     def warm_up(self) -> None:

@@ -23,7 +23,9 @@ class Poses:
     scores: Floats
     """`[n]`, from 0 to 1."""
     logits: Tensor | None = field(default=None, repr=False)
-    """The network's `[h, w, 17]` heatmaps over the picture."""
+    """The network's `[h, w, channels]` heatmaps over the picture."""
+    boxes: Floats | None = None
+    """`[n, 4]`: x, y, width and height, if the model finds boxes too."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -32,9 +34,9 @@ class Poses:
         """The strongest `count` of those that reach `min_score`."""
         order = np.argsort(-self.scores, kind="stable")[:count]
         order = order[self.scores[order] >= min_score]
-        return Poses(
-            self.keypoints[order], self.keypoint_scores[order], self.scores[order], self.logits
-        )
+        boxes = None if self.boxes is None else self.boxes[order]
+        keypoints, keypoint_scores = self.keypoints[order], self.keypoint_scores[order]
+        return Poses(keypoints, keypoint_scores, self.scores[order], self.logits, boxes)
 
     def heatmap(self) -> NDArray[np.uint8]:
         """A coarse `[h, w]` picture of the whole frame: 255 where some keypoint is certain."""
@@ -80,3 +82,13 @@ def pose_arrays(poses: PosesLike) -> tuple[Floats, Floats]:
             raise ValueError(f"scores lie from 0 to 1, not {values.min()} to {values.max()}")
     order = np.argsort(-scores, kind="stable")
     return keypoints[order], scores[order]
+
+
+def pose_boxes(poses: PosesLike | None) -> Floats | None:
+    """The detector's own boxes, if it has any: checked, copied and in `pose_arrays`' order."""
+    if not isinstance(poses, Poses) or poses.boxes is None or not len(poses):
+        return None
+    boxes = np.asarray(poses.boxes, np.float32)
+    if boxes.shape != (len(poses), 4) or not np.isfinite(boxes).all() or boxes[:, 2:].min() < 0:
+        raise ValueError("boxes are [n, 4]: a finite x, y, width and height for each pose")
+    return boxes[np.argsort(-np.asarray(poses.scores, np.float32), kind="stable")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
-from kinesight.core.poses import pose_arrays
+from kinesight.core.poses import pose_arrays, pose_boxes
 from kinesight.core.reset import Reset
 from kinesight.core.results import Person
 from kinesight.core.stats import Stats
@@ -44,7 +44,9 @@ class PeopleStage(Stage):
             from kinesight.tracking import body_boxes
 
             keypoints, scores = pose_arrays(packet.detection.poses)
-            found = zip(scores.tolist(), body_boxes(keypoints), keypoints, strict=True)
+            if (boxes := pose_boxes(packet.detection.poses)) is None:
+                boxes = body_boxes(keypoints)
+            found = zip(scores.tolist(), boxes, keypoints, strict=True)
             self._untracked = [Person(None, *values) for values in found]
             packet.people = [replace(person, extras={}) for person in self._untracked]
         elif not packet.still:

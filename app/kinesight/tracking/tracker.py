@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kinesight.core.poses import PosesLike, pose_arrays
+from kinesight.core.poses import PosesLike, pose_arrays, pose_boxes
 from kinesight.core.results import Person
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.settings.tracking import TrackingSettings
@@ -70,6 +70,7 @@ class PersonTracker:
         """
         frame = image if isinstance(image, Frame | None) else ArrayFrame(np.asarray(image))
         found = None if poses is None else pose_arrays(poses)
+        boxes = pose_boxes(poses)
         if poses_t_us is not None and poses_t_us > t_us:
             raise ValueError(f"the poses of {poses_t_us} us are later than the frame, {t_us} us")
         dt_s = self._step_to(t_us)
@@ -88,9 +89,12 @@ class PersonTracker:
         keypoints, scores = found
         if poses_t_us is not None and poses_t_us < t_us:
             bodies = fit_bodies(keypoints)
-            keypoints[..., :2] += self._flow.since(poses_t_us, bodies.joints, bodies.statures)
+            shifts = self._flow.since(poses_t_us, bodies.joints, bodies.statures)
+            keypoints[..., :2] += shifts
+            if boxes is not None:
+                boxes[:, :2] += shifts.mean(axis=1)
         self._flow.forget_before(t_us if poses_t_us is None else poses_t_us)
-        self._take(keypoints, scores, frame)
+        self._take(keypoints, scores, boxes, frame)
         return report(self._tracks, self._size, fresh=True, resting=resting)
 
     def hold(self, t_us: int) -> list[Person]:
@@ -134,13 +138,15 @@ class PersonTracker:
         zoom = math.hypot(camera[0, 0], camera[1, 0])
         motion.advance(tracks, dt_s, zoom, expected, shifts, agreement, joint_shifts)
 
-    def _take(self, keypoints: Floats, scores: Floats, frame: Frame | None) -> None:
+    def _take(
+        self, keypoints: Floats, scores: Floats, boxes: Floats | None, frame: Frame | None
+    ) -> None:
         first_run = math.isinf(self._since_run_s)
         since_run_s, self._since_run_s = 0.0 if first_run else self._since_run_s, 0.0
         tracks = self._tracks
         has_work = len(scores) or tracks["in_view"].any()
         rgb = frame.rgb if frame is not None and has_work else None
-        seen = sightings(keypoints, scores, rgb)
+        seen = sightings(keypoints, scores, rgb, boxes)
         seen = _select(seen, matching.distinct(seen))
         seen["overlap"] = matching.overlaps(boxes_of(seen))
         # With nothing to wait for, the first frame shows everyone, as a still does.

@@ -49,9 +49,13 @@ TRACK = np.dtype(
 )
 
 
-def sightings(keypoints: Floats, scores: Floats, rgb: Pixels | None) -> Table:
-    """Each pose as the track that it would begin."""
+def sightings(
+    keypoints: Floats, scores: Floats, rgb: Pixels | None, boxes: Floats | None = None
+) -> Table:
+    """Each pose as the track that it would begin. `boxes` are the detector's own, if it has any."""
     bodies = fit_bodies(keypoints)
+    if boxes is not None:
+        bodies = bodies._replace(boxes=np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]))
     seen = np.zeros(len(scores), TRACK)
     seen["keypoints"], seen["score"], seen["joints"] = keypoints, scores, bodies.joints
     seen["centre"], seen["stature"] = bodies.centres, bodies.statures
