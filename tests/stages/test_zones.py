@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from kinesight import Pipeline, draw
 from kinesight.core.packet import Packet
-from kinesight.settings import Settings, SettingsError
+from kinesight.settings import Settings
 from kinesight.stages.zones import ZoneStage
 from kinesight.tracking.counting import SteadyCount
 from tests.media import Counting, Staged, person
@@ -121,42 +121,6 @@ def test_a_steady_count_moves_only_to_what_has_held(raw):
             assert max(raw[second - 4 : second + 1]) <= now
         before = now
     assert [steady(2, (len(raw) + n) * 1_000_000) for n in range(12)][-1] == 2
-
-
-@pytest.mark.parametrize(
-    "zones",
-    [
-        {"a b": [[0, 0], [10, 0], [10, 5]]},
-        {"a b": "0,0 10,0 10,5"},
-        {"a b": "(0, 0); (10, 0); (10, 5)"},
-        {"a b": [0, 0, 10, 0, 10, 5]},
-        "a b = 0,0,10,0,10,5",
-        ["a b=0,0 10,0 10,5"],
-    ],
-)
-def test_polygons_as_people_write_them(zones):
-    assert Settings.of(zones=zones).zones == {"a b": ((0, 0), (10, 0), (10, 5))}
-
-
-@pytest.mark.parametrize(
-    ("zones", "cause"),
-    [
-        ("a=0,0 1,1", "3 to 256 corners"),
-        ("a=0,0 1,1 2", "odd"),
-        ("a=0,0 1,1 2,2", "one line"),
-        ("a=0,0 1,x 2,5", "valid number"),
-        ("a=0,0 1,nan 2,5", "finite"),
-        ("a=0,0 1,1e9 2,5", "million"),
-        ("0,0 1,0 1,1", "NAME="),
-        ("=0,0 1,0 1,1", "printable"),
-        ({"a\nb": "0,0 1,0 1,1"}, "printable"),
-        (["a=0,0 1,0 1,1"] * 2, "two zones"),
-        ([f"{n}=0,0 1,0 1,1" for n in range(65)], "64 zones"),
-    ],
-)
-def test_bad_zones_are_refused_with_the_cause(zones, cause):
-    with pytest.raises(SettingsError, match=cause):
-        Settings.of(zones=zones)
 
 
 def test_zones_follow_a_change_during_the_run():

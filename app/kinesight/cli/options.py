@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 from pydantic.fields import FieldInfo
 
-from kinesight.settings import SECTIONS, Section, Settings
+from kinesight.settings import SECTIONS, Section, Settings, Shapes
 from kinesight.settings.load import load_settings
 
 Command = Callable[..., None]
@@ -84,7 +84,7 @@ def flag_for(key: str, heading: str, field: FieldInfo) -> click.Option:
         flag = _Flag(
             ["-o", "--out"] if key == "out" else [f"--{name}"],
             help=text,
-            multiple=Settings.takes_several(key) or key == "zones",
+            multiple=Settings.takes_several(key) or Shapes in field.metadata,
             metavar=_metavar(field.annotation),
         )
     flag.heading = heading

@@ -8,13 +8,14 @@ from kinesight.settings.mqtt import MqttSettings
 from kinesight.settings.output import OutputSettings
 from kinesight.settings.pose import PoseSettings
 from kinesight.settings.recording import RecordingSettings
+from kinesight.settings.shapes import Shapes
 from kinesight.settings.source import SourceSettings
 from kinesight.settings.sparse import SparseSettings
 from kinesight.settings.tracking import TrackingSettings
 from kinesight.settings.view import ViewSettings
 from kinesight.settings.zones import ZoneSettings
 
-__all__ = ["SECTIONS", "Live", "Secret", "Section", "Settings", "SettingsError"]
+__all__ = ["SECTIONS", "Live", "Secret", "Section", "Settings", "SettingsError", "Shapes"]
 
 
 class Settings(

@@ -64,7 +64,7 @@ class Section(BaseModel):
 
     @classmethod
     def marked(cls, marker: type) -> list[str]:
-        """The names of the fields that carry `Live` or `Secret`."""
+        """The names of the fields that carry a marker, such as `Live` or `Secret`."""
         return [name for name, field in cls.model_fields.items() if marker in field.metadata]
 
     @classmethod

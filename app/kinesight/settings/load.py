@@ -3,13 +3,12 @@
 import json
 import logging
 import os
-import re
 import tomllib
 import typing
 from pathlib import Path
 from typing import Any
 
-from kinesight.settings import Settings, SettingsError
+from kinesight.settings import Settings, SettingsError, Shapes
 
 _PREFIX = "KINESIGHT_"
 _OTHER_VARIABLES = {"cache", "config", "data", "debug", "mirror", "released"}
@@ -34,11 +33,20 @@ def _read_file(path: Path) -> dict[str, Any]:
     for key, value in values.items():
         if key not in Settings.model_fields and isinstance(value, dict):
             raise SettingsError(f"{path}: remove the heading [{key}]; settings stand at the top")
-    zones = values.get("zones")
-    for name, corners in zones.items() if isinstance(zones, dict) else ():
-        if name in Settings.model_fields and len(re.findall(r"\d+", str(corners))) < 6:
-            raise SettingsError(f"{path}: move {name} above [zones], where it is read as a zone")
+    for key in Settings.marked(Shapes):
+        if name := _stray_setting(key, values.get(key)):
+            raise SettingsError(f"{path}: move {name} above [{key}], where it is read as a shape")
     return values
+
+
+def _stray_setting(key: str, shapes: Any) -> str | None:
+    """A setting that was written below the heading of a table of shapes."""
+    for name in shapes.keys() & Settings.model_fields if isinstance(shapes, dict) else ():
+        try:
+            Settings.of(**{key: {name: shapes[name]}})
+        except SettingsError:
+            return str(name)
+    return None
 
 
 def _read_environment() -> dict[str, str]:
@@ -57,7 +65,7 @@ def _read_environment() -> dict[str, str]:
 def _from_text(key: str, value: Any) -> Any:
     """Lists and tables are typed as JSON; pydantic reads every other kind from text."""
     field = Settings.model_fields.get(key)
-    if key == "zones" and isinstance(value, tuple) and len(value) == 1:
+    if key in Settings.marked(Shapes) and isinstance(value, tuple) and len(value) == 1:
         (value,) = value  # the flag may repeat, or hold the whole table
     structured = field is not None and typing.get_origin(field.annotation) in (tuple, dict)
     if not (structured and isinstance(value, str) and value.startswith(("[", "{"))):

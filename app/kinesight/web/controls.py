@@ -5,7 +5,8 @@ from typing import Any
 import tomli_w
 
 from kinesight.pose.drawing import BONES, PALETTE, TRAIL, VISIBLE_SCORE
-from kinesight.settings import SECTIONS, Live, Settings
+from kinesight.settings import SECTIONS, Live, Settings, Shapes
+from kinesight.settings.shapes import as_text
 
 _SLIDER_REACH = 4
 """Times the default: a field's own limits are often too wide to slide through."""
@@ -55,8 +56,7 @@ def live_values(settings: Settings) -> dict[str, Any]:
 def live_toml(settings: Settings) -> str:
     """The live settings as they would stand in a settings file."""
     values = {name: value for name, value in live_values(settings).items() if value is not None}
-    zones = {
-        name: " ".join(f"{x:.10g},{y:.10g}" for x, y in corners)
-        for name, corners in values.pop("zones").items()
-    }
-    return tomli_w.dumps({**values, "zones": zones} if zones else values)
+    for key in Settings.marked(Shapes):
+        if shapes := values.pop(key):
+            values[key] = {name: as_text(corners) for name, corners in shapes.items()}
+    return tomli_w.dumps(values)

@@ -5,9 +5,9 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
 from kinesight.core.results import Person
+from kinesight.core.shapes import corners_px
 from kinesight.settings.zones import ZoneSettings
 from kinesight.stages.zones.drawing import draw_zones
-from kinesight.stages.zones.outlines import outline_px
 from kinesight.stages.zones.visits import Event, Sighting, Zone
 
 _ZONES = Table(
@@ -66,7 +66,7 @@ class ZoneStage(Stage):
             person.extras["zones"] = []
         states = {}
         for name, zone in self._zones.items():
-            outline = outline_px(settings.zones[name], packet.width, packet.height)
+            outline = corners_px(settings.zones[name], packet.width, packet.height)
             states[name] = zone.observe(outline, sightings, packet, events)
         packet.extras.update(zones=states, zone_events=events)
 

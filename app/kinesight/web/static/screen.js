@@ -101,7 +101,7 @@ export class Screen {
 
   #zones(result) {
     return Object.entries(this.zones).map(([name, corners]) => {
-      const inFractions = corners.flat().every((value) => Math.abs(value) <= 1);
+      const inFractions = corners.flat().every((value) => Math.abs(value) <= 2);
       const points = corners.map(inFractions ? this.#atFraction : this.#at);
       const count = result.zones?.[name]?.count ?? 0;
       const corner = points.reduce((a, b) => (a[0] + a[1] <= b[0] + b[1] ? a : b));
