@@ -17,6 +17,7 @@ from kinesight.events import read_events
 from kinesight.recording import RecordingOutput, SegmentOutput, layout
 from kinesight.recording.source import RecordingSource
 from kinesight_drivers.events import EVENT_DTYPE
+from kinesight_drivers.recordings import topics
 from tests.media import (
     KINESIGHT,
     Counting,
@@ -44,7 +45,7 @@ def replay(path, start_us=0):
 
 def stored(path):
     """Messages by topic, decoded as a viewer does: from nothing but the file's own schemas."""
-    topics = {}
+    found = {}
     with path.open("rb") as file:
         for schema, channel, message in make_reader(file, validate_crcs=True).iter_messages():
             if channel.message_encoding == "json":
@@ -52,8 +53,8 @@ def stored(path):
             else:
                 files = descriptor_pb2.FileDescriptorSet.FromString(schema.data).file
                 decoded = message_factory.GetMessages(files)[schema.name].FromString(message.data)
-            topics.setdefault(channel.topic, []).append((schema.name, message.log_time, decoded))
-    return topics
+            found.setdefault(channel.topic, []).append((schema.name, message.log_time, decoded))
+    return found
 
 
 def with_everything(index, start_us=None):
@@ -100,21 +101,21 @@ def test_everything_captured_comes_back_exactly(tmp_path):
 def test_a_viewer_finds_foxglove_schemas_and_no_secret(tmp_path):
     secrets = {"mqtt": "me:hush@hub", "mqtt_password": "hush", "view_token": "hush" * 3}
     packets = [with_everything(1), with_everything(2)]
-    topics = stored(record(tmp_path / "a.mcap", packets, sources=["rtsp://me:hush@a"], **secrets))
-    assert set(topics) == set(layout.TOPICS)
-    name, time_ns, image = topics[layout.CAMERA][1]
+    found = stored(record(tmp_path / "a.mcap", packets, sources=["rtsp://me:hush@a"], **secrets))
+    assert set(found) == set(layout.TOPICS)
+    name, time_ns, image = found[topics.CAMERA][1]
     assert (name, image.format, image.data[:2]) == ("foxglove.CompressedImage", "jpeg", b"\xff\xd8")
     assert time_ns == image.timestamp.nanos == 80_000_000
-    name, _, drawn = topics[layout.ANNOTATIONS][0]
+    name, _, drawn = found[topics.ANNOTATIONS][0]
     assert (name, drawn.texts[0].text) == ("foxglove.ImageAnnotations", "7")
     assert (20.5, 10.5) in [(point.x, point.y) for point in drawn.points[0].points]
-    name, _, cloud = topics[layout.EVENTS][0]
+    name, _, cloud = found[topics.EVENTS][0]
     assert (name, len(cloud.data)) == ("foxglove.PointCloud", 100 * cloud.point_stride)
-    name, _, depth = topics[layout.DEPTH][0]
+    name, _, depth = found[topics.DEPTH][0]
     assert (name, depth.encoding) == ("foxglove.RawImage", "16UC1")
     assert np.frombuffer(depth.data, "<u2")[:3].tolist() == [0, 0, 1500]
-    assert topics[layout.RESULTS][0][2] == json.loads(to_json(packets[0]))
-    ((_, _, settings),) = topics[layout.SETTINGS]
+    assert found[topics.RESULTS][0][2] == json.loads(to_json(packets[0]))
+    ((_, _, settings),) = found[topics.SETTINGS]
     assert settings["record_quality"] == 90 and "hush" not in json.dumps(settings)
 
 
@@ -123,7 +124,7 @@ def test_changed_settings_are_stored_when_they_change(tmp_path):
     for result in pipeline:
         if result.index == 3:
             pipeline.update(max_poses=2)
-    assert [s["max_poses"] for *_, s in stored(tmp_path / "a.mcap")[layout.SETTINGS]] == [9, 2]
+    assert [s["max_poses"] for *_, s in stored(tmp_path / "a.mcap")[topics.SETTINGS]] == [9, 2]
 
 
 def test_a_camera_is_stored_under_the_date_and_replayed_on_its_own_clock(tmp_path):
@@ -131,7 +132,7 @@ def test_a_camera_is_stored_under_the_date_and_replayed_on_its_own_clock(tmp_pat
     for each in packets:
         each.captured_ns = time.monotonic_ns()
     path = record(tmp_path / "a.mcap", packets)
-    assert abs(stored(path)[layout.PACKET][0][1] / 1e9 - time.time()) < 300
+    assert abs(stored(path)[topics.PACKET][0][1] / 1e9 - time.time()) < 300
     assert [(p.index, p.t_us) for p in replay(path, 40_000)] == [(251, 10.04e6), (254, 10.16e6)]
 
 
@@ -193,7 +194,7 @@ def test_privacy_stores_skeletons_only_and_they_replay(tmp_path, option):
     options = {"poses": False, "privacy": True, option: where[option]}
     made = list(Pipeline(Counting(20), stages=[find_everything], **options))
     (path,) = tmp_path.glob("*.mcap")
-    assert set(stored(path)) == {layout.ANNOTATIONS, layout.RESULTS, layout.SETTINGS, layout.PACKET}
+    assert set(stored(path)) == {topics.ANNOTATIONS, topics.RESULTS, topics.SETTINGS, topics.PACKET}
     assert list(map(to_json, Pipeline(path))) == list(map(to_json, made))
     *_, last = Pipeline(path, zones="all=0,0 1,0 1,1 0,1")
     assert last.frame is None and last.extras["zones"]["all"]["ids"] == [7]
@@ -238,7 +239,7 @@ def test_a_full_disk_leaves_a_recording_that_opens_and_can_go_on(tmp_path):
     output.write(packet(200))
     output.close()
     assert [result.index for result in replay(path)] == [*range(refused[0] + 1), 200]
-    assert len(stored(path)[layout.CAMERA]) == refused[0] + 2
+    assert len(stored(path)[topics.CAMERA]) == refused[0] + 2
 
 
 def test_any_cut_keeps_whole_packets_and_any_damage_is_named(tmp_path):

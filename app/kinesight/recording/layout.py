@@ -1,4 +1,4 @@
-"""What a recording holds: its version, its topics and their schemas."""
+"""The schema of each of a recording's topics."""
 
 from typing import Any
 
@@ -9,26 +9,14 @@ from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
 from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-FORMAT_VERSION = 1
-METADATA = "kinesight"
-
-CAMERA = "/camera/image"
-ANNOTATIONS = "/camera/annotations"
-EVENTS = "/events/points"
-EVENT_PICTURE = "/events/image"
-DEPTH = "/depth/image"
-PLANES = {name: f"/depth/{name}" for name in ("y_src", "u_src", "v_src", "disp_src")}
-RESULTS = "/results"
-SETTINGS = "/settings"
-PACKET = "/packet"
-"""What replay needs besides the data. It ends each packet, whose messages share one time."""
+from kinesight_drivers.recordings import topics
 
 RAW_TOPICS: dict[str, Any] = {
-    CAMERA: CompressedImage,
-    EVENTS: PointCloud,
-    EVENT_PICTURE: CompressedImage,
-    DEPTH: RawImage,
-    **dict.fromkeys(PLANES.values(), RawImage),
+    topics.CAMERA: CompressedImage,
+    topics.EVENTS: PointCloud,
+    topics.EVENT_PICTURE: CompressedImage,
+    topics.DEPTH: RawImage,
+    **dict.fromkeys(topics.PLANES.values(), RawImage),
 }
 """The topics that privacy forbids."""
 
@@ -47,7 +35,7 @@ def _array(items: dict[str, Any]) -> dict[str, Any]:
 _NUMBERS = _array({"type": "number"})
 _PERSON = _object(id="integer", score="number", box=_NUMBERS, detected="boolean")
 _JSON_SCHEMAS = {
-    RESULTS: _object(
+    topics.RESULTS: _object(
         frame="integer",
         t_us="integer",
         source="string",
@@ -55,10 +43,10 @@ _JSON_SCHEMAS = {
         height="integer",
         people=_array(_PERSON),
     ),
-    SETTINGS: _object(),
-    PACKET: _object(index="integer", first="boolean", still="boolean"),
+    topics.SETTINGS: _object(),
+    topics.PACKET: _object(index="integer", first="boolean", still="boolean"),
 }
-TOPICS = (*RAW_TOPICS, ANNOTATIONS, *_JSON_SCHEMAS)
+TOPICS = (*RAW_TOPICS, topics.ANNOTATIONS, *_JSON_SCHEMAS)
 
 
 def schema(topic: str) -> tuple[str, str, bytes]:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
+from kinesight.recording.declarations import read_fields
 from kinesight.recording.messages import read_packet
-from kinesight.recording.reader import RecordingReader
+from kinesight_drivers.recordings.reader import RecordingReader
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,8 @@ class RecordingSource(Source):
         self.name = path.name
         self.paths = [path]
         self._reader = reader = RecordingReader(path)
+        with reader.naming_damage():
+            self._fields = read_fields(reader.declared_fields)
         self.count = reader.count
         self.origin_us = reader.origin_us
         self.duration_us = reader.end_ns // 1000 - reader.clock_offset_us - self.origin_us
@@ -40,5 +43,5 @@ class RecordingSource(Source):
             for time_ns, messages in stored:
                 with reader.naming_damage():
                     packet = read_packet(messages, time_ns // 1000 - reader.clock_offset_us)
-                packet.fields = reader.fields
+                packet.fields = self._fields
                 yield packet

@@ -18,6 +18,8 @@ from kinesight.recording import layout, messages
 from kinesight.recording.annotations import annotations_message
 from kinesight.recording.declarations import write_fields
 from kinesight.settings import Secret, Settings
+from kinesight_drivers.recordings import topics
+from kinesight_drivers.recordings.points import events_message
 
 _FLUSH_US = 500_000
 CHUNK_BYTES = 4 << 20
@@ -129,9 +131,9 @@ class RecordingFile:
                 self._offset_us = max(self._offset_us, captured_ns // 1000 - packet.t_us)
             events_alone = packet.events is not None and packet.frame is None
             self._writer.add_metadata(
-                layout.METADATA,
+                topics.METADATA,
                 {
-                    "format": str(layout.FORMAT_VERSION),
+                    "format": str(topics.FORMAT_VERSION),
                     "release": version("kinesight"),
                     "clock_offset_us": str(self._offset_us),
                     "origin_us": str(packet.events_start_us if events_alone else packet.t_us),
@@ -154,35 +156,35 @@ class RecordingFile:
         parts = self._raw_messages(packet, now_us) if raw else {}
         for part in parts.values():
             part.timestamp.FromMicroseconds(now_us)
-        parts[layout.ANNOTATIONS] = annotations_message(packet, 1000 * now_us)
+        parts[topics.ANNOTATIONS] = annotations_message(packet, 1000 * now_us)
         encoded = {topic: part.SerializeToString() for topic, part in parts.items()}
-        encoded[layout.RESULTS] = to_json(packet)
+        encoded[topics.RESULTS] = to_json(packet)
         settings = packet.settings or self._settings
         if settings is not self._stored_settings:
             public = settings.model_dump(exclude={*Settings.marked(Secret)})
-            encoded[layout.SETTINGS] = json.dumps(public, default=str).encode()
+            encoded[topics.SETTINGS] = json.dumps(public, default=str).encode()
             self._stored_settings = settings
-        encoded[layout.PACKET] = messages.packet_message(packet, self._index(packet), raw=raw)
+        encoded[topics.PACKET] = messages.packet_message(packet, self._index(packet), raw=raw)
         return encoded
 
     def _raw_messages(self, packet: Packet, now_us: int) -> dict[str, Any]:
         kind, quality = self._settings.record_frames, self._settings.record_quality
         parts: dict[str, Any] = {}
         if packet.frame is not None and kind != "none":
-            parts[layout.CAMERA] = messages.picture_message(packet.frame.rgb, kind, quality)
+            parts[topics.CAMERA] = messages.picture_message(packet.frame.rgb, kind, quality)
         if packet.events is not None:
-            parts[layout.EVENTS] = messages.events_message(packet.events, packet.events_start_us)
+            parts[topics.EVENTS] = events_message(packet.events, packet.events_start_us)
         if packet.event_picture and now_us - self._pictured_us >= _EVENT_PICTURE_US:
             self._pictured_us = now_us
-            parts[layout.EVENT_PICTURE] = messages.picture_message(
+            parts[topics.EVENT_PICTURE] = messages.picture_message(
                 packet.event_picture(), "jpeg", quality
             )
         # The planes that come with a disparity map are a frame too.
         if packet.disparity is not None and kind != "none":
-            for name, topic in layout.PLANES.items():
+            for name, topic in topics.PLANES.items():
                 parts[topic] = messages.plane_message(getattr(packet.disparity, name))
         if packet.points_m is not None:
-            parts[layout.DEPTH] = messages.depth_message(packet.points_m)
+            parts[topics.DEPTH] = messages.depth_message(packet.points_m)
         return parts
 
 

@@ -19,9 +19,7 @@ from mcap.stream_reader import breakup_chunk
 from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError
 
-from kinesight.core.errors import describe
-from kinesight.recording import layout
-from kinesight.recording.declarations import read_fields
+from kinesight_drivers.recordings import topics
 
 MAX_CHUNK_BYTES = 1 << 30
 _RECORD = struct.Struct("<BQ")
@@ -78,7 +76,8 @@ class RecordingReader:
         with self.naming_damage():
             self.clock_offset_us = int(self._metadata["clock_offset_us"])
             self.origin_us = int(self._metadata["origin_us"])
-            self.fields = read_fields(self._metadata.get("fields", "[]"))
+            self.declared_fields = self._metadata.get("fields", "[]")
+            """The run's fields, as JSON."""
         self.end_ns = self._chunks[-1].end_ns
 
     @contextmanager
@@ -86,8 +85,8 @@ class RecordingReader:
         try:
             yield
         except _DAMAGE as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
-            raise ValueError(f"{self._path} is damaged: {cause}") from None
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise ValueError(f"{self._path} is damaged: {cause or type(error).__name__}") from None
 
     def packets(self, start_ns: int) -> Generator[tuple[int, dict[str, bytes]], None, None]:
         """The time and the messages, by topic, of each whole packet from `start_ns` on."""
@@ -110,19 +109,19 @@ class RecordingReader:
                             time_ns, parts = record.log_time, {}
                         topic = self._topics.get(record.channel_id, "")
                         parts[topic] = record.data
-                        if topic == layout.PACKET:
+                        if topic == topics.PACKET:
                             yield time_ns, parts
 
     def _check_format(self) -> None:
         if not self._chunks and not self.finished:
             raise EmptyRecordingError(self._path)
         version = self._metadata.get("format", "")
-        if version.isdecimal() and int(version) > layout.FORMAT_VERSION:
+        if version.isdecimal() and int(version) > topics.FORMAT_VERSION:
             raise ValueError(
                 f"{self._path} has recording format {version}, and this Kinesight reads up to "
-                f"{layout.FORMAT_VERSION}: upgrade it"
+                f"{topics.FORMAT_VERSION}: upgrade it"
             )
-        if not (version.isdecimal() and self._chunks and layout.PACKET in self._topics.values()):
+        if not (version.isdecimal() and self._chunks and topics.PACKET in self._topics.values()):
             raise ValueError(f"{self._path} is an MCAP file, but not a recording by Kinesight")
 
     def _read_summary(self, file: BinaryIO) -> None:
@@ -143,7 +142,7 @@ class RecordingReader:
         for record in (*summary.channels.values(), *reader.iter_metadata()):
             self._note(record)
         counts = summary.statistics.channel_message_counts
-        self.count = sum(n for id_, n in counts.items() if self._topics[id_] == layout.PACKET)
+        self.count = sum(n for id_, n in counts.items() if self._topics[id_] == topics.PACKET)
         self._chunks = [
             _ChunkPlace(index.chunk_start_offset, index.message_end_time)
             for index in summary.chunk_indexes
@@ -171,7 +170,7 @@ class RecordingReader:
     def _note(self, record: McapRecord) -> None:
         if isinstance(record, Channel):
             self._topics[record.id] = record.topic
-        elif isinstance(record, Metadata) and record.name == layout.METADATA:
+        elif isinstance(record, Metadata) and record.name == topics.METADATA:
             self._metadata = record.metadata
 
     def _read_chunk(self, file: BinaryIO, offset: int) -> list[McapRecord]:

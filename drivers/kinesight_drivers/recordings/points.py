@@ -1,0 +1,44 @@
+"""Events as a Foxglove point cloud, and back."""
+
+import numpy as np
+from foxglove_schemas_protobuf.PackedElementField_pb2 import PackedElementField
+from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
+
+from kinesight_drivers.events.layout import Allocator, Events, from_words, new_words
+
+_FIELD_TYPES = {
+    "|u1": PackedElementField.UINT8,
+    "<u2": PackedElementField.UINT16,
+    "<u4": PackedElementField.UINT32,
+    "<f8": PackedElementField.FLOAT64,
+}
+_FIELD_DTYPES = {kind: dtype for dtype, kind in _FIELD_TYPES.items()}
+
+
+def events_message(events: Events, start_us: int) -> PointCloud:
+    """One point an event, with `t` in microseconds after `start_us`."""
+    t_us = events["t"] - start_us
+    fits = not len(events) or (t_us.min() >= 0 and t_us.max() < 2**32)
+    types = {"x": "<u2", "y": "<u2", "t": "<u4" if fits else "<f8", "p": "|u1"}
+    points = np.empty(len(events), list(types.items()))
+    cloud = PointCloud(frame_id="events", point_stride=points.itemsize)
+    cloud.pose.orientation.w = 1
+    offset = 0
+    for name, dtype in types.items():
+        points[name] = t_us if name == "t" else events[name]
+        cloud.fields.add(name=name, offset=offset, type=_FIELD_TYPES[dtype])
+        offset += np.dtype(dtype).itemsize
+    cloud.data = points.tobytes()
+    return cloud
+
+
+def read_events_message(message: bytes, start_us: int, room: Allocator = new_words) -> Events:
+    cloud = PointCloud.FromString(message)
+    points = np.frombuffer(cloud.data, [(f.name, _FIELD_DTYPES[f.type]) for f in cloud.fields])
+    words = room(len(points))
+    words[:, 0] = 0
+    events = from_words(words)
+    for name in "xypt":
+        events[name] = points[name]
+    events["t"] += start_us
+    return events
