@@ -281,7 +281,7 @@ def test_other_files_are_refused_with_the_cause(tmp_path, monkeypatch):
     path.write_bytes(record(path, [packet()]).read_bytes()[:500])
     assert "before its first frame" in refusal(path)
     with monkeypatch.context() as later:
-        later.setattr(layout, "FORMAT_VERSION", 2)
+        later.setattr(topics, "FORMAT_VERSION", 2)
         record(path, [packet()])
     assert "format 2" in refusal(path)
 
