@@ -107,7 +107,7 @@ def test_visitors_who_are_gone_are_forgotten():
     stage = ZoneStage(Settings.of(zones=RIGHT))
     for index in range(2000):
         stage(Packet("a", index, 40_000 * index, 640, 480, people=[standing(index // 3, 500)]))
-    assert len(stage._zones["right"]._visits) < 12
+    assert len(stage._zones.states[0].visits) < 12
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=60))
@@ -152,3 +152,83 @@ def test_visits_end_with_the_lap_of_a_looped_file():
         stage(packets[-1])
     assert max(counts(packets)) == 1
     assert events(packets) == [("enter", 1), ("leave", 1), ("enter", 2), ("leave", 2), ("enter", 3)]
+
+
+HALVES = {"left": "0,0 .5,0 .5,1 0,1", "right": ".5,0 1,0 1,1 .5,1"}
+
+
+def totals(packets):
+    return [sum(zone["count"] for zone in packet.extras["zones"].values()) for packet in packets]
+
+
+@pytest.mark.parametrize("id_", [1, None])
+@given(st.lists(st.tuples(st.floats(-60, 60), st.integers(1, 30)), max_size=12))
+def test_neighbouring_zones_never_count_one_person_twice(id_, sways):
+    frames = [{id_: 200}] * 10 + [{id_: 319.5 + dx} for dx, length in sways for _ in range(length)]
+    packets = play(frames, zones=HALVES)
+    assert max(totals(packets)) == 1
+    assert all(len(packet.people[0].extras["zones"]) <= 1 for packet in packets)
+
+
+@pytest.mark.parametrize(
+    "left", ["0,0 .5,0 .5,1 0,1", "0,0 .505,0 .5,1 0,1", "0,0 .49,0 .49,1 0,1"]
+)
+def test_a_person_is_handed_from_zone_to_zone_in_one_frame(left):
+    packets = play([{1: x} for x in range(200, 440, 2)], zones=HALVES | {"left": left})
+    assert set(totals(packets)[7:]) == {1}
+    happened = [[(e["event"], e["zone"]) for e in p.extras["zone_events"]] for p in packets]
+    assert list(filter(None, happened)) == [
+        [("enter", "left")],
+        [("leave", "left"), ("enter", "right")],
+    ]
+
+
+def test_a_new_id_across_a_border_does_not_count_twice():
+    assert set(totals(play([{1: 310}] * 20 + [{2: 330}] * 40, zones=HALVES))[7:]) == {1}
+
+
+def test_zones_that_overlap_hold_a_person_together():
+    zones = {"all": "0,0 1,0 1,1 0,1", "mat": "498,398 503,398 503,403 498,403", **HALVES}
+    assert play([{1: 500}] * 10, zones=zones)[-1].people[0].extras == {
+        "zones": ["all", "mat", "right"]
+    }
+
+
+def test_a_still_on_a_border_is_in_one_zone():
+    still = Packet("a", 0, 0, 640, 480, still=True, people=[standing(None, 319.5)])
+    assert totals([zone_stage(zones=HALVES)(still)]) == [1]
+
+
+def test_each_frame_of_a_time_lapse_counts_by_itself():
+    packets = play([{2 * n: 400, 2 * n + 1: 600} for n in range(5)], rate_hz=1 / 15)
+    assert counts(packets)[1:] == [2] * 4
+
+
+def test_changes_of_the_settings_keep_totals_and_end_the_visits_of_a_removed_zone():
+    stage = zone_stage(zones=RIGHT)
+    changes = {
+        10: {"zone_dwell_s": 0.5},
+        20: {"zones": {"east": RIGHT["right"]}},
+        30: {"zones": {}},
+    }
+    packets = []
+    for index in range(32):
+        stage.settings = Settings.of(stage.settings, **changes.get(index, {}))
+        packets.append(
+            stage(Packet("a", index, 40_000 * index, 640, 480, people=[standing(1, 500)]))
+        )
+    assert events(packets[:31]) == [("enter", 1), ("dwell", 1), ("leave", 1)]
+    assert packets[29].extras["zones"] == {
+        "east": {"count": 1, "ids": [1], "dwell_s": 1.16, "entries": 1}
+    }
+    assert packets[30].extras["zone_events"][0]["zone"] == "east"
+    assert packets[31].extras == {}
+
+
+def test_a_zone_outside_the_picture_is_reported_once(caplog):
+    zones = {"far": "700,0 900,0 900,400", "around": "-9e5,-9e5 9e5,-9e5 0,9e5", **HALVES}
+    packets = play([{1: 500}] * 10, zones=zones | {"over": "0,0 1.02,0 1.02,1.01 0,1"})
+    assert caplog.messages == [
+        "the zone 'far' lies outside the 640x480 picture, so it counts nobody"
+    ]
+    assert packets[-1].people[0].extras["zones"] == ["around", "right", "over"]

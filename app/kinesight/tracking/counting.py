@@ -5,15 +5,15 @@ class SteadyCount:
     """A count that follows a rise that lasts `rise_s`, and a fall that lasts `fall_s`."""
 
     def __init__(self, rise_s: float, fall_s: float) -> None:
-        self._rise_us, self._fall_us = rise_s * 1e6, fall_s * 1e6
-        self._value = self._candidate = self._since_us = 0
+        self.rise_s, self.fall_s = rise_s, fall_s
+        self.value = self._candidate = self._since_us = 0
 
     def __call__(self, count: int, t_us: int) -> int:
-        if (count - self._value) * (self._candidate - self._value) <= 0:
+        if (count - self.value) * (self._candidate - self.value) <= 0:
             self._candidate, self._since_us = count, t_us
-        rising = count > self._value
+        rising = count > self.value
         # Of the counts seen since the change began, only the nearest has held throughout.
         self._candidate = (min if rising else max)(self._candidate, count)
-        if t_us - self._since_us >= (self._rise_us if rising else self._fall_us):
-            self._value = self._candidate
-        return self._value
+        if t_us - self._since_us >= 1e6 * (self.rise_s if rising else self.fall_s):
+            self.value = self._candidate
+        return self.value

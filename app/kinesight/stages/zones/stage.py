@@ -4,11 +4,11 @@ from kinesight.core.fields import EventList, Field, Reading, Table
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
-from kinesight.core.results import Person
-from kinesight.core.shapes import corners_px
 from kinesight.settings.zones import ZoneSettings
+from kinesight.stages.shape_tables import ShapeTable
+from kinesight.stages.sightings import sightings
 from kinesight.stages.zones.drawing import draw_zones
-from kinesight.stages.zones.visits import Event, Sighting, Zone
+from kinesight.stages.zones.visits import Census, Event, Zone
 
 _ZONES = Table(
     "zones",
@@ -34,48 +34,32 @@ _VISITS = EventList(
 
 
 class ZoneStage(Stage):
-    """The polygons may change during a run. A zone that keeps its name keeps its visitors."""
-
     name = "zones"
     fields = (_ZONES, _VISITS, Field("zones", "person", safe=True))
 
     def __init__(self, settings: ZoneSettings) -> None:
         self._settings = settings
-        self._zones: dict[str, Zone] = {}
+        self._zones = ShapeTable("zone", Zone)
         self._events: list[Event] = []
+        self._t_us: int | None = None
 
     def reset(self, reason: Reset) -> None:
         if reason.restarts:
-            self._zones, self._events = {}, []
-        for zone in self._zones.values():
+            self._zones.clear()
+            self._events, self._t_us = [], None
+        for zone in self._zones.states:
             zone.end_visits(self._events)
 
     def wants(self, packet: Packet) -> bool:
-        return bool(self._zones or (packet.settings or self._settings).zones)
+        return bool(self._zones.states or (packet.settings or self._settings).zones)
 
     def __call__(self, packet: Packet) -> None:
         settings = packet.settings or self._settings
-        self._zones = {
-            name: self._zones.get(name) or Zone(name, settings) for name in settings.zones
-        }
         events, self._events = self._events, []
-        if not self._zones:
-            return
-        sightings = [self._sight(person, packet) for person in packet.people]
-        for person in packet.people:
-            person.extras["zones"] = []
-        states = {}
-        for name, zone in self._zones.items():
-            outline = corners_px(settings.zones[name], packet.width, packet.height)
-            states[name] = zone.observe(outline, sightings, packet, events)
+        for removed in self._zones.follow(settings.zones, packet):
+            removed.end_visits(events)
+        interval_s = 0 if self._t_us is None else (packet.t_us - self._t_us) / 1e6
+        self._t_us = packet.t_us if settings.zones else None
+        census = Census(self._zones.states, packet, settings, interval_s, events)
+        states = census.take(sightings(packet, settings.zone_anchor))
         packet.extras.update(zones=states, zone_events=events)
-
-    def _sight(self, person: Person, packet: Packet) -> Sighting:
-        x, y, width, height = person.box.tolist()
-        drop = 1.0 if self._settings.zone_anchor == "feet" else 0.5
-        # Feet below the picture count as on its last row, which is as far as a zone can be drawn.
-        return Sighting(
-            person,
-            min(max(x + width / 2, 0), packet.width - 1),
-            min(max(y + height * drop, 0), packet.height - 1),
-        )

@@ -1,38 +1,29 @@
-"""The visits to one zone: when people enter, stay and leave.
+"""Visits to zones: when people enter, stay and leave.
 
 An edge cannot flicker, for two reasons: a change must last before it counts, and someone who is in
-must get clear of the edge by a share of their own height to be out.
+must get clear of the edge by a share of their own height to be out. Between zones that do not
+overlap, a person leaves the one in the very frame in which they enter the other.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import cv2
-import numpy as np
 
 from kinesight.core.packet import Packet
-from kinesight.core.results import Person
+from kinesight.core.shapes import overlap
 from kinesight.settings.zones import ZoneSettings
+from kinesight.stages.shape_tables import Placed
+from kinesight.stages.sightings import EDGE_MARGIN, Sighting
 from kinesight.tracking.counting import SteadyCount
-from kinesight_drivers.arrays import Floats
 
-_MARGIN = 0.08
-"""Of a person's height: about how far the ankles of someone who stands still seem to wander."""
 _SAME_PLACE = 0.5
 """Of a person's height: a new identity this near a lost one has taken its place."""
+_TIME_LAPSE_S = 2.0
+"""Frames this far apart cannot confirm each other, so each counts by itself."""
 
 Event = dict[str, Any]
-
-
-@dataclass(slots=True)
-class Sighting:
-    person: Person
-    x: float
-    y: float
-
-    @property
-    def height_px(self) -> float:
-        return float(self.person.box[3])
 
 
 @dataclass(slots=True)
@@ -44,86 +35,152 @@ class _Visit:
     entered: bool = False
     dwelling: bool = False
 
+    @property
+    def stay_s(self) -> float:
+        return (self.inside_us - self.since_us) / 1e6
 
-class Zone:
-    def __init__(self, name: str, settings: ZoneSettings) -> None:
-        self._name = name
-        self._settings = settings
-        self._visits: dict[int, _Visit] = {}
-        self._untracked = SteadyCount(settings.zone_enter_s, settings.zone_leave_s)
-        self._entries = 0
 
-    def observe(
-        self, outline: Floats, sightings: list[Sighting], packet: Packet, events: list[Event]
-    ) -> dict[str, Any]:
-        """Take one frame's people; append what happened to `events`, and return the state."""
-        untracked = 0
-        for seen in sightings:
-            id_ = seen.person.id
-            visit = None if id_ is None else self._visits.get(id_)
-            margin_px = _MARGIN * seen.height_px if visit and visit.entered else 0.0
-            inside = cv2.pointPolygonTest(outline, (seen.x, seen.y), True) >= -margin_px
-            if id_ is None:
-                if inside:
-                    untracked += 1
-                    seen.person.extras["zones"].append(self._name)
-            elif inside:
-                visit = self._visits.setdefault(id_, _Visit(packet.t_us, packet.t_us, seen))
-                visit.inside_us, visit.last = packet.t_us, seen
-            elif visit and not visit.entered:
-                del self._visits[id_]
-        self._advance({seen.person.id for seen in sightings}, packet.t_us, events)
+class Zone(Placed):
+    def __init__(self) -> None:
+        self.visits: dict[int, _Visit] = {}
+        self.entries = 0
+        self.untracked = SteadyCount(0, 0)
 
-        members = {id_: visit for id_, visit in self._visits.items() if visit.entered}
-        for seen in sightings:
-            if seen.person.id in members:
-                seen.person.extras["zones"].append(self._name)
-        if not packet.still:
-            untracked = self._untracked(untracked, packet.t_us)
-        earliest_us = min((visit.since_us for visit in members.values()), default=packet.t_us)
-        return {
-            "count": len(members) + untracked,
-            "ids": sorted(members),
-            "dwell_s": round((packet.t_us - earliest_us) / 1e6, 3),
-            "entries": self._entries,
-        }
+    def holds(self, seen: Sighting, margin_px: float = 0) -> bool:
+        return cv2.pointPolygonTest(self.corners_px, (seen.x, seen.y), margin_px > 0) >= -margin_px
+
+    def members(self) -> dict[int, _Visit]:
+        return {id_: visit for id_, visit in self.visits.items() if visit.entered}
+
+    def event(self, kind: str, id_: int) -> Event:
+        dwell_s = round(self.visits[id_].stay_s, 3)
+        return {"zone": self.name, "event": kind, "id": id_, "dwell_s": dwell_s}
+
+    def end_visit(self, id_: int, events: list[Event]) -> None:
+        if self.visits[id_].entered:
+            events.append(self.event("leave", id_))
+        del self.visits[id_]
 
     def end_visits(self, events: list[Event]) -> None:
         """Everyone leaves at once."""
-        for visitor in list(self._visits):
-            self._end(visitor, events)
+        for id_ in list(self.visits):
+            self.end_visit(id_, events)
+        self.untracked = SteadyCount(0, 0)
 
-    def _advance(self, visible: set[int | None], t_us: int, events: list[Event]) -> None:
-        settings = self._settings
-        for id_, visit in list(self._visits.items()):
-            if id_ not in self._visits:
+
+@dataclass(slots=True)
+class Census:
+    """One frame's count of all zones together."""
+
+    zones: list[Zone]
+    packet: Packet
+    settings: ZoneSettings
+    interval_s: float
+    """Since the frame before."""
+    events: list[Event]
+    """Takes what happens."""
+
+    def take(self, sightings: list[Sighting]) -> dict[str, dict[str, Any]]:
+        """Move the visits on, name each sighting's zones, and return each zone's state."""
+        tracked = {seen.id: seen for seen in sightings if seen.id is not None}
+        for zone in self.zones:
+            self._locate(zone, tracked)
+        for zone in self.zones:
+            self._advance(zone, tracked)
+        untracked = self._count_untracked([seen for seen in sightings if seen.id is None])
+        members = {zone: zone.members() for zone in self.zones}
+        for id_, seen in tracked.items():
+            seen.extras["zones"] = [zone.name for zone in self.zones if id_ in members[zone]]
+        return {zone.name: self._state(zone, members[zone], untracked[zone]) for zone in self.zones}
+
+    def _locate(self, zone: Zone, tracked: dict[int, Sighting]) -> None:
+        t_us = self.packet.t_us
+        for id_, seen in tracked.items():
+            visit = zone.visits.get(id_)
+            if zone.holds(seen, EDGE_MARGIN * seen.height_px if visit and visit.entered else 0):
+                visit = zone.visits.setdefault(id_, _Visit(t_us, t_us, seen))
+                visit.inside_us = t_us
+            elif visit and not visit.entered:
+                del zone.visits[id_]
+            if visit:
+                visit.last = seen
+        for id_, visit in list(zone.visits.items()):
+            if t_us - visit.inside_us > self.settings.zone_leave_s * 1e6:
+                zone.end_visit(id_, self.events)
+
+    def _advance(self, zone: Zone, tracked: dict[int, Sighting]) -> None:
+        enter_s = self.settings.zone_enter_s
+        time_lapse = self.interval_s >= max(enter_s, _TIME_LAPSE_S)
+        for id_, visit in list(zone.visits.items()):
+            if id_ not in tracked:
                 continue
-            if t_us - visit.inside_us > settings.zone_leave_s * 1e6:
-                self._end(id_, events)
-                continue
-            stay_s = (visit.inside_us - visit.since_us) / 1e6
-            if not visit.entered and stay_s >= settings.zone_enter_s:
-                self._end_replaced(visit.last, visible, events)
-                visit.entered = True
-                self._entries += 1
-                events.append(self._event("enter", id_, visit))
-            if visit.entered and not visit.dwelling and stay_s >= settings.zone_dwell_s:
+            if not visit.entered and (time_lapse or visit.stay_s >= enter_s):
+                self._enter(zone, id_, tracked)
+            if visit.entered and not visit.dwelling and visit.stay_s >= self.settings.zone_dwell_s:
                 visit.dwelling = True
-                events.append(self._event("dwell", id_, visit))
+                self.events.append(zone.event("dwell", id_))
 
-    def _end_replaced(self, new: Sighting, visible: set[int | None], events: list[Event]) -> None:
-        """One person whom the tracker renamed must not count as two."""
-        for id_, visit in self._visits.items():
-            apart_px = np.hypot(visit.last.x - new.x, visit.last.y - new.y)
-            if visit.entered and id_ not in visible and apart_px < _SAME_PLACE * new.height_px:
-                self._end(id_, events)
+    def _enter(self, zone: Zone, id_: int, tracked: dict[int, Sighting]) -> None:
+        visit, t_us = zone.visits[id_], self.packet.t_us
+        rivals = [each for each in self.zones if id_ in each.members() and self._apart(zone, each)]
+        if rivals:
+            # The visit begins only once the person has got clear of the zone that they were in.
+            held_us = max(rival.visits[id_].inside_us for rival in rivals)
+            visit.since_us = max(visit.since_us, held_us)
+            if held_us == t_us or visit.stay_s < self.settings.zone_enter_s:
                 return
+        for rival in rivals:
+            rival.end_visit(id_, self.events)
+        self._end_replaced(zone, tracked[id_], tracked)
+        visit.entered = True
+        zone.entries += 1
+        self.events.append(zone.event("enter", id_))
 
-    def _end(self, id_: int, events: list[Event]) -> None:
-        visit = self._visits.pop(id_)
-        if visit.entered:
-            events.append(self._event("leave", id_, visit))
+    def _end_replaced(self, zone: Zone, new: Sighting, tracked: dict[int, Sighting]) -> None:
+        """One person whom the tracker renamed must not count as two."""
+        lost = [
+            (math.hypot(visit.last.x - new.x, visit.last.y - new.y), id_, each)
+            for each in self.zones
+            for id_, visit in each.members().items()
+            if id_ not in tracked and (each is zone or self._apart(zone, each))
+        ]
+        apart_px, replaced, _ = min(lost, key=lambda one: one[0], default=(math.inf, 0, zone))
+        for _, id_, each in lost:
+            if id_ == replaced and apart_px < _SAME_PLACE * new.height_px:
+                each.end_visit(id_, self.events)
 
-    def _event(self, kind: str, id_: int, visit: _Visit) -> Event:
-        dwell_s = round((visit.inside_us - visit.since_us) / 1e6, 3)
-        return {"zone": self._name, "event": kind, "id": id_, "dwell_s": dwell_s}
+    def _count_untracked(self, sightings: list[Sighting]) -> dict[Zone, int]:
+        counts = dict.fromkeys(self.zones, 0)
+        for seen in sightings:
+            inside: list[Zone] = []
+            for zone in self.zones:
+                if zone.holds(seen) and not any(self._apart(zone, each) for each in inside):
+                    inside.append(zone)
+                    counts[zone] += 1
+            seen.extras["zones"] = [zone.name for zone in inside]
+        return counts if self.packet.still else self._steadied(counts)
+
+    def _steadied(self, counts: dict[Zone, int]) -> dict[Zone, int]:
+        """Whoever is newly counted in one zone has come from any that still waits for them."""
+        for zone, count in counts.items():
+            steady, before = zone.untracked, zone.untracked.value
+            steady.rise_s, steady.fall_s = self.settings.zone_enter_s, self.settings.zone_leave_s
+            if (arrived := steady(count, self.packet.t_us) - before) > 0:
+                for other in self.zones:
+                    if other.untracked.value > counts[other] and self._apart(zone, other):
+                        other.untracked.value = max(counts[other], other.untracked.value - arrived)
+        return {zone: zone.untracked.value for zone in self.zones}
+
+    def _apart(self, one: Zone, other: Zone) -> bool:
+        size = self.packet.width, self.packet.height
+        return one is not other and not overlap(one.shape, other.shape, *size)
+
+    def _state(self, zone: Zone, members: dict[int, _Visit], untracked: int) -> dict[str, Any]:
+        t_us = self.packet.t_us
+        earliest_us = min((visit.since_us for visit in members.values()), default=t_us)
+        return {
+            "count": len(members) + untracked,
+            "ids": sorted(members),
+            "dwell_s": round((t_us - earliest_us) / 1e6, 3),
+            "entries": zone.entries,
+        }
