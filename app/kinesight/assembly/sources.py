@@ -63,7 +63,7 @@ def _as_source(given: object, settings: Settings) -> Source:
         raise TypeError(f"a source is a name, an iterable of arrays or a Source, not {given!r}")
     from kinesight.sources.arrays import ArraySource
 
-    return ArraySource(given, settings.fps)
+    return ArraySource(given, settings.fps, settings.camera_rotation)
 
 
 def _open_named(names: Sequence[str], settings: Settings, stats: Stats) -> list[Source]:
@@ -102,7 +102,7 @@ class _Unreadable(Source):
 def _open_files(paths: Sequence[Path], settings: Settings) -> Iterator[Source]:
     for kind, group in groupby(paths, _kind):
         if kind == "image":
-            yield ImageSource(list(group), settings.fps)
+            yield ImageSource(list(group), settings.fps, settings.camera_rotation)
         elif kind == "depth":
             from kinesight.sources.disparity import DisparitySource
 
@@ -126,7 +126,7 @@ def _open_file(path: Path, settings: Settings) -> Source:
         from kinesight.recording.source import RecordingSource
 
         return RecordingSource(path)
-    return VideoSource(path, settings.threads)
+    return VideoSource(path, settings.threads, settings.camera_rotation)
 
 
 def _likely_sensor(settings: Settings) -> tuple[int, int] | None:

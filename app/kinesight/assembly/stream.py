@@ -40,7 +40,7 @@ class Stream:
         if given := [key for key in _FOR_SOURCES if getattr(settings, key)]:
             raise SettingsError(f"{', '.join(given)}: not for a Stream, which is given its frames")
         self.stats = stats = Stats()
-        self._frames = frames = HandedFrames()
+        self._frames = frames = HandedFrames(settings.camera_rotation)
         outputs = [*file_outputs(settings, [frames]), *outputs]
         parts = assemble(settings, stats, OWN_LOOP, [frames], stages, detector, outputs)
         self._runner = Runner(parts, OWN_LOOP, settings, stats, Playback(stats))

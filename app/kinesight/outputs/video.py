@@ -5,7 +5,7 @@ from pathlib import Path
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
 from kinesight.outputs.drawing import draw
-from kinesight_drivers.frames.writer import VideoWriter
+from kinesight_drivers.frames.writer import FRAGMENT_S, VideoWriter
 
 
 class VideoOutput(Output):
@@ -20,7 +20,7 @@ class VideoOutput(Output):
     ) -> None:
         self.name = str(path)
         self._speed = speed
-        self._writer = VideoWriter(path, fragmented=live)
+        self._writer = VideoWriter(path, fragmented=live, fragment_s=FRAGMENT_S / max(speed, 1))
         self._last_us: int | None = None
         self._step_us = 1_000_000
         self._clock_us = 0

@@ -22,7 +22,8 @@ class LiveSettings(Section):
         ge=0,
         le=270,
         multiple_of=90,
-        description="Turn a frame camera's picture clockwise by 0, 90, 180 or 270 degrees.",
+        description="Turn the picture of a camera, video or image clockwise by 0, 90, 180 or 270 "
+        "degrees. A recording already holds turned frames.",
     )
     camera_timeout_s: float = Field(
         2, ge=0.1, le=20, description="Reopen a camera that has been silent for this many seconds."

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.reset import Reset
-from kinesight_drivers.frames.frame import ArrayFrame
+from kinesight_drivers.frames.frame import ArrayFrame, turned
 
 DEFAULT_RATE_HZ = 30
 
 
-def _packet(name: str, index: int, t_us: int, pixels: ArrayLike) -> Packet:
+def _packet(name: str, index: int, t_us: int, pixels: ArrayLike, rotation: int) -> Packet:
     # A copy, since the outputs read it later and a capture loop may fill the same array again.
-    frame = ArrayFrame(np.array(pixels, order="C"))
+    frame = turned(ArrayFrame(np.array(pixels, order="C")), rotation)
     return Packet(name, index, t_us, frame.width, frame.height, frame)
 
 
@@ -25,7 +25,8 @@ class ArraySource(Source):
 
     name = "arrays"
 
-    def __init__(self, pictures: Iterable[ArrayLike], fps: float | None) -> None:
+    def __init__(self, pictures: Iterable[ArrayLike], fps: float | None, rotation: int = 0) -> None:
+        self._rotation = rotation
         shape: tuple[int, ...] = pictures.shape if isinstance(pictures, np.ndarray) else ()
         self._is_still = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
         self._pictures = [np.asarray(pictures)] if self._is_still else pictures
@@ -41,7 +42,7 @@ class ArraySource(Source):
         for index, pixels in enumerate(self._pictures, self._taken if self.count is None else 0):
             self._taken = index + 1
             if (t_us := round(index * self._step_us)) >= start_us:
-                packet = _packet(self.name, index, t_us, pixels)
+                packet = _packet(self.name, index, t_us, pixels, self._rotation)
                 packet.still = self._is_still
                 yield packet
 
@@ -51,7 +52,8 @@ class HandedFrames(Source):
 
     name = "stream"
 
-    def __init__(self) -> None:
+    def __init__(self, rotation: int = 0) -> None:
+        self._rotation = rotation
         self.handed = 0
         self._packet: Packet | None = None
         self._last_us: int | None = None
@@ -64,7 +66,7 @@ class HandedFrames(Source):
             raise ValueError(
                 f"time went back from {self._last_us} to {t_us} us: call reset() before a new video"
             )
-        self._packet = packet = _packet(self.name, self.handed, int(t_us), pixels)
+        self._packet = packet = _packet(self.name, self.handed, int(t_us), pixels, self._rotation)
         packet.reset, self._reset = self._reset, None
         self.handed += 1
         self._last_us = packet.t_us

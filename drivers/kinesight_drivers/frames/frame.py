@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Pixels: TypeAlias = NDArray[np.uint8]
 
 MAX_SIDE_PX = 16_384
+_CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 class Frame:
@@ -68,6 +69,33 @@ class ArrayFrame(Frame):
 
     def _make_rgb(self) -> Pixels:
         return cast(Pixels, cv2.cvtColor(self.gray, cv2.COLOR_GRAY2RGB))
+
+
+def turned(frame: Frame, degrees: int) -> Frame:
+    """The frame turned clockwise by 0, 90, 180 or 270 degrees."""
+    return _TurnedFrame(frame, degrees) if degrees else frame
+
+
+class _TurnedFrame(Frame):
+    def __init__(self, original: Frame, degrees: int) -> None:
+        self._original, self._degrees = original, degrees
+        super().__init__(*self._swapped(original.width, original.height))
+        self.pixel_aspect = 1 / original.pixel_aspect if degrees % 180 else original.pixel_aspect
+
+    def resized(self, width: int, height: int) -> Pixels:
+        return self._turn(self._original.resized(*self._swapped(width, height)))
+
+    def _make_rgb(self) -> Pixels:
+        return self._turn(self._original.rgb)
+
+    def _make_gray(self) -> Pixels:
+        return self._turn(self._original.gray)
+
+    def _swapped(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if self._degrees % 180 else (width, height)
+
+    def _turn(self, pixels: Pixels) -> Pixels:
+        return cast(Pixels, cv2.rotate(pixels, _CLOCKWISE[self._degrees]))
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:

@@ -4,9 +4,6 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
-from typing import cast
-
-import cv2
 
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
@@ -18,9 +15,7 @@ from kinesight.sources.live.mailbox import Mailbox
 from kinesight.sources.live.reopening import Item, reopening
 from kinesight.sources.live.specs import CameraSpec, parse_camera
 from kinesight_drivers.camera import Request
-from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
-
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+from kinesight_drivers.frames.frame import turned
 
 
 def open_cameras(specs: Sequence[str], settings: Settings, stats: Stats) -> Source:
@@ -74,7 +69,7 @@ class _Cameras(LiveSource):
                 if lost_frames:
                     self._stats.dropped("camera", lost_frames)
                 index += 1 + lost_frames
-                frame = _turned(frame, self._settings.camera_rotation)
+                frame = turned(frame, self._settings.camera_rotation)
                 t_us = max(captured_ns // 1000 - self._origin_us, t_us + 1)
                 size = frame.width, frame.height
                 mailbox.put(Packet(self.name, index, t_us, *size, frame, captured_ns=captured_ns))
@@ -97,7 +92,3 @@ class _Cameras(LiveSource):
                 captured_ns = 1000 * (self._origin_us + t_us)
                 mailbox.put(Packet(self.name, index, t_us, *size, captured_ns=captured_ns))
                 index, window_end_us = index + 1, t_us + self._window_us
-
-
-def _turned(frame: Frame, degrees: int) -> Frame:
-    return ArrayFrame(cast(Pixels, cv2.rotate(frame.rgb, _TURNS[degrees]))) if degrees else frame
