@@ -202,6 +202,7 @@ def test_a_still_on_a_border_is_in_one_zone():
 def test_each_frame_of_a_time_lapse_counts_by_itself():
     packets = play([{2 * n: 400, 2 * n + 1: 600} for n in range(5)], rate_hz=1 / 15)
     assert counts(packets)[1:] == [2] * 4
+    assert counts(play([{}, {None: 500}, {}], rate_hz=1 / 15)) == [0, 1, 0]
 
 
 def test_changes_of_the_settings_keep_totals_and_end_the_visits_of_a_removed_zone():

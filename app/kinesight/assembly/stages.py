@@ -11,6 +11,7 @@ from kinesight.stages.events import EventStage
 from kinesight.stages.features import FeatureStage
 from kinesight.stages.gate import GateStage
 from kinesight.stages.labels import LabelStage
+from kinesight.stages.lines import LineStage
 from kinesight.stages.mirror import MirrorStage
 from kinesight.stages.people import PeopleStage
 from kinesight.stages.zones import ZoneStage
@@ -28,6 +29,7 @@ def late_stages(settings: Settings, stats: Stats) -> list[Stage]:
         PeopleStage(settings, stats),
         DepthStage(),
         ZoneStage(settings),
+        LineStage(settings),
         LabelStage(settings),
     ]
 

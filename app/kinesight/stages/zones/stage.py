@@ -5,9 +5,9 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
 from kinesight.settings.zones import ZoneSettings
+from kinesight.stages.shape_drawing import draw_zones
 from kinesight.stages.shape_tables import ShapeTable
 from kinesight.stages.sightings import sightings
-from kinesight.stages.zones.drawing import draw_zones
 from kinesight.stages.zones.visits import Census, Event, Zone
 
 _ZONES = Table(

@@ -16,12 +16,10 @@ from kinesight.core.shapes import overlap
 from kinesight.settings.zones import ZoneSettings
 from kinesight.stages.shape_tables import Placed
 from kinesight.stages.sightings import EDGE_MARGIN, Sighting
-from kinesight.tracking.counting import SteadyCount
+from kinesight.tracking.counting import TIME_LAPSE_S, SteadyCount
 
 _SAME_PLACE = 0.5
 """Of a person's height: a new identity this near a lost one has taken its place."""
-_TIME_LAPSE_S = 2.0
-"""Frames this far apart cannot confirm each other, so each counts by itself."""
 
 Event = dict[str, Any]
 
@@ -110,7 +108,7 @@ class Census:
 
     def _advance(self, zone: Zone, tracked: dict[int, Sighting]) -> None:
         enter_s = self.settings.zone_enter_s
-        time_lapse = self.interval_s >= max(enter_s, _TIME_LAPSE_S)
+        time_lapse = self.interval_s >= max(enter_s, TIME_LAPSE_S)
         for id_, visit in list(zone.visits.items()):
             if id_ not in tracked:
                 continue
