@@ -6,6 +6,7 @@ READERS = {
     ".aedat4": ("aedat4", "Aedat4File"),
     ".h5": ("hdf5", "Hdf5File"),
     ".hdf5": ("hdf5", "Hdf5File"),
+    ".mcap": ("recording", "RecordedEvents"),
     ".npy": ("npy", "NpyFile"),
     ".bin": ("nmnist", "BinFile"),
     ".csv": ("text", "TextFile"),
@@ -13,5 +14,6 @@ READERS = {
     ".txt": ("text", "TextFile"),
 }
 EVENT_SUFFIXES = frozenset(READERS)
+WRITTEN_SUFFIXES = (".dat", ".npy", ".h5", ".hdf5", ".csv")
 TEXT_SUFFIXES = frozenset(suffix for suffix, (module, _) in READERS.items() if module == "text")
 """In a folder with other inputs, these files are more often notes or labels than events."""

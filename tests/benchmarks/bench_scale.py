@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 import urllib.request
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from kinesight import Pipeline
 from kinesight.events import read_events
-from kinesight_drivers.events.writers import WRITERS
+from kinesight_drivers.events.writers import open_writer
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_models import fetch
 from tests.benchmarks.harness import table, whole_command
@@ -132,7 +133,9 @@ def scale_events():
             "`run --features`": ["run", path, "--features", "--out", folder / "a.jsonl"],
         }
         for count in (1_000, 1_000, 1_000_000, 10_000_000, 100_000_000):
-            WRITERS[".dat"](path, laps(count), (640, 480))
+            with closing(open_writer(path, (640, 480))) as writer:
+                for events in laps(count):
+                    writer.write(events)
             cells = {
                 job: "{:.2f} s, {} MB".format(*whole_command(*words)) for job, words in jobs.items()
             }

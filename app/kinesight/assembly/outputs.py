@@ -13,7 +13,8 @@ from kinesight.settings.output import refuse_if_private
 
 _TEXT = (".jsonl", ".csv", ".mot")
 _PICTURES = (".jpg", ".jpeg", ".png")
-_SUFFIXES = (*_TEXT, ".json", ".mp4", *_PICTURES, ".ply", ".mcap")
+_EVENTS = (".dat", ".npy", ".h5", ".hdf5", ".events.csv")
+_SUFFIXES = (*_TEXT, ".json", ".mp4", *_PICTURES, ".ply", ".mcap", *_EVENTS)
 
 
 def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
@@ -58,7 +59,7 @@ def _service_outputs(run: Run) -> Iterator[Output]:
 def _file_output(
     path: Path, settings: Settings, sources: Sequence[Source], inputs: Sequence[Path]
 ) -> Output:
-    suffix = path.suffix.lower()
+    suffix = ".events.csv" if path.name.lower().endswith(".events.csv") else path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise SettingsError(f"cannot write {path}: end its name in {', '.join(_SUFFIXES)}")
     check_output(path, inputs)
@@ -89,6 +90,13 @@ def _file_output(
 
         single = live or [source.count for source in sources] == [1]
         return PictureOutput(path, numbered=not single, inputs=inputs)
+    if suffix in _EVENTS:
+        from kinesight.outputs.events import EventOutput
+
+        refuse_if_private(settings, f"{path} would hold events")
+        if len(sources) > 1:
+            raise SettingsError(f"{path} can hold the events of one source only")
+        return EventOutput(path)
     if suffix == ".ply":
         from kinesight.outputs.ply import PlyOutput
 

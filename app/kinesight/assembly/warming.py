@@ -14,13 +14,15 @@ from kinesight.runtime.chain import Chain
 from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.settings import Settings
 from kinesight_drivers.event_suffixes import EVENT_SUFFIXES
+from kinesight_drivers.events.contents import holds_events
 from kinesight_drivers.frames.frame import ArrayFrame, resize
 
 
 def warm_up(settings: Settings, detector: Detector | None) -> None:
     """Send a few frames of drifting noise through throwaway stages."""
     has_events = settings.simulate_events or any(
-        name.lower().startswith("genx320") or Path(name).suffix.lower() in EVENT_SUFFIXES
+        name.lower().startswith("genx320")
+        or (Path(name).suffix.lower() in EVENT_SUFFIXES and holds_events(Path(name)))
         for name in settings.sources
     )
     if settings.classify or settings.segment:

@@ -73,6 +73,10 @@ class Job(ABC):
             raise SettingsError(f"the formats of {self.name} are {', '.join(self.known_formats)}")
         self.formats = sorted(chosen)
 
+    def can_use(self, path: Path) -> bool:
+        """Whether a file with one of `suffixes` holds what the job works on."""
+        return True
+
     def fingerprint(self) -> str:
         """A digest of all that decides the outputs. Models and plugins count by their content."""
         described = json.dumps(self._description(), sort_keys=True)
@@ -145,6 +149,11 @@ class TensorJob(Job):
         super().__init__(settings, **options)
         refuse_if_private(self.settings, "tensors would hold events")
 
+    def can_use(self, path: Path) -> bool:
+        from kinesight_drivers.events.contents import holds_events
+
+        return holds_events(path)
+
     @contextmanager
     def start(self, threads: int) -> Iterator[Processor]:
         from kinesight.events import write_tensors
@@ -184,10 +193,19 @@ class ClipJob(Job):
             raise SettingsError("privacy lets only skeletons out: choose the kind poses")
         self.suffixes = {
             None: VIDEO_SUFFIXES | EVENT_SUFFIXES,
-            "video": VIDEO_SUFFIXES,
+            "video": VIDEO_SUFFIXES | {".mcap"},
             "events": EVENT_SUFFIXES,
             "poses": VIDEO_SUFFIXES | {".mcap"},
         }[plan.kind]
+
+    def can_use(self, path: Path) -> bool:
+        from kinesight_drivers.events.contents import holds_events, holds_frames
+
+        if self.plan.kind is None and path.suffix.lower() == ".mcap":
+            return holds_frames(path) or holds_events(path)
+        if self.plan.kind == "video":
+            return holds_frames(path)
+        return self.plan.kind == "poses" or holds_events(path)
 
     @contextmanager
     def start(self, threads: int) -> Iterator[Processor]:

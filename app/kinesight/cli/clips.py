@@ -16,6 +16,7 @@ from kinesight.core.files import check_output, readable_name
 from kinesight.settings import SettingsError
 from kinesight_drivers.event_suffixes import EVENT_SUFFIXES
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from kinesight_drivers.recordings.names import is_segment_folder
 
 _LABEL = r"\.(frames|events|person\d+(-part\d+)?)-\d+"
 
@@ -31,24 +32,25 @@ _LABEL = r"\.(frames|events|person\d+(-part\d+)?)-\d+"
 )
 @clip_options
 def command(source: Path, out: Path, job: ClipJob) -> None:
-    """Cut clips from SOURCE: a video, an event file, or a folder tree of them.
+    """Cut clips from SOURCE: a video, an event file, a recording, or a folder tree of them.
 
     The outputs mirror a tree, so class folders give what `kinesight train` reads.
     """
     ending = "" if out.is_dir() else out.suffix.lower()
     named = ending[1:] in job.known_formats
-    if named and source.is_dir():
+    is_tree = source.is_dir() and not is_segment_folder(source)
+    if named and is_tree:
         raise SettingsError(f"{source} is a folder, so --out must be one too")
     if named and click.get_current_context().params["formats"]:
         raise SettingsError(f"the name {out} already gives the format: leave out --format")
     if not named and ending in VIDEO_SUFFIXES | IMAGE_SUFFIXES | EVENT_SUFFIXES:
         raise SettingsError(f"cannot write {out}: name a folder, or end it in .npz, .jpg or .png")
-    if source.is_dir():
+    if is_tree:
         run_batch(job, source, out)
     elif named:
         _cut_file(job, source, out.with_suffix(""), [out.suffix], plain_if_alone=True)
     else:
-        _cut_file(job, source, out / source.name, [f".{each}" for each in job.formats])
+        _cut_file(job, source, out / source.absolute().name, [f".{each}" for each in job.formats])
 
 
 def _cut_file(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from kinesight.core.files import readable_name
 from kinesight_drivers.frames.frame import MAX_SIDE_PX, Frame, resize
 from kinesight_drivers.frames.seek import SeekableVideo
 
+if TYPE_CHECKING:
+    from kinesight_drivers.recordings.frames import SeekableRecording
+
 
 class VideoFrames(ClipSource[VideoClip]):
-    """The frames of a video, upright and in RGB. Only what a clip needs is decoded.
+    """The frames of a video or a recording, upright and in RGB. Only those needed are decoded.
 
     `size` stretches them to a width and height. One number scales the shorter side to it instead,
     in the proportions that a player would show.
@@ -33,7 +37,7 @@ class VideoFrames(ClipSource[VideoClip]):
             raise ValueError(f"size must be 1 to {MAX_SIDE_PX} px a side, not {size}")
         self.name = readable_name(Path(path))
         self._size = size
-        self._video = SeekableVideo(Path(path), threads)
+        self._video = _open(Path(path), threads)
 
     def __len__(self) -> int:
         return len(self._video)
@@ -84,3 +88,11 @@ class VideoFrames(ClipSource[VideoClip]):
             t_us=np.empty_like(indices),
             frames=np.empty((len(indices), height, width, 3), np.uint8),
         )
+
+
+def _open(path: Path, threads: int | None) -> "SeekableVideo | SeekableRecording":
+    if path.suffix.lower() == ".mcap" or path.is_dir():
+        from kinesight_drivers.recordings.frames import SeekableRecording
+
+        return SeekableRecording(path)
+    return SeekableVideo(path, threads)

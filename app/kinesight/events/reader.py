@@ -97,7 +97,10 @@ class EventReader:
         self.first_us = self.next_us
         first_us = self.first_us or 0
         self.start_us = 0 if 0 <= first_us < _CLOCK_FROM_ZERO_US else first_us
-        """Where the recording begins: at 0 if an event comes within a second, else at the first."""
+        """Where the recording begins. Unless the file says so, that is at 0 if an event comes
+        within a second, and otherwise at the first event."""
+        if (origin_us := self.file.origin_us) is not None:
+            self.start_us = origin_us if self.first_us is None else min(origin_us, self.first_us)
         self.current_time = self.start_us
         """The start of the next `load_delta_t`."""
 
@@ -242,7 +245,9 @@ class EventReader:
         try:
             yield
         except ValueError as error:
-            if str(error).startswith(f"{self.path}: "):
+            if str(error).startswith(
+                tuple(f"{self.path}{after}" for after in (": ", " is ", " was ", "/"))
+            ):
                 raise
             raise ValueError(f"{self.path}: {error}") from error
 

@@ -41,6 +41,6 @@ def summarise(reader: EventReader) -> dict[str, Any]:
         "max_y": max_y if count else None,
         "steps_back": steps_back,
         "triggers": triggers + len(reader.take_triggers()),
-        "frames": sum(1 for _ in reader.file.frames()),
+        "frames": reader.file.count_frames(),
         "cut": reader.damage is not None,
     }

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from kinesight.events.reader import EventReader
 from kinesight.events.windows import open_reader
 from kinesight.settings.events import EventSettings
 from kinesight.settings.output import refuse_if_private
-from kinesight_drivers.events import writers
+from kinesight_drivers.event_suffixes import WRITTEN_SUFFIXES
 from kinesight_drivers.events.layout import (
     Events,
     as_words,
@@ -22,6 +23,7 @@ from kinesight_drivers.events.layout import (
     join,
     make_events,
 )
+from kinesight_drivers.events.writers import CsvWriter, open_writer
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +33,11 @@ def write_events(
 ) -> None:
     """Save events as .dat, .npy, .h5 or .csv, with the sensor's (width, height) if it is known."""
     path = Path(path)
-    write = _writer(path)
+    _check_suffix(path)
     check_fields(events)
     checked = make_events(*(events[name] for name in "xypt"))
-    with atomic_path(path) as partial:
-        write(partial, [checked], size)
+    with atomic_path(path) as partial, closing(open_writer(partial, size)) as writer:
+        writer.write(checked)
 
 
 def convert_events(
@@ -53,7 +55,7 @@ def convert_events(
     """
     refuse_if_private(settings, f"{out} would hold events")
     path, out = Path(path), Path(out)
-    write = _writer(out)
+    _check_suffix(out)
     check_output(out, [path])
     count = 0
 
@@ -68,18 +70,16 @@ def convert_events(
     settings = EventSettings.of(settings, **options)
     with open_reader(path, settings, keep_triggers=True) as reader, atomic_path(out) as partial:
         size = reader.stated_size
-        with reader.naming_errors():
-            write(partial, [_sorted(join([*blocks(reader)]))] if sort else blocks(reader), size)
-        triggers = reader.take_triggers()
-        if len(triggers) and write is writers.write_hdf5:
-            writers.add_hdf5_triggers(partial, triggers)
-        elif len(triggers):
-            beside = out.with_suffix(".triggers.csv")
-            check_output(beside, [path])
-            with atomic_path(beside) as partial_triggers:
-                writers.write_csv(partial_triggers, [triggers], None, ("p", "id", "t"))
-            log.info("%d triggers are in %s", len(triggers), beside)
-    if size and write is writers.write_csv:
+        with closing(open_writer(partial, size)) as writer:
+            with reader.naming_errors():
+                for events in [_sorted(join([*blocks(reader)]))] if sort else blocks(reader):
+                    writer.write(events)
+            triggers = reader.take_triggers()
+            if len(triggers) and hasattr(writer, "add_triggers"):
+                writer.add_triggers(triggers)
+            elif len(triggers):
+                _write_triggers_beside(out, triggers, path)
+    if size and isinstance(writer, CsvWriter):
         log.info("CSV has no place for the sensor's size: read it with --sensor-size %dx%d", *size)
     return count
 
@@ -88,7 +88,17 @@ def _sorted(events: Events) -> Events:
     return from_words(as_words(events).take(np.argsort(events["t"], kind="stable"), axis=0))
 
 
-def _writer(path: Path) -> writers.Writer:
-    if path.suffix.lower() not in writers.WRITERS:
-        raise ValueError(f"{path}: events are written to {', '.join(writers.WRITERS)}")
-    return writers.WRITERS[path.suffix.lower()]
+def _write_triggers_beside(out: Path, triggers: Events, source: Path) -> None:
+    beside = out.with_suffix(".triggers.csv")
+    check_output(beside, [source])
+    with (
+        atomic_path(beside) as partial,
+        closing(CsvWriter(partial, None, ("p", "id", "t"))) as writer,
+    ):
+        writer.write(triggers)
+    log.info("%d triggers are in %s", len(triggers), beside)
+
+
+def _check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in WRITTEN_SUFFIXES:
+        raise ValueError(f"{path}: events are written to {', '.join(WRITTEN_SUFFIXES)}")

@@ -1,7 +1,6 @@
 """Recording without end, in a folder whose segments stay under a cap."""
 
 import logging
-import re
 import struct
 from collections import deque
 from contextlib import suppress
@@ -18,10 +17,10 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
 from kinesight.recording.writer import CHUNK_BYTES, RecordingFile
 from kinesight.settings import Settings, SettingsError
+from kinesight_drivers.recordings.names import numbered_segments
 
 log = logging.getLogger(__name__)
 
-_NAME = re.compile(r"kinesight-(\d{6,})-\d{8}T\d{6}Z\.mcap")
 _LIBRARY = b"kinesight segment"
 _HEADER = struct.pack("<BQII", Opcode.HEADER, 8 + len(_LIBRARY), 0, len(_LIBRARY)) + _LIBRARY
 _OPENING = MCAP0_MAGIC + _HEADER
@@ -79,8 +78,7 @@ class SegmentOutput(Output):
         except Timeout:
             raise RuntimeError(f"another Kinesight is recording into {self._folder}") from None
         # Looked up anew each time, since people move and delete segments while we run.
-        matches = filter(None, (_NAME.fullmatch(path.name) for path in self._folder.iterdir()))
-        named = sorted((int(match[1]), self._folder / match[0]) for match in matches)
+        named = numbered_segments(self._folder)
         self._older = deque((path, size) for _, path in named if (size := _own_size(path)) >= 0)
         self._older_bytes = sum(size for _, size in self._older)
         number = named[-1][0] + 1 if named else 1

@@ -11,7 +11,8 @@ class OutputSettings(Section):
     out: tuple[str, ...] = Field(
         (),
         description="Write here, by extension: .jsonl, .csv, .json (COCO), .mot, .mp4, .jpg, "
-        ".png, .ply or .mcap; - prints JSONL. May repeat.",
+        ".png, .ply or .mcap; the events go to .dat, .npy, .h5 or .events.csv; - prints JSONL. "
+        "May repeat.",
     )
     append: bool = Field(
         False,

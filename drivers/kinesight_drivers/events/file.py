@@ -39,6 +39,8 @@ class EventFile(ABC):
     format: str
     size: tuple[int, int] | None = None
     """Width and height, if the file states them."""
+    origin_us: int | None = None
+    """When the recording began, if the file states that."""
     damage: str | None = None
     """How the file was cut short; known at the latest when `blocks` has ended."""
 
@@ -56,10 +58,16 @@ class EventFile(ABC):
         """Yield each stored frame's time, on the events' clock, and its grey or RGB pixels."""
         return iter(())
 
+    def count_frames(self) -> int:
+        return sum(1 for _ in self.frames())
+
     def last_us(self) -> int | None:
         """The last event's time."""
+        return self._last_from(2**62)
+
+    def _last_from(self, from_us: int) -> int | None:
         last = None
-        for block in self.blocks(2**62):
+        for block in self.blocks(from_us):
             if len(block.events):
                 last = int(block.events["t"][-1])
         return last

@@ -1,12 +1,20 @@
 """The pictures in a recording."""
 
+from collections.abc import Generator, Iterable
+from pathlib import Path
 from typing import cast
 
 import cv2
 import numpy as np
+import orjson
 from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 
 from kinesight_drivers.frames.frame import Frame, Pixels
+from kinesight_drivers.recordings import topics
+from kinesight_drivers.recordings.series import RecordingSeries, StoredPacket
+
+_SEEK_US = 500_000
+"""About one chunk. A frame further ahead than this is reached sooner by seeking."""
 
 
 class RecordedFrame(Frame):
@@ -22,3 +30,43 @@ class RecordedFrame(Frame):
         if bgr is None or bgr.shape[:2] != (self.height, self.width):
             raise ValueError(f"a recorded frame is not a {self.width}x{self.height} picture")
         return cast(Pixels, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr))
+
+
+class SeekableRecording:
+    """The frames of a recording, or of a folder of segments, by number."""
+
+    def __init__(self, path: Path) -> None:
+        self._series = RecordingSeries(path)
+        self._times_us = list(self._series.times_us(topics.CAMERA))
+        if not self._times_us:
+            raise ValueError(f"{path} holds no frames")
+        self._path = path
+
+    def __len__(self) -> int:
+        return len(self._times_us)
+
+    def frames(self, indices: Iterable[int]) -> Generator[tuple[int, int, Frame], None, None]:
+        """Yield index, time since the first frame, and picture: each index once, lowest first."""
+        packets, at_us = self._series.packets(), self._times_us[0]
+        try:
+            for index in sorted(set(indices)):
+                t_us = self._times_us[index]
+                if t_us - at_us > _SEEK_US:
+                    packets.close()
+                    packets = self._series.packets(t_us)
+                packet = next((each for each in packets if each.t_us == t_us), None)
+                if packet is None:
+                    raise ValueError(f"{self._path} is damaged: it lists a frame that it lacks")
+                at_us = t_us
+                yield index, t_us - self._times_us[0], _frame(packet)
+        finally:
+            packets.close()
+
+
+def _frame(packet: StoredPacket) -> Frame:
+    with packet.reader.naming_damage():
+        result = orjson.loads(packet.messages[topics.RESULTS])
+        aspect = packet.details.get("pixel_aspect", 1.0)
+        return RecordedFrame(
+            result["width"], result["height"], packet.messages[topics.CAMERA], aspect
+        )

@@ -14,7 +14,7 @@ from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
-from mcap.records import Channel, Chunk, McapRecord, Message, Metadata
+from mcap.records import Channel, Chunk, McapRecord, Message, MessageIndex, Metadata
 from mcap.stream_reader import breakup_chunk
 from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError
@@ -56,6 +56,8 @@ class RecordingReader:
         self._metadata: dict[str, str] = {}
         self._chunks: list[_ChunkPlace] = []
         self._topics: dict[int, str] = {}
+        self._message_indexes: list[dict[int, int]] | None = None
+        """For each chunk of a finished file, where each channel's times are listed."""
         self.count: int | None = None
         with path.open("rb") as file:
             opening = file.read(len(MCAP0_MAGIC))
@@ -112,6 +114,19 @@ class RecordingReader:
                         if topic == topics.PACKET:
                             yield time_ns, parts
 
+    def times_ns(self, topic: str) -> Iterator[int]:
+        """The time of each whole packet with a message on this topic."""
+        if self._message_indexes is None:
+            yield from (time_ns for time_ns, parts in self.packets(0) if topic in parts)
+            return
+        channel = next((id_ for id_, name in self._topics.items() if name == topic), -1)
+        with self._path.open("rb") as file, self.naming_damage():
+            for offsets in self._message_indexes:
+                if channel in offsets:
+                    file.seek(offsets[channel] + _RECORD.size)
+                    index = MessageIndex.read(ReadDataStream(file))
+                    yield from (time_ns for time_ns, _ in index.records)
+
     def _check_format(self) -> None:
         if not self._chunks and not self.finished:
             raise EmptyRecordingError(self._path)
@@ -147,6 +162,7 @@ class RecordingReader:
             _ChunkPlace(index.chunk_start_offset, index.message_end_time)
             for index in summary.chunk_indexes
         ]
+        self._message_indexes = [index.message_index_offsets for index in summary.chunk_indexes]
 
     def _walk(self, file: BinaryIO) -> None:
         """Step from record to record, reading only their heads, up to the last whole one."""
