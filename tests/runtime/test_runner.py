@@ -182,8 +182,9 @@ def test_only_live_settings_change_during_a_run():
 
 
 def test_pause_step_and_seek_write_no_frame_twice():
-    output, shown = Collected(), []
-    pipeline = Pipeline(Counting(12), stages=[shown.append], outputs=[output], poses=False)
+    output, monitor = Collected(), Collected()
+    monitor.is_monitor, shown = True, monitor.packets
+    pipeline = Pipeline(Counting(12), outputs=[output, monitor], poses=False)
     playback = pipeline.playback
     playback.pause()
     runner = threading.Thread(target=pipeline.run)

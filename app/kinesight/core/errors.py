@@ -1,7 +1,7 @@
 """Failures, in words for people."""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Self, TypeVar
 
@@ -21,7 +21,8 @@ def describe(error: BaseException) -> str:
 class Failures:
     """Lets work go on past bad files: raises the last on leaving, and logs the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_failure: Callable[[Exception], None] | None = None) -> None:
+        self._on_failure = on_failure
         self._last: Exception | None = None
 
     def __bool__(self) -> bool:
@@ -40,6 +41,8 @@ class Failures:
         if self._last:
             logging.getLogger(__name__).error("%s", describe(self._last))
         self._last = error
+        if error and self._on_failure:
+            self._on_failure(error)
 
     @contextmanager
     def collect(self) -> Iterator[None]:

@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from kinesight.core.fields import Field
 from kinesight.core.packet import Packet
 from kinesight.core.reset import Reset
+
+if TYPE_CHECKING:
+    from kinesight.settings import Settings
 
 
 class Source(ABC):
@@ -25,6 +28,8 @@ class Source(ABC):
     rate_hz: float | None = None
     paths: Sequence[Path] = ()
     """The files read, which no output may overwrite."""
+    on_bad_file: Callable[[Exception], None] | None = None
+    """A source of many files tells it of each that it passes over, at once."""
 
     @abstractmethod
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
@@ -54,6 +59,12 @@ class Stage(ABC):
 
     def reset(self, reason: Reset) -> None:  # noqa: B027 - not every stage remembers something
         """Called before the first packet, and before each that does not follow on from the last."""
+
+    def redo(self, packet: Packet, before: "Settings") -> None:  # noqa: B027 - results may stand
+        """Update a copy of the paused packet, whose settings have changed from `before`.
+
+        The copy has the earlier results. What the stage remembers must not change.
+        """
 
     def wants(self, packet: Packet) -> bool:
         """Whether to call it with this packet."""

@@ -6,7 +6,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from kinesight.core.errors import describe
+
 _RECENT = 256
+_BAD_FILES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,9 @@ class Stats:
         self._errors: Counter[str] = Counter()
         self._seconds: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
         self._finished = deque([time.monotonic()], maxlen=64)
+        self._last_finished = self._finished[-1]
+        self.bad_files: tuple[str, ...] = ()
+        """What was wrong with the last few files that could not be read."""
 
     def dropped(self, where: str, count: int = 1) -> None:
         with self._lock:
@@ -58,6 +64,17 @@ class Stats:
     def failed(self, where: str) -> None:
         with self._lock:
             self._errors[where] += 1
+
+    def note_bad_file(self, error: Exception) -> None:
+        with self._lock:
+            if (text := describe(error)) not in self.bad_files:
+                self.bad_files = (*self.bad_files, text)[-_BAD_FILES:]
+
+    def restart_rate(self) -> None:
+        """Measure the rate from now on, so that a pause does not count."""
+        with self._lock:
+            self._finished.clear()
+            self._finished.append(time.monotonic())
 
     def timed(self, stage: str, seconds: float) -> None:
         with self._lock:
@@ -70,7 +87,8 @@ class Stats:
             self.timed("latency", (time.monotonic_ns() - captured_ns) / 1e9)
         with self._lock:
             self.packets += 1
-            self._finished.append(time.monotonic())
+            self._last_finished = time.monotonic()
+            self._finished.append(self._last_finished)
 
     def snapshot(self) -> Snapshot:
         with self._lock:
@@ -78,7 +96,7 @@ class Stats:
             return Snapshot(
                 packets=self.packets,
                 rate_hz=(len(self._finished) - 1) / max(now - self._finished[0], 1e-9),
-                idle_s=now - self._finished[-1],
+                idle_s=now - self._last_finished,
                 stage_ms={name: 1e3 * sum(s) / len(s) for name, s in self._seconds.items()},
                 drops=dict(self._drops),
                 errors=dict(self._errors),

@@ -9,6 +9,7 @@ from kinesight.core.fields import CORE_KEYS
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.stats import Stats
+from kinesight.settings import Settings
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +31,11 @@ class Chain:
                     raise
                 self._stats.failed(stage.name)
                 _log.warning("the %s stage failed: %s", stage.name, describe(error))
+
+    def redo(self, packet: Packet, before: Settings) -> None:
+        for stage in self._stages:
+            if stage.wants(packet):
+                stage.redo(packet, before)
 
     def _run(self, stage: Stage, packet: Packet) -> None:
         if packet.reset:

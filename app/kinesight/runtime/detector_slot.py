@@ -1,5 +1,6 @@
 """A run's detector, opened when the first frame needs it."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
@@ -19,6 +20,8 @@ class DetectorSlot:
         self._opener = opener
         self._detector: Detector | None = None
         self._opened = ExitStack()
+        self._free = threading.Semaphore(0)
+        """Keeps callers within the detector's concurrency: a redo comes on top of the workers."""
 
     @property
     def is_empty(self) -> bool:
@@ -29,6 +32,7 @@ class DetectorSlot:
         if self._detector is None:
             assert self._opener is not None
             self._detector = self._opened.enter_context(self._opener())
+            self._free = threading.Semaphore(self._detector.concurrency)
         return self._detector
 
     def wants(self, packet: Packet) -> bool:
@@ -36,8 +40,10 @@ class DetectorSlot:
 
     def detect(self, packet: Packet) -> Detection:
         assert packet.frame is not None and packet.settings is not None
-        detector, started = self.detector, time.perf_counter()
-        poses = detector.detect(packet.frame, packet.settings)
+        detector = self.detector
+        with self._free:
+            started = time.perf_counter()
+            poses = detector.detect(packet.frame, packet.settings)
         self.stats.timed("network", time.perf_counter() - started)
         self.stats.drivers["inference"] = detector.driver
         return Detection(poses, packet.frame, packet.index, packet.t_us)

@@ -4,15 +4,15 @@ import atexit
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, Self
 
 from kinesight.core.errors import Failures
-from kinesight.core.fields import Fields
+from kinesight.core.fields import EventList, Fields
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source, Stage
-from kinesight.core.playback import Playback
+from kinesight.core.playback import Cue, Playback
 from kinesight.core.reset import Reset
 from kinesight.core.run import Run
 from kinesight.core.stats import Stats
@@ -21,7 +21,12 @@ from kinesight.runtime.delivery import Delivery
 from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.runtime.modes import Mode, Packets
 from kinesight.runtime.resets import mark_resets
+from kinesight.runtime.seeking import time_before
 from kinesight.settings import Live, Settings, SettingsError
+from kinesight.settings.pose import PoseSettings
+
+_LEAD_IN_US = 500_000
+"""Long enough for the tracker to trust a person, and for that person to enter a zone."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Runner:
         self.settings = settings
         self.stats = stats
         self.playback = playback
+        self.sources = parts.sources
         self.source = parts.sources[0]
         """The source now running."""
         stages = [*parts.early_stages, *parts.late_stages]
@@ -56,6 +62,9 @@ class Runner:
         self._early_stages = Chain(parts.early_stages, stats, forgiving=mode.keeps_pace)
         self._late_stages = Chain(parts.late_stages, stats, forgiving=mode.keeps_pace)
         self._is_warm = False
+        self._shown: Packet | None = None
+        self._furthest = 0, -1
+        """The source's number and the index of the last packet that the outputs got."""
         self._running: weakref.ref[Packets] | None = None
 
     def __iter__(self) -> Iterator[Packet]:
@@ -81,37 +90,78 @@ class Runner:
                     privacy=self.settings.privacy,
                 )
             )
-            failures = stack.enter_context(Failures())
-            for source in self._parts.sources:
-                self.source = source
-                if not self.playback.stopped:
-                    yield from self._play(source, delivery, failures)
+            failures = stack.enter_context(Failures(self.stats.note_bad_file))
+            cue = None if self.playback.stopped else Cue(0)
+            while cue is not None:
+                self.source = self.sources[cue.source]
+                self.source.on_bad_file = self.stats.note_bad_file
+                yield from self._play(cue, delivery, failures)
+                following = Cue(cue.source + 1) if cue.source + 1 < len(self.sources) else None
+                if following or self._shown:
+                    cue = self.playback.next_cue(following, partial(self._redo, delivery))
+                else:
+                    cue = None
 
-    def _play(self, source: Source, delivery: Delivery, failures: Failures) -> Iterator[Packet]:
-        """One pass over a source, and one more for each seek."""
+    def _play(self, cue: Cue, delivery: Delivery, failures: Failures) -> Iterator[Packet]:
+        """One pass over a source. A seek past its end shows its last packet."""
+        source, playback, redo = self.source, self.playback, partial(self._redo, delivery)
         earliest_us = round(self.settings.start * 1e6)
-        start_us: int | None = earliest_us
-        opening, furthest = Reset.NEW_SOURCE, -1
-        while start_us is not None:
-            delivered = furthest
-            read = self._read(source, max(start_us, earliest_us), opening, failures)
-            with closing(self._mode.detect(read, self._parts.detector)) as packets:
-                for packet in packets:
-                    if self.steerable and not self.playback.admit(packet.t_us - source.origin_us):
-                        break
+        start_us = max(cue.t_us, earliest_us)
+        if cue.back:
+            start_us = time_before(source, start_us, cue.back, earliest_us)
+        lead_us = max(start_us - _LEAD_IN_US, earliest_us) if cue.lead_in else start_us
+        is_seek = self._shown is not None and cue.source == playback.source_number
+        opening = Reset.SEEK if is_seek else Reset.NEW_SOURCE
+        is_empty, delivered = True, self._furthest
+        read = self._read(source, lead_us, opening, failures)
+        with closing(self._mode.detect(read, self._parts.detector)) as packets:
+            for packet in packets:
+                t_us = packet.t_us - source.origin_us
+                if cue.lead_in and t_us < start_us and not playback.interrupted:
                     self._late_stages(packet)
-                    delivery.send(packet, repeated=packet.index <= delivered)
-                    furthest = max(furthest, packet.index)
-                    self.stats.finished_packet(packet.captured_ns)
-                    yield packet
-                    if self.playback.stopped:
+                    continue
+                if self.steerable:
+                    if not playback.admit(cue.source, t_us, redo):
                         return
-            if furthest < 0 and not self.playback.stopped:
-                if not failures:
-                    failures.add(ValueError(f"{source.name} has nothing in the time asked for"))
-                return
-            start_us = self.playback.next_start(is_last=source is self._parts.sources[-1])
-            opening = Reset.SEEK
+                    self._update(packet)
+                self._late_stages(packet)
+                if is_empty:
+                    packet.reset, packet.first, is_empty = opening, True, False
+                place = cue.source, packet.index
+                delivery.send(packet, repeated=place <= delivered)
+                self._shown, self._furthest = packet, max(self._furthest, place)
+                self.stats.finished_packet(packet.captured_ns)
+                yield packet
+                if playback.stopped:
+                    return
+        if is_empty and not playback.interrupted:
+            if start_us > earliest_us and not cue.back:
+                end_us = min(start_us, self.end_us(source) or start_us)
+                yield from self._play(cue._replace(t_us=end_us, back=1), delivery, failures)
+            elif not failures:
+                failures.add(ValueError(f"{source.name} has nothing in the time asked for"))
+
+    def _update(self, packet: Packet) -> None:
+        """Give the present settings to a packet that was read ahead, or is on show."""
+        before, packet.settings = packet.settings, self.settings
+        detector = self._parts.detector
+        if PoseSettings.differ(before, packet.settings) and detector.wants(packet):
+            packet.detection = detector.detect(packet)
+
+    def _redo(self, delivery: Delivery) -> None:
+        """Show the paused packet under the present settings. No stage moves on."""
+        if (shown := self._shown) is None or shown.settings is None:
+            return
+        people = [replace(person, extras=dict(person.extras)) for person in shown.people]
+        packet = replace(
+            shown, people=people, extras=dict(shown.extras), reset=None, wants_detection=True
+        )
+        self._update(packet)
+        self._late_stages.redo(packet, shown.settings)
+        for field in packet.fields:
+            if isinstance(field, EventList) and field.name in packet.extras:
+                packet.extras[field.name] = []  # nothing happens twice
+        delivery.send(packet, repeated=True)
 
     def _read(self, source: Source, start_us: int, opening: Reset, failures: Failures) -> Packets:
         """The source's packets up to `end`, through the stages that come before the detector."""
@@ -129,6 +179,12 @@ class Runner:
     def steerable(self) -> bool:
         """Whether the run heeds `playback`, as a file's does."""
         return self._mode.steerable
+
+    def end_us(self, source: Source) -> int | None:
+        """Where a source stops playing, from its start, if that is known."""
+        if source.duration_us is None or not self.settings.end:
+            return source.duration_us
+        return min(source.duration_us, round(self.settings.end * 1e6))
 
     @property
     def count(self) -> int | None:

@@ -68,6 +68,13 @@ class Section(BaseModel):
         return [name for name, field in cls.model_fields.items() if marker in field.metadata]
 
     @classmethod
+    def differ(cls, one: "Section | None", other: "Section | None") -> bool:
+        """Whether any of this section's live settings differs between two sets of settings."""
+        return one is not other and any(
+            getattr(one, name) != getattr(other, name) for name in cls.marked(Live)
+        )
+
+    @classmethod
     def takes_several(cls, key: str) -> bool:
         """Whether a setting is a list of any length, so that its flag may repeat."""
         field = cls.model_fields.get(key)

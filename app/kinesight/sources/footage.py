@@ -44,7 +44,7 @@ class FileSequence(Source):
     def _read(self, path: Path, index: int, t_us: int) -> Packet: ...
 
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
-        with Failures() as failures:
+        with Failures(self.on_bad_file) as failures:
             for index, path in enumerate(self.paths):
                 if (t_us := round(index * self._step_us)) >= start_us:
                     with failures.collect():

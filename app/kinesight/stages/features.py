@@ -57,6 +57,12 @@ class FeatureStage(Stage):
         }
         packet.extras["camera_motion"] = tracker.motion and _motion_record(tracker.motion, packet)
 
+    def redo(self, packet: Packet, before: FeatureSettings) -> None:
+        if FeatureSettings.differ(before, packet.settings):
+            motion = packet.extras.get("camera_motion")
+            FeatureStage(self._settings, self._stats)(packet)
+            packet.extras["camera_motion"] = motion
+
 
 def _motion_record(motion: CameraMotion, packet: Packet) -> dict[str, Any]:
     centre = np.array([packet.width - 1, packet.height - 1]) / 2

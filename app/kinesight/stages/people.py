@@ -10,6 +10,7 @@ from kinesight.core.reset import Reset
 from kinesight.core.results import Person
 from kinesight.core.stats import Stats
 from kinesight.settings import Settings
+from kinesight.settings.pose import PoseSettings
 
 if TYPE_CHECKING:
     from kinesight.tracking import PersonTracker
@@ -51,6 +52,12 @@ class PeopleStage(Stage):
             packet.people = [replace(person, extras={}) for person in self._untracked]
         elif not packet.still:
             packet.people = [replace(p, detected=False, extras={}) for p in self._untracked]
+
+    def redo(self, packet: Packet, before: Settings) -> None:
+        if packet.detection is not None and PoseSettings.differ(before, packet.settings):
+            from kinesight.stages.preview import preview_people
+
+            packet.people = preview_people(packet, before)
 
     def _tracked(self, packet: Packet) -> list[Person]:
         if self._tracker is None:

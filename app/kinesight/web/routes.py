@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from dataclasses import asdict
@@ -44,8 +43,11 @@ class _Ask(BaseModel):
 
 
 class _Move(BaseModel):
-    action: Literal["pause", "resume", "step", "seek"]
+    action: Literal["pause", "resume", "step", "back", "seek", "open"]
     t_us: Annotated[int, Field(ge=0)] = 0
+    quick: bool = False
+    """Show the frame without a lead-in, as suits a slider that is still being dragged."""
+    source: Annotated[int, Field(ge=0)] = 0
 
 
 def make_app(run: Run, feed: Feed) -> Starlette:
@@ -110,14 +112,20 @@ class _Api:
         run = self._run
         playback = None
         if run.steerable:
+            source = run.sources[run.playback.source_number]
             playback = {
                 "paused": run.playback.paused,
                 "position_us": run.playback.position_us,
-                "origin_us": run.source.origin_us,
-                "duration_us": run.source.duration_us,
+                "origin_us": source.origin_us,
+                "duration_us": source.duration_us,
+                "start_us": round(run.settings.start * 1e6),
+                "end_us": run.end_us(source),
+                "frames": source.count,
+                "source": run.playback.source_number,
             }
         status = {
             **asdict(run.stats.snapshot()),
+            "bad_files": run.stats.bad_files,
             "playback": playback,
             "settings": live_values(run.settings),
             "toml": live_toml(run.settings),
@@ -137,15 +145,22 @@ class _Api:
 
     async def move(self, request: Request) -> Response:
         move = await _read_body(request, TypeAdapter(_Move))
-        source, playback = self._run.source, self._run.playback
-        if not self._run.steerable or (move.action == "seek" and source.duration_us is None):
+        sources, playback = self._run.sources, self._run.playback
+        can_seek = sources[playback.source_number].duration_us is not None
+        if not self._run.steerable or (move.action in ("seek", "back") and not can_seek):
             raise HTTPException(409, f"this source cannot {move.action}")
-        if move.action == "seek":
-            # No frame begins at the very end, where the slider stops.
-            last_us = (source.duration_us or 0) - round(1.01e6 / (source.rate_hz or math.inf))
-            playback.seek(min(move.t_us, last_us))
-        else:
-            getattr(playback, move.action)()
+        match move.action:
+            case "seek":
+                end_us = self._run.end_us(sources[playback.source_number]) or 0
+                playback.seek(min(move.t_us, end_us), lead_in=not move.quick)
+            case "back":
+                playback.step_back()
+            case "open" if move.source >= len(sources):
+                raise HTTPException(400, f"the sources are numbered 0 to {len(sources) - 1}")
+            case "open":
+                playback.open(move.source)
+            case action:
+                getattr(playback, action)()
         return await self.status(request)
 
     async def view(self, socket: WebSocket) -> None:

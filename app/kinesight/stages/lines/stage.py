@@ -1,5 +1,7 @@
 """The line stage, and the fields that it declares."""
 
+from copy import deepcopy
+
 from kinesight.core.fields import EventList, Reading, Table
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
@@ -46,6 +48,10 @@ class LineStage(Stage):
 
     def wants(self, packet: Packet) -> bool:
         return bool(self._lines.states or (packet.settings or self._settings).lines)
+
+    def redo(self, packet: Packet, before: ZoneSettings) -> None:
+        if ZoneSettings.differ(before, packet.settings):
+            deepcopy(self)(packet)
 
     def __call__(self, packet: Packet) -> None:
         settings = packet.settings or self._settings

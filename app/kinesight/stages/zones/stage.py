@@ -1,5 +1,7 @@
 """The zone stage, and the fields that it declares."""
 
+from copy import deepcopy
+
 from kinesight.core.fields import EventList, Field, Reading, Table
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
@@ -52,6 +54,10 @@ class ZoneStage(Stage):
 
     def wants(self, packet: Packet) -> bool:
         return bool(self._zones.states or (packet.settings or self._settings).zones)
+
+    def redo(self, packet: Packet, before: ZoneSettings) -> None:
+        if ZoneSettings.differ(before, packet.settings):
+            deepcopy(self)(packet)
 
     def __call__(self, packet: Packet) -> None:
         settings = packet.settings or self._settings
