@@ -46,10 +46,15 @@ def _service_outputs(run: Run) -> Iterator[Output]:
         from kinesight.recording import SegmentOutput
 
         yield SegmentOutput(run.settings)
+    history = None
+    if run.settings.keeps_events:
+        from kinesight.outputs.history.output import HistoryOutput
+
+        yield (history := HistoryOutput(run.settings, run.fields, run.source))
     if run.settings.mqtt:
         from kinesight.outputs.mqtt import MqttOutput
 
-        yield MqttOutput(run.settings, run.stats, run.fields)
+        yield MqttOutput(run.settings, run.stats, run.fields, history)
     if run.settings.view:
         from kinesight.web import ViewOutput
 

@@ -55,9 +55,10 @@ class Stream:
         """The result for a uint8 picture, RGB `[h, w, 3]` or grey `[h, w]`, which is copied.
 
         `t_us` is its time in microseconds. By default that follows from `fps` if it is set, and
-        is otherwise read from the clock.
+        is otherwise read from the clock, which also gives the result a `time`.
         """
-        self._frames.hand(rgb, self._now_us() if t_us is None else t_us)
+        is_live = t_us is None and not self.settings.fps
+        self._frames.hand(rgb, self._now_us() if t_us is None else t_us, live=is_live)
         packet = next(self._results, None)
         if packet is None:
             raise RuntimeError("the stream is closed, or was ended by an error: make a new one")

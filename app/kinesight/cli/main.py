@@ -12,6 +12,7 @@ import click
 _COMMANDS = {
     "demo": "Find the people in a sample video.",
     "run": "Process videos, images, event files, recordings or cameras.",
+    "history": "List, count or export what has happened.",
     "doctor": "Check this machine, and say how to fix what is wrong.",
     "bench": "Time each stage on this machine.",
     "config": "Print an example settings file, or check one.",

@@ -72,7 +72,7 @@ def _summarise(pipeline: "Pipeline", seconds: float, sightings: int, most: int) 
     _log.info("; ".join(parts))
     if pipeline.written:
         _log.info("wrote %s", ", ".join(pipeline.written))
-    elif not (settings.view or settings.mqtt or settings.record_dir):
+    elif not (settings.view or settings.mqtt or settings.record_dir or settings.keeps_events):
         _log.info("nothing was saved: add --out FILE, or --out - to print the results")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -146,8 +146,16 @@ class EventList(Field):
     table: Table | None = None
     """The things that the events happen at. Each event names one, under the table's `row`."""
     urgent: bool = False
-    """Whether its events are still worth having late, so that MQTT holds them for the broker."""
+    """Whether its events are still worth having late, so that no output may lose one."""
     column: bool = False
+
+    def places(self, rows: Mapping[str, Sequence[str]]) -> Sequence[str | None]:
+        """Where its events can happen, given the rows of each table."""
+        return rows.get(self.table.name, ()) if self.table else [None]
+
+    def place(self, event: Mapping[str, Any]) -> str | None:
+        """The name of the zone, line or the like where an event happened."""
+        return str(event[self.table.row]) if self.table else None
 
     @property
     def published_readings(self) -> tuple[Reading, ...]:
@@ -160,6 +168,8 @@ class Fields:
     def __init__(self, fields: Iterable[Field] = ()) -> None:
         self._fields = {(field.scope, field.name): field for field in fields}
         self.published = [field for field in self if field.publish]
+        self.event_lists = [field for field in self.published if isinstance(field, EventList)]
+        """The published ones."""
 
     def __iter__(self) -> Iterator[Field]:
         return iter(self._fields.values())

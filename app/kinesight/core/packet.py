@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.core.fields import NO_FIELDS, Fields
+from kinesight.core.fields import NO_FIELDS, EventList, Fields
 from kinesight.core.reset import Reset
 from kinesight.core.results import Disparity, Features, Person
 from kinesight_drivers.arrays import Floats
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
     from kinesight.core.poses import Poses
     from kinesight.settings import Settings
     from kinesight_drivers.frames.frame import Frame, Pixels
+
+_PICTURES: tuple[str, ...] = (
+    *("frame", "events", "disparity", "detection", "features", "tensor"),
+    *("event_picture", "surface", "points_m", "point_labels"),
+)
 
 
 @dataclass(slots=True)
@@ -54,7 +60,11 @@ class Packet:
     lap: int = 0
     """How often a looped file has begun again. Time runs on, but the people in view are gone."""
     captured_ns: int | None = None
-    """`time.monotonic_ns()` at capture, from live sources, for measuring latency only."""
+    """`time.monotonic_ns()` at capture, from live sources. No stage may depend on it."""
+    time: datetime | None = None
+    """The date and time of capture, with its offset, from live sources and their recordings."""
+    run: str | None = None
+    """Tells one live run from the next. Frame numbers, `t_us` and ids count within a run."""
     settings: Settings | None = field(default=None, repr=False)
     """As they stood when the runner took this packet, since some can change during a run."""
 
@@ -81,3 +91,14 @@ class Packet:
     """`[height, width]` places among the classes of `extras["segments"]`, -1 where unknown."""
     extras: dict[str, Any] = field(default_factory=dict)
     """Further keys of this packet's JSON line; arrays are welcome."""
+
+    def published_events(self) -> Iterator[tuple[EventList, dict[str, Any]]]:
+        """What has just happened, each with the field that lists it."""
+        for events in self.fields.event_lists:
+            for event in self.extras.get(events.name) or ():
+                yield events, event
+
+    def without_pictures(self) -> Packet:
+        """A copy that holds the results alone, and so takes little memory."""
+        nothing: dict[str, Any] = dict.fromkeys(_PICTURES)
+        return replace(self, **nothing)

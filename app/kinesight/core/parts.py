@@ -99,6 +99,8 @@ class Output(ABC):
     name: str = "output"
     is_monitor: bool = False
     """A monitor shows the present: it may lose packets, and sees them again after a seek."""
+    keeps_events: bool = False
+    """Whether it must get every published event, however far it lags. All get the urgent ones."""
 
     @abstractmethod
     def write(self, packet: Packet) -> None: ...

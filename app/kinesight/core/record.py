@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from kinesight.core.dates import iso
 from kinesight.core.packet import Packet
 from kinesight.core.results import Person
 
@@ -17,12 +18,19 @@ def to_record(packet: Packet) -> dict[str, Any]:
     return {
         "frame": packet.index,
         "t_us": packet.t_us,
+        **stamp(packet),
         "source": packet.source,
         "width": packet.width,
         "height": packet.height,
         "people": [person_record(person) for person in packet.people],
         **packet.extras,
     }
+
+
+def stamp(packet: Packet) -> dict[str, str]:
+    """`time` and `run`, where there are any. A stage's own extras of these names replace them."""
+    keys = {"time": packet.time and iso(packet.time), "run": packet.run}
+    return {key: value for key, value in keys.items() if value}
 
 
 def person_record(person: Person) -> dict[str, Any]:

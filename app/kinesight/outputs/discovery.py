@@ -1,7 +1,9 @@
 """The messages that introduce a camera and its published fields to Home Assistant."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
+from itertools import product
 from typing import Any, NamedTuple
 
 import orjson
@@ -55,6 +57,7 @@ def _field_entities(
 ) -> Iterator[_Entity]:
     if isinstance(field, EventList):
         yield from _event_entities(topics, field, rows)
+        yield from _today_entities(topics, field, rows) if topics.has_today else ()
     for reading in (each for each in field.published_readings if each.sensor):
         if isinstance(field, Table):
             for row in rows.get(field.name, ()):
@@ -83,6 +86,16 @@ def _event_entities(
     for row in rows.get(field.table.name, ()):
         owner = f"{field.table.row}_{slug(row)}"
         yield entity(owner, f"{row} {field.title}", topics.event(field, row))
+
+
+def _today_entities(
+    topics: Topics, field: EventList, rows: Mapping[str, Sequence[str]]
+) -> Iterator[_Entity]:
+    for row, kind in product(field.places(rows), field.kinds):
+        owner = f"{field.table.row}_{slug(row)}" if field.table and row else slug(field.title)
+        reading = Reading(f"{slug(kind)}_today", kind, "total", icon="mdi:counter")
+        title, value = f"{row or field.title} {kind} today", f"value_json[{json.dumps(kind)}]"
+        yield _sensor(reading, owner, title, topics.today(field, row), value)
 
 
 def _sensor(reading: Reading, owner: str, title: str, topic: str, value: str) -> _Entity:

@@ -8,12 +8,15 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from kinesight.core.dates import iso
 from kinesight.core.errors import describe
 from kinesight.core.fields import EventList, Field, Fields, Table
 from kinesight.core.packet import Packet
@@ -21,7 +24,11 @@ from kinesight.core.parts import Output
 from kinesight.core.record import encode_json
 from kinesight.core.stats import Stats
 from kinesight.outputs.discovery import discovery_messages
-from kinesight.outputs.topics import Topics
+from kinesight.outputs.history.journal import DayCounts
+from kinesight.outputs.history.output import HistoryOutput
+from kinesight.outputs.outbox import Outbox
+from kinesight.outputs.today import today_messages
+from kinesight.outputs.topics import Topics, slug
 from kinesight.settings import Settings
 from kinesight.settings.mqtt import parse_broker
 from kinesight.tracking.counting import SteadyCount
@@ -42,13 +49,18 @@ class MqttOutput(Output):
 
     QoS 0 suffices: a message is lost only with the connection, and each connection sends the whole
     state again. An event that happens while the broker is away is dropped and counted: delivered
-    late, it would switch on the lights for someone who has gone.
+    late, it would switch on the lights for someone who has gone. Urgent ones wait in the outbox.
     """
 
     name = "mqtt"
+    keeps_events = True
 
-    def __init__(self, settings: Settings, stats: Stats, fields: Fields) -> None:
+    def __init__(
+        self, settings: Settings, stats: Stats, fields: Fields, history: HistoryOutput | None = None
+    ) -> None:
         self._settings = settings
+        self._history = history
+        self._today: DayCounts | None = None
         self._stats = stats
         self._broker = parse_broker(settings.mqtt or "")
         self._topics = Topics(settings)
@@ -59,6 +71,8 @@ class MqttOutput(Output):
         self._answered = threading.Event()
         self._last_error = ""
         self._client = self._make_client()
+        kept_in = settings.history and Path(f"{settings.history}.{slug(self._topics.name)}.outbox")
+        self._outbox = Outbox(self._client, stats, kept_in)
         self._fields = fields
         self._filters = self._topics.filters(fields)
         self._rows: dict[str, list[str]] | None = None
@@ -86,15 +100,18 @@ class MqttOutput(Output):
             self._retain(self._topics.people, b"%d" % count)
             for field in published:
                 self._update_state(field, packet)
+            self._update_today()
             self._retain(self._topics.status, b"online")
-        for field in published:
-            if isinstance(field, EventList):
-                for event in packet.extras.get(field.name, ()):
-                    self._send_event(field, event)
+        for field, event in packet.published_events():
+            self._send_event(field, event, packet.time)
 
     def close(self) -> None:
         self._answered.wait(_GOODBYE_S)  # A short file can end before the broker has answered.
+        self._outbox.close(_GOODBYE_S)
+        if self._history:
+            self._history.committed.wait(_GOODBYE_S)
         with self._lock:
+            self._update_today()
             self._closing.set()
         self._watchdog.join(2 * _GOODBYE_S)
 
@@ -122,7 +139,11 @@ class MqttOutput(Output):
         entities = discovery_messages(self._topics, fields, rows)
         tables = [field for field in fields.published if isinstance(field, Table)]
         states = [self._topics.state(table, row) for table in tables for row in rows[table.name]]
-        self._in_use = {*entities, *states}
+        if self._topics.has_today:
+            states += [
+                self._topics.today(of, row) for of in fields.event_lists for row in of.places(rows)
+            ]
+        self._in_use, self._today = {*entities, *states}, None
         self._clear_left_overs()
         for topic, payload in entities.items():
             self._retain(topic, payload)
@@ -150,6 +171,13 @@ class MqttOutput(Output):
             if time.monotonic() - self._sent_at_s.get(topic, -math.inf) >= _MIN_INTERVAL_S:
                 self._send_held([topic])
 
+    def _update_today(self) -> None:
+        today = self._history.today if self._history else None
+        if today and today is not self._today and self._rows is not None:
+            self._today = today
+            for topic, payload in today_messages(self._topics, self._fields, self._rows, today):
+                self._retain(topic, payload)
+
     def _send_held(self, topics: Iterable[str] | None = None) -> None:
         for topic in list(self._held) if topics is None else topics:
             if (payload := self._held.pop(topic)) != self._retained.get(topic):
@@ -167,17 +195,22 @@ class MqttOutput(Output):
         for topic in sorted(self._retained, key=lambda topic: topic == self._topics.status):
             self._client.publish(topic, self._retained[topic], retain=True)
 
-    def _send_event(self, field: EventList, event: dict[str, Any]) -> None:
+    def _send_event(self, field: EventList, event: dict[str, Any], moment: datetime | None) -> None:
         details = {key: value for key, value in event.items() if key != "event"}
-        payload = encode_json({"event_type": event["event"], **details})
-        topic = self._topics.event(field, event[field.table.row] if field.table else None)
-        if not self._client.is_connected() or self._client.publish(topic, payload).rc:
+        dated = {"time": iso(moment)} if moment else {}
+        payload = encode_json({"event_type": event["event"], **dated, **details})
+        topic = self._topics.event(field, field.place(event))
+        if field.urgent:
+            self._outbox.send(topic, payload)
+        elif not self._client.is_connected() or self._client.publish(topic, payload).rc:
             self._stats.dropped(self.name)
 
     def _watch(self) -> None:
         """Publish `offline` when results stop, and at the end, which a dead broker cannot delay."""
         while not self._closing.wait(STALE_S / 10):
+            self._outbox.tend()
             with self._lock:
+                self._update_today()
                 self._send_held()
                 if self._stats.snapshot().idle_s > STALE_S:
                     self._retain(self._topics.status, b"offline")
@@ -224,6 +257,7 @@ class MqttOutput(Output):
             elif topic == self._topics.home_assistant:
                 if payload == b"online" and not message.retain:
                     self._send_state()
+                    self._outbox.repeat_missed()
             elif message.retain and payload:
                 self._found_retained.add(topic)
                 self._clear_left_overs()

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from kinesight.core.cells import as_text
 from kinesight.core.packet import Packet
-from kinesight.core.record import encode_json, person_record
+from kinesight.core.record import encode_json, person_record, stamp
 from kinesight.outputs.lines import LineOutput
 from kinesight.pose import KEYPOINT_NAMES
 
@@ -18,11 +19,6 @@ _PERSON_COLUMNS = [
     *("id", "score", "detected", "box_x", "box_y", "box_width", "box_height"),
     *(f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")),
 ]
-
-
-def as_text(text: str) -> str:
-    """Keep a spreadsheet from taking a cell for a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> bytes:
@@ -43,7 +39,7 @@ def _cell(value: object) -> object:
 
 
 class CsvOutput(LineOutput):
-    """The columns are those of the first packet's fields.
+    """The columns are those of the first packet's fields, and then its `time` and `run` if any.
 
     A field of the frame is repeated in each person's row. It gets a row with no person if there is
     nobody, or if people have a field of the same name.
@@ -52,9 +48,11 @@ class CsvOutput(LineOutput):
     def __init__(self, path: Path, *, append: bool = False) -> None:
         super().__init__(path, append=append)
         self._columns: list[str] | None = None
+        self._stamp_columns: list[str] = []
 
     def header(self, packet: Packet) -> bytes:
-        return _csv([[*_FRAME_COLUMNS, *_PERSON_COLUMNS, *self._field_columns(packet)]])
+        columns = self._field_columns(packet)
+        return _csv([[*_FRAME_COLUMNS, *_PERSON_COLUMNS, *columns, *self._stamp_columns]])
 
     def lines(self, packet: Packet) -> bytes:
         columns = self._field_columns(packet)
@@ -78,7 +76,8 @@ class CsvOutput(LineOutput):
         if of_frame and (not rows or of_people & of_frame.keys()):
             cells = [_cell(of_frame.get(name)) for name in columns]
             rows.append(chain(frame, [None] * len(_PERSON_COLUMNS), cells))
-        return _csv(rows)
+        stamped = [*map(stamp(packet).get, self._stamp_columns)]
+        return _csv(chain(row, stamped) for row in rows)
 
     def _field_columns(self, packet: Packet) -> list[str]:
         if self._columns is None:
@@ -86,6 +85,7 @@ class CsvOutput(LineOutput):
             if taken := names.keys() & {*_FRAME_COLUMNS, *_PERSON_COLUMNS}:
                 raise ValueError(f"{self.name} has its own {min(taken)}: rename that field")
             self._columns = list(names)
+            self._stamp_columns = [key for key in stamp(packet) if key not in names]
         return self._columns
 
 

@@ -5,7 +5,7 @@ import re
 import socket
 
 from kinesight.core.fields import EventList, Field, Fields, Table
-from kinesight.settings.mqtt import MqttSettings
+from kinesight.settings import Settings
 
 
 def slug(name: str) -> str:
@@ -18,7 +18,7 @@ def slug(name: str) -> str:
 
 
 class Topics:
-    def __init__(self, settings: MqttSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.name = settings.mqtt_name or socket.gethostname()
         self.discovery = settings.mqtt_discovery
         self._base = "/".join(filter(None, [settings.mqtt_topic, slug(self.name)]))
@@ -26,6 +26,7 @@ class Topics:
         self.status = f"{self._base}/status"
         self.people = f"{self._base}/people"
         self.home_assistant = f"{self.discovery}/status"
+        self.has_today = settings.history_file is not None
 
     def state(self, field: Field, row: str | None = None) -> str:
         """Where a field's value is retained. A table has a topic for each row."""
@@ -35,10 +36,17 @@ class Topics:
     def event(self, field: EventList, row: str | None = None) -> str:
         return f"{self.state(field.table or field, row)}/event"
 
+    def today(self, field: EventList, row: str | None = None) -> str:
+        return f"{self.state(field.table or field, row)}/today"
+
     def config(self, component: str, key: str) -> str:
         return f"{self.discovery}/{component}/{self.node}/{key}/config"
 
     def filters(self, fields: Fields) -> list[str]:
         """Everything retained that a removed row or entity would leave behind."""
         tables = [f"{self.state(f)}/+" for f in fields.published if isinstance(f, Table)]
+        tables += {
+            f"{self.state(f.table)}/+/today" if f.table else self.today(f)
+            for f in fields.event_lists
+        }
         return [*tables, self.config("+", "+")] if self.discovery else tables

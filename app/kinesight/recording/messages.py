@@ -1,6 +1,7 @@
 """A packet as messages, and back."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from kinesight.core.fields import CORE_KEYS, Scope
 from kinesight.core.packet import Packet
+from kinesight.core.record import stamp
 from kinesight.core.reset import Reset
 from kinesight.core.results import Disparity, Person
 from kinesight_drivers.arrays import Floats
@@ -48,6 +50,7 @@ def depth_message(points_m: Floats) -> RawImage:
 
 def packet_message(packet: Packet, index: int, *, raw: bool) -> bytes:
     details: dict[str, Any] = {"index": index, "first": packet.first, "still": packet.still}
+    details |= stamp(packet)
     if packet.reset:
         details["reset"] = packet.reset
     if packet.lap:
@@ -77,7 +80,12 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
         still=details["still"],
         lap=details.get("lap", 0),
         reset=Reset(details["reset"]) if "reset" in details else None,
+        time=datetime.fromisoformat(details["time"]) if "time" in details else None,
+        run=details.get("run"),
     )
+    for key, value in stamp(packet).items():
+        if result.get(key) == value:  # Otherwise it is one of a stage's own extras.
+            del result[key]
     if topics.CAMERA in messages:
         aspect = details.get("pixel_aspect", 1.0)
         packet.frame = RecordedFrame(*size, messages[topics.CAMERA], aspect)

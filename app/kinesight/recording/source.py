@@ -5,6 +5,7 @@ from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
+from kinesight.core.dates import local_time
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.recording.declarations import read_fields
@@ -12,6 +13,9 @@ from kinesight.recording.messages import read_packet
 from kinesight_drivers.recordings.reader import RecordingReader
 
 log = logging.getLogger(__name__)
+
+_YEAR_2000_US = 946_684_800_000_000
+"""A recording whose clock is ahead of its packets' by more than this has dates for times."""
 
 
 class RecordingSource(Source):
@@ -43,5 +47,7 @@ class RecordingSource(Source):
             for time_ns, messages in stored:
                 with reader.naming_damage():
                     packet = read_packet(messages, time_ns // 1000 - reader.clock_offset_us)
+                if packet.time is None and reader.clock_offset_us > _YEAR_2000_US:
+                    packet.time = local_time(time_ns // 1000)
                 packet.fields = self._fields
                 yield packet

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 from kinesight.core.errors import describe
@@ -14,6 +15,7 @@ from kinesight.runtime.channel import Channel, room_for
 from kinesight.runtime.privacy import PrivacyFilter
 
 _BACKLOG = 30
+_EVENT_BACKLOG = 5000
 _PATIENCE_S = 0.8
 """How long a run that must end waits for an output's backlog."""
 _CLOSING_S = 10.0
@@ -24,7 +26,7 @@ class Delivery:
     """Every output gets every packet, and a failure ends the run.
 
     If it is `lossy`, and for a monitor always, an output that lags or fails loses packets, which
-    are counted, and the run goes on.
+    are counted, and the run goes on. Packets with urgent events wait for it instead.
     """
 
     def __init__(
@@ -72,9 +74,17 @@ class DeliveryThread:
         self._thread.start()
 
     def send(self, packet: Packet) -> None:
-        if not self.channel.put(packet, room_for(packet, _BACKLOG), wait=not self._lossy):
+        room = room_for(packet, _BACKLOG)
+        if not (self.channel.put(packet, room, wait=not self._lossy) or self._keep(packet, room)):
             self.check()
             self._stats.dropped(self._name)
+
+    def _keep(self, packet: Packet, room: int) -> bool:
+        """Queue a packet past the limit if its events must arrive, at worst without pictures."""
+        if not any(self.output.keeps_events or of.urgent for of, _ in packet.published_events()):
+            return False
+        put = partial(self.channel.put, wait=False)
+        return put(packet, 2 * room) or put(packet.without_pictures(), _EVENT_BACKLOG)
 
     def check(self) -> None:
         error, self._error = self._error, None

@@ -28,6 +28,8 @@ class PrivacyFilter:
             first=packet.first,
             lap=packet.lap,
             captured_ns=packet.captured_ns,
+            time=packet.time,
+            run=packet.run,
             settings=packet.settings,
             fields=packet.fields,
             active=packet.active,

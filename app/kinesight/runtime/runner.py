@@ -17,6 +17,7 @@ from kinesight.core.reset import Reset
 from kinesight.core.run import Run
 from kinesight.core.stats import Stats
 from kinesight.runtime.chain import Chain
+from kinesight.runtime.dating import Dating
 from kinesight.runtime.delivery import Delivery
 from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.runtime.modes import Mode, Packets
@@ -61,6 +62,7 @@ class Runner:
         self._mode = mode
         self._early_stages = Chain(parts.early_stages, stats, forgiving=mode.keeps_pace)
         self._late_stages = Chain(parts.late_stages, stats, forgiving=mode.keeps_pace)
+        self._date = Dating(settings, parts.sources)
         self._is_warm = False
         self._shown: Packet | None = None
         self._furthest = 0, -1
@@ -171,6 +173,7 @@ class Runner:
                 if end_s and packet.t_us - source.origin_us >= round(end_s * 1e6):
                     return
                 packet.settings = self.settings
+                self._date(packet, source)
                 packet.fields = self._fields_with(packet.fields) if packet.fields else self.fields
                 self._early_stages(packet)
                 yield packet

@@ -3,6 +3,7 @@
 from kinesight.settings.base import Live, Secret, Section, SettingsError
 from kinesight.settings.events import EventSettings
 from kinesight.settings.features import FeatureSettings
+from kinesight.settings.history import HistorySettings
 from kinesight.settings.live import LiveSettings
 from kinesight.settings.mqtt import MqttSettings
 from kinesight.settings.output import OutputSettings
@@ -31,6 +32,7 @@ class Settings(
     RecordingSettings,
     ZoneSettings,
     MqttSettings,
+    HistorySettings,
 ):
     """Every setting of a pipeline, in one flat namespace."""
 

@@ -1,5 +1,6 @@
 """Pictures that the caller holds in memory, as sources."""
 
+import time
 from collections.abc import Generator, Iterable, Sized
 from numbers import Real
 
@@ -59,7 +60,7 @@ class HandedFrames(Source):
         self._last_us: int | None = None
         self._reset: Reset | None = None
 
-    def hand(self, pixels: ArrayLike, t_us: float) -> None:
+    def hand(self, pixels: ArrayLike, t_us: float, *, live: bool = False) -> None:
         if not (isinstance(t_us, Real) and float(t_us).is_integer()):
             raise ValueError(f"t_us is a whole number of microseconds, not {t_us!r}")
         if self._last_us is not None and t_us < self._last_us:
@@ -68,6 +69,7 @@ class HandedFrames(Source):
             )
         self._packet = packet = _packet(self.name, self.handed, int(t_us), pixels, self._rotation)
         packet.reset, self._reset = self._reset, None
+        packet.captured_ns = time.monotonic_ns() if live else None
         self.handed += 1
         self._last_us = packet.t_us
 

@@ -24,6 +24,7 @@ from kinesight.settings import SettingsError
 from kinesight.web.controls import describe_page, live_toml, live_values
 from kinesight.web.feed import Feed
 from kinesight.web.guard import STATIC
+from kinesight.web.history_routes import history_routes
 from kinesight.web.metrics import make_registry
 from kinesight.web.scene import LAYERS
 
@@ -62,6 +63,7 @@ def make_app(run: Run, feed: Feed) -> Starlette:
             Route("/api/page", api.page),
             Route("/api/settings", api.change_settings, methods=["POST"]),
             Route("/api/playback", api.move, methods=["POST"]),
+            *history_routes(run),
             WebSocketRoute("/api/view", api.view),
             WebSocketRoute("/{other:path}", WebSocket.close),
             Mount("/", StaticFiles(directory=STATIC, html=True)),

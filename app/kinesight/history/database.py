@@ -1,0 +1,133 @@
+"""The history's file: its tables, its format version, and how it is opened."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+FORMAT_VERSION = 1
+SLOT_US = 900_000_000
+"""Totals are kept by the quarter hour, which adds up to the hours and days of every time zone."""
+
+_APPLICATION_ID = int.from_bytes(b"KSHY")
+_BUSY_S = 2.0
+# An event's key is its time, so that a commit has no index to rewrite.
+_SCHEMA = (
+    """CREATE TABLE series (
+        id INTEGER PRIMARY KEY, camera TEXT NOT NULL, kind TEXT NOT NULL, place TEXT,
+        event TEXT NOT NULL, urgent INTEGER NOT NULL, place_table TEXT)""",
+    """CREATE TABLE events (
+        time_us INTEGER PRIMARY KEY, series INTEGER NOT NULL, person INTEGER, details TEXT,
+        clip TEXT, thumbnail TEXT, clip_offset_s REAL)""",
+    """CREATE TABLE totals (
+        slot_us INTEGER, series INTEGER, count INTEGER NOT NULL,
+        PRIMARY KEY (slot_us, series)) WITHOUT ROWID""",
+    """CREATE TABLE shapes (
+        camera TEXT, place_table TEXT, corners TEXT NOT NULL,
+        PRIMARY KEY (camera, place_table)) WITHOUT ROWID""",
+    "CREATE TABLE cameras (camera TEXT PRIMARY KEY, keep_days INTEGER NOT NULL) WITHOUT ROWID",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+
+
+class DamagedError(ValueError):
+    """A history whose content SQLite cannot follow."""
+
+
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors into the built-in ones, with the file's name."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_NOTADB:
+            raise ValueError(f"{path} is not a Kinesight history") from None
+        if code == sqlite3.SQLITE_CORRUPT:
+            raise DamagedError(f"{path} is damaged: {error}") from None
+        number = errno.ENOSPC if code == sqlite3.SQLITE_FULL else errno.EIO
+        raise OSError(number, str(error), str(path)) from None
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    """Create the file if need be. Several cameras may have it open at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _connecting(path, "mode=rwc") as database:
+        is_new = not _has_tables(database, path)
+        # With a write-ahead log a commit is one short append, and readers never hold it up.
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("PRAGMA synchronous = FULL")
+        if is_new:
+            with transaction(database):
+                for statement in () if _has_tables(database, path) else _SCHEMA:
+                    database.execute(statement)
+        return database
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    """A file that is not there yet, or has no tables yet, reads as an empty history."""
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "is a folder, not a history", str(path))
+    if not path.exists():
+        return _empty()
+    try:
+        return _open_existing(path, "mode=rw")
+    except sqlite3.OperationalError:
+        # SQLite makes two files beside the history, which a full or read-only disk refuses.
+        # With no log there, nobody is writing, and the history is whole without them.
+        log = Path(f"{path.resolve()}-wal")
+        if log.exists() and log.stat().st_size:
+            raise
+        return _open_existing(path, "mode=ro&immutable=1")
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[None]:
+    database.execute(f"BEGIN {kind}")
+    with database:
+        yield
+
+
+def _open_existing(path: Path, options: str) -> sqlite3.Connection:
+    with _connecting(path, options) as database:
+        if not _has_tables(database, path):
+            database.close()
+            return _empty()
+        database.execute("PRAGMA query_only = ON")
+        return database
+
+
+def _empty() -> sqlite3.Connection:
+    database = sqlite3.connect(":memory:", isolation_level=None)
+    database.executescript(";".join(_SCHEMA))
+    return database
+
+
+@contextmanager
+def _connecting(path: Path, options: str) -> Iterator[sqlite3.Connection]:
+    """A connection, which is closed only if the block fails."""
+    address = f"{path.absolute().as_uri()}?{options}"
+    database = sqlite3.connect(address, _BUSY_S, isolation_level=None, uri=True)
+    try:
+        yield database
+    except BaseException:
+        database.close()
+        raise
+
+
+def _has_tables(database: sqlite3.Connection, path: Path) -> bool:
+    """Refuses another program's database, and a later format."""
+    owner, version, tables = database.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if owner != _APPLICATION_ID and (owner or tables):
+        raise ValueError(f"{path} is a database, but not a Kinesight history")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has history format {version}, and this Kinesight reads up to "
+            f"{FORMAT_VERSION}: upgrade it"
+        )
+    return bool(tables)

@@ -1,0 +1,244 @@
+"""Changes to a history, each batch of them whole or not at all."""
+
+import logging
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import date, timedelta
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import orjson
+
+from kinesight.core.dates import local_time, now_us
+from kinesight.history.database import (
+    SLOT_US,
+    DamagedError,
+    naming_errors,
+    open_for_writing,
+    transaction,
+)
+from kinesight.history.periods import Span, day_span
+from kinesight.history.reader import count_by_series
+from kinesight.settings.shapes import Corners, renames
+
+_PRUNE_AT_ONCE = 20_000
+"""Events deleted in one commit, so that no commit keeps another camera waiting."""
+_MAX_PROVISIONAL = 100_000
+_log = logging.getLogger(__name__)
+
+
+class SeriesKey(NamedTuple):
+    kind: str
+    place: str | None
+    event: str
+    urgent: bool
+    place_table: str | None
+
+
+class NewEvent(NamedTuple):
+    time_us: int
+    series: SeriesKey
+    person: int | None = None
+    details: str | None = None
+    clip: str | None = None
+    thumbnail: str | None = None
+    clip_offset_s: float | None = None
+
+
+class NewShapes(NamedTuple):
+    """The places of one table, such as the zones, as they now stand."""
+
+    place_table: str
+    shapes: Mapping[str, Corners]
+
+
+class ClockSet(NamedTuple):
+    """The events that this writer has stored so far were dated by a clock that was wrong."""
+
+    step_us: int
+
+
+Change: TypeAlias = NewEvent | NewShapes | ClockSet
+
+
+class HistoryWriter:
+    """Writes one camera's rows, from one thread. The file opens on first use."""
+
+    def __init__(self, path: Path, camera: str, *, provisional: bool = False) -> None:
+        self._path = path
+        self._camera = camera
+        self._database: sqlite3.Connection | None = None
+        self._inode = 0
+        self._series: dict[SeriesKey, int] = {}
+        self._provisional: list[int] | None = [] if provisional else None
+        """The keys of the events that a `ClockSet` would move."""
+
+    def commit(self, changes: Iterable[Change]) -> None:
+        provisional, length = self._provisional, len(self._provisional or ())
+        try:
+            with self._transaction() as database:
+                self._apply(database, changes)
+        except BaseException:
+            self._series.clear()
+            self._provisional = provisional and provisional[:length]
+            raise
+
+    def prune(self, today: date, keep_days: int) -> bool:
+        """Delete some of what is too old, and return whether all of it is now gone.
+
+        Each camera's limit is stored, so that its events also expire when it is no longer run.
+        """
+        its_own = "series IN (SELECT id FROM series WHERE camera = ?)"
+        with self._transaction() as database:
+            database.execute(
+                "INSERT INTO cameras VALUES (?1, ?2) "
+                "ON CONFLICT DO UPDATE SET keep_days = ?2 WHERE keep_days != ?2",
+                (self._camera, keep_days),
+            )
+            for camera, days in database.execute("SELECT * FROM cameras").fetchall():
+                old = day_span(today - timedelta(days)).start_us, camera
+                deleted = database.execute(
+                    "DELETE FROM events WHERE time_us IN "
+                    f"(SELECT time_us FROM events WHERE time_us < ? AND {its_own} LIMIT ?)",
+                    (*old, _PRUNE_AT_ONCE),
+                )
+                if deleted.rowcount == _PRUNE_AT_ONCE:
+                    return False
+                database.execute(f"DELETE FROM totals WHERE slot_us < ? AND {its_own}", old)
+        return True
+
+    def counts(self, span: Span) -> Counter[tuple[str, str | None, str]]:
+        """This camera's totals, by kind, place and event."""
+        counts: Counter[tuple[str, str | None, str]] = Counter()
+        with self._transaction("DEFERRED") as database:
+            rows = database.execute(
+                "SELECT id, kind, place, event FROM series WHERE camera = ?", (self._camera,)
+            )
+            names = {row[0]: row[1:] for row in rows}
+            for series, count in count_by_series(database, span):
+                if series in names:
+                    counts[names[series]] += count
+        return counts
+
+    def close(self) -> None:
+        database, self._database = self._database, None
+        self._series.clear()
+        if database is not None:
+            database.close()
+
+    @contextmanager
+    def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
+        try:
+            with naming_errors(self._path), transaction(database := self._open(), kind):
+                yield database
+        except DamagedError:
+            self._set_aside()
+            raise
+
+    def _open(self) -> sqlite3.Connection:
+        # Deleting the file is how an owner starts afresh.
+        if not (self._path.exists() and self._path.stat().st_ino == self._inode):
+            self.close()
+        if self._database is None:
+            self._database = open_for_writing(self._path)
+            self._inode = self._path.stat().st_ino
+        return self._database
+
+    def _set_aside(self) -> None:
+        """Keep a damaged file for rescue, and make way for a new one."""
+        aside = f"{self._path}.damaged-{local_time(now_us()):%Y%m%d-%H%M%S}"
+        for suffix in ("-wal", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{self._path}{suffix}").rename(aside + suffix)
+        self.close()
+        _log.error("%s is damaged: it is now %s, and a new history begins", self._path, aside)
+
+    def _apply(self, database: sqlite3.Connection, changes: Iterable[Change]) -> None:
+        moment_us, stored = -1, Counter[tuple[object, ...]]()
+        for change in changes:
+            if isinstance(change, NewShapes):
+                self._follow_renames(database, change)
+            elif isinstance(change, ClockSet):
+                self._move_provisional(database, change.step_us)
+            else:
+                row = (self._series_id(database, change.series), *change[2:])
+                if moment_us != _to_ms(change.time_us):
+                    moment_us = _to_ms(change.time_us)
+                    stored = _stored_at(database, moment_us)
+                if stored[row[:3]]:  # A recording that is replayed twice counts once.
+                    stored[row[:3]] -= 1
+                    continue
+                key = _insert(database, moment_us, row)
+                if self._provisional is not None and len(self._provisional) < _MAX_PROVISIONAL:
+                    self._provisional.append(key)
+
+    def _series_id(self, database: sqlite3.Connection, key: SeriesKey) -> int:
+        if key not in self._series:
+            row = self._camera, *key
+            found = database.execute(
+                "SELECT id FROM series WHERE (camera, kind, place, event, urgent, place_table) "
+                "IS (?, ?, ?, ?, ?, ?)",
+                row,
+            ).fetchone()
+            adding = "INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id"
+            (self._series[key],) = found or database.execute(adding, row).fetchone()
+        return self._series[key]
+
+    def _follow_renames(self, database: sqlite3.Connection, now: NewShapes) -> None:
+        """The shapes are stored, so that a rename between two runs is seen too."""
+        owner = self._camera, now.place_table
+        found = database.execute(
+            "SELECT corners FROM shapes WHERE camera = ? AND place_table = ?", owner
+        ).fetchone()
+        text = orjson.dumps(now.shapes).decode()
+        if text == (found[0] if found else "{}"):
+            return
+        for old, new in renames(
+            orjson.loads(found[0]) if found else {}, orjson.loads(text)
+        ).items():
+            database.execute(
+                "UPDATE series SET place = ? WHERE place = ? AND camera = ? AND place_table = ?",
+                (new, old, *owner),
+            )
+        database.execute("REPLACE INTO shapes VALUES (?, ?, ?)", (*owner, text))
+        self._series.clear()
+
+    def _move_provisional(self, database: sqlite3.Connection, step_us: int) -> None:
+        keys, self._provisional = self._provisional or [], None
+        if not step_us:
+            return
+        taking = "DELETE FROM events WHERE time_us = ? RETURNING *"
+        taken = [row for key in keys for row in database.execute(taking, (key,))]
+        for key, *row in taken:
+            _count(database, key, row[0], -1)
+            _insert(database, _to_ms(_to_ms(key) + step_us), tuple(row))
+        database.execute("DELETE FROM totals WHERE count = 0")
+
+
+def _to_ms(time_us: int) -> int:
+    return time_us - time_us % 1000
+
+
+def _stored_at(database: sqlite3.Connection, moment_us: int) -> Counter[tuple[object, ...]]:
+    query = "SELECT series, person, details FROM events WHERE time_us BETWEEN ?1 AND ?1 + 999"
+    return Counter(database.execute(query, (moment_us,)))
+
+
+def _insert(database: sqlite3.Connection, moment_us: int, row: tuple[object, ...]) -> int:
+    """Times are whole milliseconds, and the digits after them number the events that share one."""
+    query = "SELECT max(time_us) FROM events WHERE time_us BETWEEN ?1 AND ?1 + 999"
+    while (last := database.execute(query, (moment_us,)).fetchone()[0]) == moment_us + 999:
+        moment_us += 1000
+    key: int = moment_us if last is None else last + 1
+    database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", (key, *row))
+    _count(database, key, row[0], 1)
+    return key
+
+
+def _count(database: sqlite3.Connection, time_us: int, series: object, change: int) -> None:
+    database.execute(
+        "INSERT INTO totals VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
+        (time_us - time_us % SLOT_US, series, change),
+    )

@@ -1,0 +1,134 @@
+"""Gathers a camera's events in memory, and commits them seldom, to spare an SD card."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+from kinesight.core.dates import local_time, now_us
+from kinesight.history.periods import Span, period_at
+from kinesight.history.writer import Change, HistoryWriter, NewEvent
+
+COMMIT_EVERY_S = 4.0
+"""The most that a power cut loses. An event that follows a quiet time does not wait."""
+URGENT_COMMIT_EVERY_S = 0.25
+MAX_WAITING = 50_000
+"""Events held while the disk refuses them. Past this, only urgent ones join."""
+_log = logging.getLogger(__name__)
+
+
+class DayCounts(NamedTuple):
+    day: date
+    counts: Counter[tuple[str, str | None, str]]
+    """By kind, place and event."""
+
+
+class Journal:
+    """Owns the writer and its thread, whose failures go to `on_error`. Failed commits are retried.
+
+    With `keep_days` it also deletes what has grown too old, once a day.
+    """
+
+    def __init__(self, writer: HistoryWriter, on_error: Callable[[Exception], None]) -> None:
+        self.today: DayCounts | None = None
+        """Stored and waiting events together. It is replaced, never changed, so anyone may read."""
+        self.keep_days: int | None = None
+        self._writer = writer
+        self._on_error = on_error
+        self._lock = threading.Lock()
+        self._waiting: list[Change] = []
+        self._day = Span(0, 0)
+        self._pruned: Span | None = None
+        self._has_work, self._hurry, self._closing = (threading.Event() for _ in range(3))
+        self._thread = threading.Thread(target=self._work, name="history", daemon=True)
+        self._thread.start()
+
+    def add(self, changes: Sequence[Change], time_us: int) -> None:
+        """Call it for every packet, so that it sees the day change."""
+        is_same_day = self._day.start_us <= time_us < self._day.end_us
+        if is_same_day and not changes:
+            return
+        with self._lock:
+            if len(self._waiting) >= MAX_WAITING:
+                _log.warning("the history cannot be written, so events are being lost")
+                has_room = len(self._waiting) < 2 * MAX_WAITING
+                changes = [each for each in changes if has_room and _is_pressing(each)]
+            self._waiting += changes
+            if not is_same_day:
+                self._day = period_at(time_us, "day")
+            if not (is_same_day and all(isinstance(each, NewEvent) for each in changes)):
+                self.today = None  # until it has been counted again
+            elif self.today:
+                self.today = DayCounts(self.today.day, self.today.counts + self._count(changes))
+            if self.today is None or any(map(_is_pressing, changes)):
+                self._hurry.set()
+            self._has_work.set()
+
+    def close(self) -> None:
+        for signal in (self._closing, self._hurry, self._has_work):
+            signal.set()
+        self._thread.join()
+
+    def _work(self) -> None:
+        is_last = False
+        while not is_last:
+            self._has_work.wait()
+            self._has_work.clear()
+            self._hurry.clear()
+            is_last = self._closing.is_set()
+            try:
+                self._commit()
+                if not is_last:
+                    self._prune()
+            except Exception as error:
+                self._on_error(error)
+                self._has_work.set()
+            if not self._closing.wait(URGENT_COMMIT_EVERY_S):
+                self._hurry.wait(COMMIT_EVERY_S - URGENT_COMMIT_EVERY_S)
+        self._writer.close()
+
+    def _commit(self) -> None:
+        with self._lock:
+            changes, day = list(self._waiting), self._day
+        if not day.end_us:
+            return  # No packet came, and so no file is made.
+        stored = None
+        try:
+            self._writer.commit(changes)
+            with self._lock:
+                del self._waiting[: len(changes)]
+            stored = self._writer.counts(day)
+        finally:
+            self._recount(day, stored)
+
+    def _recount(self, day: Span, stored: Counter[tuple[str, str | None, str]] | None) -> None:
+        if stored is None and self.today is None:
+            stored = Counter()
+            with suppress(OSError, ValueError):  # A full disk can still be read.
+                stored = self._writer.counts(day)
+        with self._lock:
+            if stored is not None and day == self._day:
+                counts = stored + self._count(self._waiting)
+                self.today = DayCounts(local_time(day.start_us).date(), counts)
+
+    def _count(self, changes: Iterable[Change]) -> Counter[tuple[str, str | None, str]]:
+        return Counter(
+            each.series[:3]
+            for each in changes
+            if isinstance(each, NewEvent) and self._day.start_us <= each.time_us < self._day.end_us
+        )
+
+    def _prune(self) -> None:
+        day = self._day
+        if self.keep_days and day != self._pruned:
+            if self._writer.prune(local_time(min(day.start_us, now_us())).date(), self.keep_days):
+                self._pruned = day
+            else:
+                self._has_work.set()
+
+
+def _is_pressing(change: Change) -> bool:
+    return not isinstance(change, NewEvent) or change.series.urgent
