@@ -1,14 +1,15 @@
 """`kinesight history`, and the same questions over HTTP."""
 
+import asyncio
 import csv
 import io
 import json
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from click.testing import CliRunner
 from starlette.applications import Starlette
-from starlette.testclient import TestClient
 
 from kinesight.cli import history as cli
 from kinesight.cli.main import main
@@ -112,7 +113,9 @@ def test_mistakes_are_named(house, tmp_path, caplog):
 def client(db, **options):
     options = {"history": db, "clip_dir": db.parent / "clips", "camera_name": "hall", **options}
     run = SimpleNamespace(settings=Settings.of(**options))
-    return TestClient(Starlette(routes=history_routes(run)))
+    transport = httpx.ASGITransport(Starlette(routes=history_routes(run)))
+    http = httpx.AsyncClient(transport=transport, base_url="http://localhost", trust_env=False)
+    return SimpleNamespace(get=lambda path, **more: asyncio.run(http.get(path, **more)))
 
 
 def test_http_serves_pages_totals_and_clips(house):

@@ -80,7 +80,7 @@ def test_a_busy_scene_is_cut_into_clips_of_a_lower_rate(db, monkeypatch):
         db, {frame: [knock()] for frame in range(20, 80, 10)}, clip_after_s=0.5, clip_fps=5
     )
     assert len({event.clip for event in events}) == 3
-    assert numbers(events[0].clip) == [14, 19, 20, 24, 29, 30, 34, 39]
+    assert numbers(events[0].clip) == [14, 19, 20, 24, 29, 30, 34, 39, 40]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_a_full_disk_leaves_only_clips_that_play(db, folder):
 
     with (
         suppress(OSError),
-        Camera(clip_dir=folder, clip_before_s=0, clip_after_s=3000 / 25) as hall,
+        Camera(clip_dir=folder, clip_before_s=0, clip_after_s=120) as hall,
     ):
         hall.sees(knock(), frames=60)
         wait_until(lambda: [p for p in folder.glob("*.part") if p.stat().st_size > 30_000])

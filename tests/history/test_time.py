@@ -10,7 +10,7 @@ import pytest
 
 from kinesight import Pipeline, Stream, to_record
 from kinesight.settings import SettingsError
-from tests.history.happenings import Scripted, knock, smoke
+from tests.history.happenings import SQUARE, Scripted, knock, smoke
 from tests.media import Collected, Counting, read_jsonl
 
 
@@ -31,6 +31,11 @@ def test_live_results_are_dated_and_appended_files_tell_runs_apart(tmp_path):
     assert times[0].utcoffset() == began.utcoffset()
     runs = [run for _, run in stamps]
     assert runs == 3 * runs[:1] + 3 * runs[-1:] and runs[0] != runs[-1]
+
+
+def test_zones_add_no_rows_to_a_table(tmp_path):
+    Pipeline(Counting(3), poses=False, zones={"door": SQUARE}, out=tmp_path / "a.csv").run()
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 1
 
 
 def test_a_file_has_no_time_until_it_is_given_one():
@@ -63,9 +68,23 @@ def test_dates_follow_the_clock_and_replays_keep_them(tmp_path, monkeypatch, tim
     assert list(map(to_record, Pipeline(recording, poses=False))) == results
 
 
-def test_a_released_recording_of_a_camera_has_dates_and_one_of_a_file_has_none(released):
-    (filmed, *_) = Pipeline(released / "486a812/frames.mcap", poses=False)
-    assert filmed.time is None
+def test_a_camera_s_recording_from_before_there_were_times_is_dated_by_its_clock(
+    tmp_path, monkeypatch
+):
+    class Camera(Counting):
+        def packets(self, start_us=0):
+            for packet in super().packets():
+                packet.captured_ns = time.monotonic_ns()
+                yield packet
+
+    recording = tmp_path / "a.mcap"
+    with monkeypatch.context() as patch:
+        patch.setattr("kinesight.runtime.dating.Dating.__call__", lambda *_: None)
+        began = datetime.now().astimezone()
+        Pipeline(Camera(2, 0), poses=False, out=recording).run()
+    first, second = (result.time for result in Pipeline(recording, poses=False))
+    assert began - timedelta(milliseconds=5) <= first <= datetime.now().astimezone()
+    assert second - first == timedelta(milliseconds=40)
 
 
 @pytest.mark.parametrize("frames", ["jpeg", "none"])

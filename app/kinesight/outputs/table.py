@@ -57,11 +57,12 @@ class CsvOutput(LineOutput):
     def lines(self, packet: Packet) -> bytes:
         columns = self._field_columns(packet)
         frame = packet.index, packet.t_us, as_text(packet.source)
-        of_people = {name for name in columns if packet.fields.get("person", name)}
+        tabled = {(field.scope, field.name) for field in packet.fields if field.column}
+        of_people = {name for name in columns if ("person", name) in tabled}
         of_frame = {
             name: value
             for name in columns
-            if packet.fields.get("frame", name) and (value := packet.extras.get(name)) is not None
+            if ("frame", name) in tabled and (value := packet.extras.get(name)) is not None
         }
         rows = [
             chain(

@@ -33,10 +33,13 @@ class ClipFiles:
         self._written_bytes[stem] = 0
         self._make_room()
 
+    def is_open(self, stem: str) -> bool:
+        return stem in self._writers
+
     def add(self, stem: str, shots: Iterable[Shot]) -> None:
         partial = self._folder.partial(stem)
         for shot in shots:
-            if stem not in self._writers:
+            if not self.is_open(stem):
                 return
             try:
                 self._writers[stem].write(shot.drawn(), shot.packet.t_us)

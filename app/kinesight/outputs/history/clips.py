@@ -40,6 +40,8 @@ class _Clip:
     start_us: int
     end_us: int
     thumbnails: int = 0
+    was_cut: bool = False
+    """Its file ended early, as on a full disk, so later events need another."""
 
 
 class EventChoice:
@@ -114,7 +116,7 @@ class ClipRecorder:
                 return [None] * len(events)
             shot = self._pre_roll.add(packet)
             for clip in self._open:
-                self._jobs.put(partial(self._files.add, clip.stem, [shot]))
+                self._jobs.put(partial(self._add, clip, [shot]))
             links: dict[bool, Link] = {}
             for (of, event), is_chosen in zip(events, chosen, strict=True):
                 if is_chosen and of.urgent not in links:
@@ -139,7 +141,7 @@ class ClipRecorder:
         t_us = shot.packet.t_us
         clip = next((clip for clip in reversed(self._open) if clip.urgent == urgent), None)
         earlier: list[Shot] = []
-        if clip is None or t_us - clip.start_us > LONGEST_CLIP_S * 1e6:
+        if clip is None or clip.was_cut or t_us - clip.start_us > LONGEST_CLIP_S * 1e6:
             earlier = list(self._pre_roll.shots)
             stem = self._folder.new_stem(moment, words, urgent=urgent, skeletons=self._skeletons)
             self._open.append(clip := _Clip(stem, urgent, earlier[0].packet.t_us, t_us))
@@ -148,10 +150,16 @@ class ClipRecorder:
         clip.thumbnails += 1
         thumbnail = self._folder.thumbnail(clip.stem, clip.thumbnails)
         self._jobs.put(partial(self._files.save_thumbnail, thumbnail, shot))
-        self._jobs.put(partial(self._files.add, clip.stem, earlier))
+        self._jobs.put(partial(self._add, clip, earlier))
         return Link(
             self._folder.video(clip.stem), thumbnail, round((t_us - clip.start_us) / 1e6, 3)
         )
+
+    def _add(self, clip: _Clip, shots: list[Shot]) -> None:
+        try:
+            self._files.add(clip.stem, shots)
+        finally:
+            clip.was_cut = not self._files.is_open(clip.stem)
 
     def _finish(self, clips: list[_Clip]) -> None:
         for clip in clips:
