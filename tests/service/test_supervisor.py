@@ -62,7 +62,9 @@ def test_reloading(tmp_path):
         service.wait_for_results()
         assert service.told("RELOADING") == []
 
-        reload("going back to the old settings", view=True, view_port=taken.getsockname()[1])
+        reload("old settings: cannot serve", view=True, view_port=taken.getsockname()[1])
+        (tmp_path / "bad.tflite").write_bytes(b"not a model")
+        reload("going back to the old settings", poses=True, model="bad.tflite")
         service.wait_until(lambda: len(service.told("READY")) == 2)
         service.wait_for_results()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from kinesight.assembly.sharing import Shared
 from kinesight.core.files import check_output
 from kinesight.core.parts import Output, Source
 from kinesight.core.run import Run
@@ -33,15 +34,15 @@ def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
     return [*outputs, StandardOutput()] if "-" in settings.out else outputs
 
 
-def open_outputs(run: Run, given: Sequence[Output]) -> list[Output]:
+def open_outputs(run: Run, given: Sequence[Output], shared: Shared | None) -> list[Output]:
     """`given`, and the outputs that hold a folder, a port or a connection from their start."""
     with ExitStack() as undo:  # A port may be taken, or a folder locked.
-        opened = [undo.enter_context(closing(output)) for output in _service_outputs(run)]
+        opened = [undo.enter_context(closing(each)) for each in _service_outputs(run, shared)]
         undo.pop_all()
     return [*given, *opened]
 
 
-def _service_outputs(run: Run) -> Iterator[Output]:
+def _service_outputs(run: Run, shared: Shared | None) -> Iterator[Output]:
     if run.settings.record_dir:
         from kinesight.recording import SegmentOutput
 
@@ -55,7 +56,9 @@ def _service_outputs(run: Run) -> Iterator[Output]:
         from kinesight.outputs.mqtt import MqttOutput
 
         yield MqttOutput(run.settings, run.stats, run.fields, history)
-    if run.settings.view:
+    if run.settings.view and shared:
+        yield shared.open_page(run)
+    elif run.settings.view:
         from kinesight.web import ViewOutput
 
         yield ViewOutput(run)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 from kinesight.assembly.outputs import open_outputs
+from kinesight.assembly.sharing import Shared, open_detector
 from kinesight.assembly.stages import early_stages, late_stages, plugin_stages
 from kinesight.core.detector import Detector, as_detector
 from kinesight.core.parts import AnyStage, Output, Source, as_stage
@@ -28,29 +29,28 @@ def assemble(
     stages: Sequence[AnyStage],
     detector: AnyDetector | None,
     outputs: Sequence[Output],
+    shared: Shared | None = None,
 ) -> Parts:
     """Nothing is opened or loaded yet."""
     borrowed = None if detector is None else as_detector(detector)
 
-    def open_detector() -> AbstractContextManager[Detector]:
+    def get_detector() -> AbstractContextManager[Detector]:
         if borrowed is not None:
             return nullcontext(borrowed)
-        from kinesight.pose import PoseDetector
-
-        return PoseDetector(settings, throughput=mode is FILE)
+        return (shared.detectors.borrow if shared else open_detector)(settings, mode is FILE)
 
     def warm_up() -> None:
         from kinesight.assembly.warming import warm_up
 
         warm_up(settings, None if slot.is_empty else slot.detector)
 
-    slot = DetectorSlot(open_detector if settings.poses else None, stats)
+    slot = DetectorSlot(get_detector if settings.poses else None, stats)
     own_stages = map(as_stage, [*plugin_stages(settings), *stages])
     return Parts(
         sources,
         early_stages(settings),
         slot,
         [*late_stages(settings, stats), *own_stages],
-        partial(open_outputs, given=outputs),
+        partial(open_outputs, given=outputs, shared=shared),
         warm_up,
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from kinesight.assembly.outputs import file_outputs
 from kinesight.assembly.parts import AnyDetector, assemble
+from kinesight.assembly.sharing import Shared
 from kinesight.assembly.sources import AnySource, open_sources
 from kinesight.core.parts import AnyStage, Output
 from kinesight.core.playback import Playback
@@ -21,6 +22,7 @@ class Pipeline(Runner):
     Keywords are settings, and override `settings`. Your `stages` run after the built-in ones, and
     your `outputs` beside those of `out`. A `detector` is used instead of a new one, and left open.
     A pipeline runs once. Its files are finished when the loop ends, however it does.
+    Only the service passes `shared`.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class Pipeline(Runner):
         stages: Sequence[AnyStage] = (),
         outputs: Sequence[Output] = (),
         detector: AnyDetector | None = None,
+        shared: Shared | None = None,
         **options: Any,
     ) -> None:
         if names := [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]:
@@ -38,7 +41,8 @@ class Pipeline(Runner):
         opened = open_sources(sources or settings.sources, settings, stats)
         mode = LIVE if opened[0].live else FILE
         self._files = files = file_outputs(settings, opened)
-        parts = assemble(settings, stats, mode, opened, stages, detector, [*files, *outputs])
+        outputs = [*files, *outputs]
+        parts = assemble(settings, stats, mode, opened, stages, detector, outputs, shared)
         is_watched = settings.view and mode.steerable
         playback = Playback(stats, speed=settings.speed if is_watched else None, holds=is_watched)
         super().__init__(parts, mode, settings, stats, playback)

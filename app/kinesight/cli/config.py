@@ -1,5 +1,6 @@
 """`kinesight config`"""
 
+import json
 import logging
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import click
 
 from kinesight.core.errors import describe
 from kinesight.settings import Settings, SettingsError
-from kinesight.settings.load import load_settings
+from kinesight.settings.load import load_cameras
 from kinesight.settings.reference import example_toml, given_values
 
 _log = logging.getLogger(__name__)
@@ -25,10 +26,12 @@ def command(path: Path | None) -> None:
     if path is None:
         click.echo(example_toml(), nl=False)
         return
-    settings = load_settings(path)
-    _check_parts(settings)
-    for line in given_values(settings):
-        click.echo(line)
+    for name, settings in load_cameras(path).items():
+        _check_parts(settings)
+        if name:
+            click.echo(f"[cameras.{json.dumps(name, ensure_ascii=False)}]")
+        for line in given_values(settings):
+            click.echo(line)
     _log.info("%s is valid", path)
 
 

@@ -51,17 +51,18 @@ def settings_options(
 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
-        def command(config: Path | None, **arguments: Any) -> None:
+        def command(config: Path | None, camera: str | None, **arguments: Any) -> None:
             origin = click.get_current_context().get_parameter_source
             values = {key: arguments.pop(key) for key in fields.keys() & arguments.keys()}
             typed = {k: v for k, v in values.items() if origin(k) is ParameterSource.COMMANDLINE}
-            function(settings=load_settings(config, **typed), **arguments)
+            function(settings=load_settings(config, camera=camera, **typed), **arguments)
 
         flags = [flag_for(key, *rest) for key, rest in fields.items() if key != "sources"]
         command.__dict__["__click_params__"] = [
             *reversed(flags),
             *function.__dict__.get("__click_params__", ()),
         ]
+        click.option("--camera", metavar="NAME", help="Take this camera of that file.")(command)
         return click.option(
             "--config",
             type=click.Path(path_type=Path),

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from kinesight.core.errors import describe
-from kinesight.settings.load import load_settings
+from kinesight.settings.load import load_cameras
 
 _config = partial(click.option, "--config", type=click.Path(path_type=Path))
 _root = click.option(
@@ -49,16 +49,25 @@ def uninstall(root: Path) -> None:
 
 @command.command()
 @_config(envvar="KINESIGHT_CONFIG", help="The TOML settings, which SIGHUP reads again.")
-def run(config: Path | None) -> None:
+@click.option(
+    "--state",
+    type=click.Path(path_type=Path, file_okay=False),
+    envvar="STATE_DIRECTORY",
+    default=".",
+    help="Keep what is set on the page, and the history, here. By default, the working folder.",
+)
+def run(config: Path | None, state: Path) -> None:
     """Run in the foreground, as systemd does."""
     from kinesight.service.signals import Signals
 
     signals = Signals()  # Before the slow imports, during which SIGHUP would otherwise kill.
     from kinesight.service.supervisor import StuckError, Supervisor
 
+    # Named after the settings file, so that two files that are tried in one folder stay apart.
+    saved_path = state / f"{config.stem if config else 'kinesight'}.saved.json"
     status = 0
     try:
-        Supervisor(partial(load_settings, config), signals).run()
+        Supervisor(partial(load_cameras, config), saved_path, signals).run()
     except StuckError as error:
         logging.getLogger(__name__).error(describe(error))
         status = 1
@@ -74,4 +83,5 @@ def warm(config: Path | None) -> None:
     """Fill the caches that the environment names. `install` runs this."""
     from kinesight.service.warming import fill_caches
 
-    fill_caches(load_settings(config))
+    for settings in load_cameras(config).values():
+        fill_caches(settings)

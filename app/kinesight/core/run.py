@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -13,6 +13,17 @@ if TYPE_CHECKING:
     from kinesight.settings import Settings
 
 
+class SettingsStore(Protocol):
+    """Keeps the changes of a run's live settings for later runs."""
+
+    from_file: Settings
+    """The settings without those changes."""
+    problem: str | None
+    """Why changes cannot be saved at present."""
+
+    def keep(self, changes: Mapping[str, Any]) -> None: ...
+
+
 class Run(Protocol):
     settings: Settings
     stats: Stats
@@ -20,6 +31,8 @@ class Run(Protocol):
     sources: Sequence[Source]
     source: Source
     playback: Playback
+    store: SettingsStore | None
+    """Without one, changes last only as long as the run."""
 
     @property
     def steerable(self) -> bool:

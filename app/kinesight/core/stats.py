@@ -10,6 +10,10 @@ from kinesight.core.errors import describe
 
 _RECENT = 256
 _BAD_FILES = 20
+_RECOVERY_S = 3.0
+"""A part has recovered when it works this long after a failure. A buffer may hide one meanwhile."""
+_FORGET_S = 60.0
+"""A part that has not been used for this long after a failure no longer counts as failing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,8 @@ class Snapshot:
     errors: dict[str, int]
     drivers: dict[str, str]
     waiting_for: str | None
+    failing: dict[str, str] = field(default_factory=dict)
+    """The cause, for each part that fails at present."""
 
     def remarks(self) -> list[str]:
         """The drivers, drops and failures, as phrases for a summary or a status line."""
@@ -51,6 +57,7 @@ class Stats:
         self._lock = threading.Lock()
         self._drops: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
+        self._failing: dict[str, tuple[str, float]] = {}
         self._seconds: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
         self._finished = deque([time.monotonic()], maxlen=64)
         self._last_finished = self._finished[-1]
@@ -61,9 +68,17 @@ class Stats:
         with self._lock:
             self._drops[where] += count
 
-    def failed(self, where: str) -> None:
+    def failed(self, where: str, cause: str | None = None) -> None:
+        """Count a failure. With a cause, the part is also marked as failing."""
         with self._lock:
             self._errors[where] += 1
+        if cause:
+            self.mark_failing(where, cause)
+
+    def mark_failing(self, where: str, cause: str) -> None:
+        """The mark stays until `timed` shows that the part works again."""
+        with self._lock:
+            self._failing[where] = cause.encode(errors="replace").decode(), time.monotonic()
 
     def note_bad_file(self, error: Exception) -> None:
         with self._lock:
@@ -79,6 +94,8 @@ class Stats:
     def timed(self, stage: str, seconds: float) -> None:
         with self._lock:
             self._seconds[stage].append(seconds)
+            if stage in self._failing and time.monotonic() - self._failing[stage][1] > _RECOVERY_S:
+                del self._failing[stage]
             if self.on_timed:
                 self.on_timed(stage, seconds)
 
@@ -102,4 +119,9 @@ class Stats:
                 errors=dict(self._errors),
                 drivers=dict(self.drivers),
                 waiting_for=self.waiting_for,
+                failing={
+                    where: cause
+                    for where, (cause, at_s) in self._failing.items()
+                    if now - at_s < _FORGET_S
+                },
             )

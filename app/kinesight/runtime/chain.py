@@ -29,7 +29,7 @@ class Chain:
             except Exception as error:
                 if not self._forgiving:
                     raise
-                self._stats.failed(stage.name)
+                self._stats.failed(stage.name, describe(error))
                 _log.warning("the %s stage failed: %s", stage.name, describe(error))
 
     def redo(self, packet: Packet, before: Settings) -> None:

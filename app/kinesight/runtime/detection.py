@@ -133,7 +133,7 @@ class _Background:
             try:
                 detection = self._slot.detect(packet)
             except Exception as error:
-                self._slot.stats.failed("network")
+                self._slot.stats.failed("network", describe(error))
                 _log.warning("the network failed: %s", describe(error))
                 continue
             seconds = time.perf_counter() - started

@@ -1,6 +1,7 @@
 """The one runner behind the command line, the service and the library."""
 
 import atexit
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -14,7 +15,7 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source, Stage
 from kinesight.core.playback import Cue, Playback
 from kinesight.core.reset import Reset
-from kinesight.core.run import Run
+from kinesight.core.run import Run, SettingsStore
 from kinesight.core.stats import Stats
 from kinesight.runtime.chain import Chain
 from kinesight.runtime.dating import Dating
@@ -52,6 +53,7 @@ class Runner:
         self.stats = stats
         self.playback = playback
         self.sources = parts.sources
+        self.store: SettingsStore | None = None
         self.source = parts.sources[0]
         """The source now running."""
         stages = [*parts.early_stages, *parts.late_stages]
@@ -67,6 +69,7 @@ class Runner:
         self._shown: Packet | None = None
         self._furthest = 0, -1
         """The source's number and the index of the last packet that the outputs got."""
+        self._updating = threading.Lock()
         self._running: weakref.ref[Packets] | None = None
 
     def __iter__(self) -> Iterator[Packet]:
@@ -210,10 +213,13 @@ class Runner:
 
     def update(self, **changes: Any) -> None:
         """From any thread, change settings that are marked as live."""
-        settings = Settings.of(self.settings, **changes)
-        if fixed := changes.keys() - set(Settings.marked(Live)):
-            raise SettingsError(f"{', '.join(sorted(fixed))} cannot change during a run")
-        self.settings = settings
+        with self._updating:
+            settings = Settings.of(self.settings, **changes)
+            if fixed := changes.keys() - set(Settings.marked(Live)):
+                raise SettingsError(f"{', '.join(sorted(fixed))} cannot change during a run")
+            self.settings = settings
+            if self.store:
+                self.store.keep(changes)
         self.playback.redo()
 
     def stop(self) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 import kinesight
 from kinesight.core.files import atomic_path
 from kinesight.settings import Settings
-from kinesight.settings.load import load_settings
+from kinesight.settings.load import load_cameras
 from kinesight.sources.live import is_camera
 from kinesight_models import MANIFEST, PEOPLE_SAMPLE, fetch
 
@@ -101,7 +101,8 @@ def _settings_text(root: Path, given: Path | None) -> str:
     path = given or (installed if installed.exists() else None)
     if path is None:
         return _shipped("kinesight.toml")
-    _warn_of_unseen_inputs(load_settings(path), root)
+    for settings in load_cameras(path).values():
+        _warn_of_unseen_inputs(settings, root)
     text = path.read_text(encoding="utf-8-sig")
     if installed.exists() and text != installed.read_text(encoding="utf-8-sig"):
         raise ValueError(f"{installed} holds other settings than {given}: edit it, or move it away")

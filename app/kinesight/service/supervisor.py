@@ -1,154 +1,185 @@
-"""Keeps a pipeline running for systemd: readiness, the watchdog, reloading and stopping."""
+"""Keeps the cameras running for systemd: readiness, the watchdog, reloading and stopping."""
 
 import logging
 import signal
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
 
-from kinesight.assembly.pipeline import Pipeline
+from kinesight.assembly.sharing import Detectors, Shared
 from kinesight.core.errors import describe
-from kinesight.core.stats import Snapshot
+from kinesight.service.camera import START_ERRORS, START_S, Camera
 from kinesight.service.notify import Notifier
+from kinesight.service.saved import SavedSettings
+from kinesight.service.serving import Serving
 from kinesight.service.signals import Signals
-from kinesight.settings import Live, Settings
+from kinesight.settings import Settings, SettingsError
 
 _STOP_S = 1.6
 """How long outputs get to finish, so that the process is gone within two seconds."""
-_RELOAD_STOP_S = 10
-_RELOAD_US = 300_000_000
-"""The watchdog's timeout while new settings start, which may involve compiling."""
-_STARTING_TICK_S = 0.05
+_STALL_S = 20.0
+_READY_S = 60.0
+"""How long the service's readiness waits for a slow camera while another one works."""
+_RESTART_S = 600.0
+"""How long one camera needs a new process before the working ones are interrupted for it."""
+_QUICK_TICK_S = 0.05
 _log = logging.getLogger(__name__)
 
 
 class StuckError(RuntimeError):
-    """A pipeline that does not stop. Only leaving the process will end its threads."""
-
-
-def status_line(stats: Snapshot) -> str:
-    parts = [
-        f"waiting for {stats.waiting_for}" if stats.waiting_for else f"{stats.rate_hz:.1f} fps"
-    ]
-    if "latency" in stats.stage_ms and not stats.waiting_for:
-        parts.append(f"{stats.stage_ms['latency']:.0f} ms latency")
-    parts += stats.remarks()
-    return ", ".join(parts)
-
-
-class _Run:
-    """One pipeline on a thread, which leaves the main thread free to hear signals."""
-
-    def __init__(self, pipeline: Pipeline, wake: Callable[[], None]) -> None:
-        self.pipeline = pipeline
-        self.ended = threading.Event()
-        self.error: BaseException | None = None
-        threading.Thread(target=self._work, args=[wake], name="pipeline", daemon=True).start()
-
-    def stop(self, within_s: float) -> None:
-        threading.Thread(target=self.pipeline.stop, daemon=True).start()
-        if not self.ended.wait(within_s):
-            raise StuckError(f"the pipeline did not stop within {within_s} s")
-
-    def _work(self, wake: Callable[[], None]) -> None:
-        try:
-            self.pipeline.run()
-        except BaseException as error:
-            self.error = error
-        finally:
-            self.ended.set()
-            wake()
+    """A fault, such as a thread that does not end, that only leaving the process will mend."""
 
 
 class Supervisor:
-    """Runs until SIGTERM, SIGINT or the end of the input. SIGHUP calls `load` again."""
+    """Runs until SIGTERM, SIGINT or the end of every camera. SIGHUP calls `load` again.
 
-    def __init__(self, load: Callable[[], Settings], signals: Signals) -> None:
+    Changed settings are saved under the name of `saved_path`: a named camera's in a folder of its
+    own beside it.
+    """
+
+    def __init__(
+        self, load: Callable[[], Mapping[str, Settings]], saved_path: Path, signals: Signals
+    ) -> None:
+        self.cameras: Mapping[str, Camera] = {}
+        """Replaced and never changed, since the server's thread reads it."""
+        self.serving = Serving(lambda: self.cameras)
         self._load = load
+        self._saved_path = saved_path
+        self._signals = signals
         self._systemd = Notifier()
         self._tick_s = min(1.0, self._systemd.watchdog_us / 4e6 or 1.0)
-        self._signals = signals
-        self._last_good: Settings | None = None
-        """The settings to restore if the reloaded ones fail to run."""
-        self._ready = False
-        self._packets_seen = 0
+        self._stall_s = max(_STALL_S, self._systemd.watchdog_us / 1e6)
+        self._detectors = Detectors()
+        self._removed: list[Camera] = []
+        """Cameras that a reload took away, until they have stopped."""
+        self._starting_since_s: float | None = time.monotonic()
+        self._has_been_ready = False
+        self._stuck_since_s: float | None = None
 
     def run(self) -> None:
-        self._settings = self._read_settings()
-        self._start(Pipeline(settings=self._settings))
-        while True:
-            received = self._signals.wait(self._tick_s if self._ready else _STARTING_TICK_S)
-            if received == signal.SIGHUP:
-                self._reload()
-            elif received:
-                break
-            ended = self._run.ended.is_set()
-            self._report()
-            if ended and not self._fall_back():
-                break
-        self._systemd.send(STOPPING=1)
-        self._run.stop(_STOP_S)
-        if self._run.error:
-            raise self._run.error
+        try:
+            self._apply(self._read_settings())
+            while self._step():
+                pass
+        finally:
+            self._systemd.send(STOPPING=1)
+            error = self._stop_cameras()
+            self.serving.close()
+        if error:
+            raise error
 
-    def _read_settings(self) -> Settings:
+    def _step(self) -> bool:
+        """Wait for a signal or a tick, act on it, and say whether to go on."""
+        is_busy = self._starting_since_s is not None or self._removed
+        received = self._signals.wait(_QUICK_TICK_S if is_busy else self._tick_s)
+        if received == signal.SIGHUP:
+            self._reload()
+        elif received:
+            return False
+        for camera in self._everyone():
+            camera.poll(self._stall_s)
+        self._removed = [camera for camera in self._removed if camera.attempt]
+        self._raise_if_hopeless()
+        self._report()
+        if all(camera.has_ended for camera in self.cameras.values()):
+            if error := next((each.error for each in self.cameras.values() if each.error), None):
+                raise error
+            return False
+        # A device, an accelerator or a file may be passing from one camera to another.
+        if not any(camera.is_stopping for camera in self._everyone()):
+            for camera in self.cameras.values():
+                camera.start_if_due()
+        return True
+
+    def _everyone(self) -> list[Camera]:
+        return [*self.cameras.values(), *self._removed]
+
+    def _read_settings(self) -> dict[str, Settings]:
         """Load the settings, set to wait for cameras and to keep results across restarts."""
-        settings = self._load()
-        sources = settings.sources or ["camera"]
-        return Settings.of(settings, sources=sources, wait_for_camera=True, append=True)
+        return {
+            name: Settings.of(
+                settings, sources=settings.sources or ["camera"], wait_for_camera=True, append=True
+            )
+            for name, settings in self._load().items()
+        }
 
-    def _start(self, pipeline: Pipeline) -> None:
-        self._ready, self._packets_seen = False, 0
-        self._run = _Run(pipeline, self._signals.wake)
+    def _apply(self, settings: Mapping[str, Settings]) -> None:
+        """Only the server can refuse, and then nothing has changed."""
+        self.serving.configure(list(settings.values()))
+        for name, camera in self.cameras.items():
+            if name in settings:
+                camera.reload(settings[name])
+            else:
+                _log.info("stopping %s, which the settings no longer have", name or "the camera")
+                camera.stop()
+                camera.saved.close()
+                self._removed.append(camera)
+        self.cameras = {
+            name: self.cameras.get(name) or self._new_camera(name, each)
+            for name, each in settings.items()
+        }
 
-    def _report(self) -> None:
-        stats = self._run.pipeline.stats.snapshot()
-        alive = stats.packets > self._packets_seen or stats.waiting_for is not None
-        self._packets_seen = stats.packets
-        if alive and not self._ready:
-            self._ready, self._last_good = True, None
-            self._set_watchdog(self._systemd.watchdog_us)
-            self._systemd.send(READY=1, STATUS=status_line(stats))
-            _log.info("ready")
-        elif alive:
-            self._systemd.send(WATCHDOG=1, STATUS=status_line(stats))
-        elif self._ready:
-            self._systemd.send(STATUS=f"no result for {stats.idle_s:.0f} s")
+    def _new_camera(self, name: str, settings: Settings) -> Camera:
+        saved = SavedSettings(self._saved_path.parent / name / self._saved_path.name, settings)
+        shared = Shared(self._detectors, partial(self.serving.open_page, name))
+        return Camera(name, saved, shared, self._signals.wake)
 
     def _reload(self) -> None:
         try:
-            settings = self._read_settings()
-            changes = {
-                key: value for key, value in settings if value != getattr(self._settings, key)
-            }
-            if changes.keys() <= set(Settings.marked(Live)):
-                self._run.pipeline.update(**changes)
-                successor = None
-            else:
-                successor = Pipeline(settings=settings)
-        except (OSError, ValueError, RuntimeError, ImportError) as error:
+            self._apply(self._read_settings())
+        except START_ERRORS as error:
             _log.error("keeping the old settings: %s", describe(error))
-            return
-        _log.info("reloading; changed: %s", ", ".join(changes) or "nothing")
-        if successor:
+        if self._has_been_ready and any(camera.is_starting for camera in self.cameras.values()):
+            self._starting_since_s = time.monotonic()
             self._systemd.send(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
-            self._set_watchdog(_RELOAD_US)
-            self._run.stop(_RELOAD_STOP_S)
-            self._last_good = self._last_good or self._settings
-            self._start(successor)
-        self._settings = settings
+            self._set_watchdog(round(START_S * 1e6))
 
-    def _fall_back(self) -> bool:
-        """Restore the last good settings.
+    def _raise_if_hopeless(self) -> None:
+        cameras, now_s = self.cameras.values(), time.monotonic()
+        for camera in cameras:
+            if isinstance(camera.error, SettingsError) and not self._has_been_ready:
+                raise SettingsError(camera.prefix + describe(camera.error))
+        reasons = [reason for camera in self._everyone() if (reason := camera.needs_new_process)]
+        self._stuck_since_s = (self._stuck_since_s or now_s) if reasons else None
+        nothing_works = all(camera.needs_new_process or camera.has_ended for camera in cameras)
+        if self._stuck_since_s and (nothing_works or now_s - self._stuck_since_s > _RESTART_S):
+            raise StuckError("; ".join(reasons))
 
-        Some errors, such as a port in use, show only at run time.
-        """
-        if self._run.error is None or self._last_good is None:
-            return False
-        _log.error("going back to the old settings: %s", describe(self._run.error))
-        self._settings, self._last_good = self._last_good, None
-        self._start(Pipeline(settings=self._settings))
-        return True
+    def _report(self) -> None:
+        """The watchdog is fed while any camera lives, since a restart would interrupt that one."""
+        cameras, since_s = self.cameras.values(), self._starting_since_s
+        is_alive = any(camera.is_alive for camera in cameras)
+        status = "; ".join(camera.status_line() for camera in cameras)
+        if since_s is None:
+            self._systemd.send(**{"WATCHDOG": 1} if is_alive else {}, STATUS=status)
+        elif is_alive and (
+            not any(camera.is_starting for camera in cameras)
+            or time.monotonic() - since_s > _READY_S
+        ):
+            self._starting_since_s, self._has_been_ready = None, True
+            self._set_watchdog(self._systemd.watchdog_us)
+            self._systemd.send(READY=1, STATUS=status)
+            _log.info("ready")
+
+    def _stop_cameras(self) -> BaseException | None:
+        """Let every camera finish its files, and return what went wrong with that."""
+        cameras, deadline_s = self._everyone(), time.monotonic() + _STOP_S
+        for camera in cameras:
+            camera.stop()
+        error: BaseException | None = None
+        for camera in cameras:
+            attempt = camera.attempt
+            if attempt and attempt.has_begun:
+                if attempt.ended.wait(deadline_s - time.monotonic()):
+                    error = error or attempt.error
+                else:
+                    error = StuckError(f"{camera.prefix}the pipeline did not stop in {_STOP_S} s")
+        for camera in cameras:
+            camera.saved.close()
+        for camera in cameras:
+            camera.saved.wait(max(deadline_s - time.monotonic(), 0.2))
+        return error
 
     def _set_watchdog(self, patience_us: int) -> None:
         if self._systemd.watchdog_us:

@@ -3,39 +3,112 @@
 import json
 import logging
 import os
+import re
 import tomllib
 import typing
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from kinesight.settings import Settings, SettingsError, Shapes
+from kinesight.settings.cameras import UNNAMED, camera_settings, check_apart, check_names
 
 _PREFIX = "KINESIGHT_"
+_KEY = r"""(?:[\w.\t -]|"[^"]*"|'[^']*')+"""
+_KEY_OR_HEADING = re.compile(rf"\s*({_KEY}(?==)|\[{_KEY}\](?=\s*(#|$)))")
 _OTHER_VARIABLES = {"cache", "config", "data", "debug", "mirror", "released"}
 
 
-def load_settings(path: Path | None = None, /, **flags: Any) -> Settings:
-    from_file = _read_file(path) if path else {}
-    typed = {**_read_environment(), **flags}
-    return Settings.of(**from_file | {key: _from_text(key, text) for key, text in typed.items()})
+def load_settings(
+    path: Path | None = None, /, *, camera: str | None = None, **flags: Any
+) -> Settings:
+    """The settings of one pipeline. Of a file with several cameras, `camera` names the one."""
+    cameras = _load(path, {key: _from_text(key, text) for key, text in flags.items()})
+    if camera is None and len(cameras) == 1:
+        (camera,) = cameras
+    if camera is None:
+        raise SettingsError(
+            f"{path} has several cameras: choose {' or '.join(cameras)} with --camera, "
+            "or run them all with `kinesight service run`"
+        )
+    if camera not in cameras:
+        known = ", ".join(cameras) or "no [cameras]"
+        raise SettingsError(f"there is no camera {camera!r}: the settings have {known}")
+    return cameras[camera]
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def load_cameras(path: Path | None = None, /) -> dict[str, Settings]:
+    """Each camera's settings, by its name. Without `[cameras]` there is one, named `UNNAMED`."""
+    cameras = _load(path, {})
+    check_apart(cameras)
+    return cameras
+
+
+def _load(path: Path | None, flags: Mapping[str, Any]) -> dict[str, Settings]:
+    top = _checked_table(_read_toml(path), str(path), "") if path else {}
+    tables = top.pop("cameras", {})
+    environment = {
+        key: _from_text(key, text) for key, text in _read_environment().items() if key not in flags
+    }
+    if not tables:
+        return {UNNAMED: Settings.of(**{**top, **environment, **flags})}
+    if not isinstance(tables, dict):
+        raise SettingsError(f"{path}: give each camera a heading of its own, as [cameras.NAME]")
+    check_names(list(tables))
+    cameras = {}
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise SettingsError(f"{path}: move {name} above [cameras], or under a [cameras.NAME]")
+        table = _checked_table(table, str(path), f"cameras.{name}.")
+        try:
+            cameras[name] = camera_settings(name, top, table, environment, flags)
+        except SettingsError as error:
+            raise SettingsError(f"camera {name}: {error}") from None
+    return cameras
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    text = ""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from error
     except ValueError as error:
-        raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from error
-    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    if len(values) < len(table):
-        raise SettingsError(f"{path} gives a setting twice, in two spellings")
-    for key, value in values.items():
-        if key not in Settings.model_fields and isinstance(value, dict):
-            raise SettingsError(f"{path}: remove the heading [{key}]; settings stand at the top")
-    for key in Settings.marked(Shapes):
-        if name := _stray_setting(key, values.get(key)):
-            raise SettingsError(f"{path}: move {name} above [{key}], where it is read as a shape")
+        problem = _repetition(text, str(error)) or f"is not TOML in UTF-8: {error}"
+        raise SettingsError(f"{path} {problem}") from error
+
+
+def _repetition(text: str, message: str) -> str | None:
+    """Name a repeated key. The parser only says where its value ends."""
+    if not re.match(r"Cannot (overwrite|declare|redefine|mutate)", message):
+        return None
+    place = re.search(r"at line (\d+)", message)
+    lines = text.split("\n")[: int(place[1]) if place else None]
+    for number, line in reversed(list(enumerate(lines, 1))):
+        if start := _KEY_OR_HEADING.match(line):
+            return f"gives {start[1].strip()} a second time on line {number}: keep one of the two"
+    return None
+
+
+def _checked_table(table: Mapping[str, Any], path: str, above: str) -> dict[str, Any]:
+    """The table with its keys as the settings spell them. `above` is the start of its headings."""
+    values: dict[str, Any] = {}
+    for spelling, value in table.items():
+        key = spelling.lower().replace("-", "_")
+        if key in values:
+            raise SettingsError(f"{path} gives {above}{key} twice, in two spellings")
+        is_known = key in Settings.model_fields or (key == "cameras" and not above)
+        if isinstance(value, dict) and not is_known:
+            raise SettingsError(
+                f"{path}: remove the heading [{above}{key}]; settings stand at the top, "
+                "or under [cameras.NAME]"
+            )
+        if key in Settings.marked(Shapes) and (name := _stray_setting(key, value)):
+            raise SettingsError(
+                f"{path}: move {name} above [{above}{key}], where it is read as a shape"
+            )
+        values[key] = value
     return values
 
 

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncGenerator
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from kinesight.core.packet import Packet
@@ -40,8 +39,6 @@ class Feed:
         self._backlogs: set[_Backlog] = set()
         self._scene: Scene | None = None
         self._next_scene_s = 0.0
-        # The loop shuts its own executor down last, after the requests that still use it.
-        loop.set_default_executor(ThreadPoolExecutor(1, "view-encoder"))
 
     def publish(self, packet: Packet) -> None:
         poses = self.latest[1] if self.latest and not packet.reset else None

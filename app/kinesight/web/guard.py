@@ -6,6 +6,7 @@ that runs in the owner's own browser: hence the checks of Origin, and of Host ag
 
 import hashlib
 import hmac
+import re
 import secrets
 import socket
 from functools import cache
@@ -20,7 +21,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kinesight.settings.view import ViewSettings
 
 STATIC = Path(__file__).with_name("static")
-_PUBLIC = ("/style.css", "/icon.svg")
+_PAGE = re.compile(r"/(cameras/[^/]+/)?")
+_PUBLIC = re.compile(_PAGE.pattern + r"(style\.css|icon\.svg)")
 """What the form that asks for the token needs."""
 _COOKIE_AGE_S = 90 * 86_400
 _POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -89,7 +91,7 @@ class Access:
         if _is_from_elsewhere(request, host):
             return PlainTextResponse("Requests from other sites are refused.\n", 403)
         path = request.scope["path"]
-        if self._token is None or path in _PUBLIC:
+        if self._token is None or _PUBLIC.fullmatch(path):
             return None
 
         # Browsers share cookies between ports, and this one should not reveal the token.
@@ -97,7 +99,7 @@ class Access:
         ticket = hmac.new(self._token.encode(), cookie.encode(), hashlib.sha256).hexdigest()
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         in_address = _same(request.query_params.get("token", "").strip(), self._token)
-        if in_address and path == "/":
+        if in_address and _PAGE.fullmatch(path):
             welcome = RedirectResponse("./", 303)
             welcome.set_cookie(cookie, ticket, _COOKIE_AGE_S, httponly=True, samesite="lax")
             return welcome
@@ -105,7 +107,7 @@ class Access:
         if in_address or in_header or _same(request.cookies.get(cookie, ""), ticket):
             return None
         challenge = {"www-authenticate": "Bearer"}
-        if path == "/":
+        if _PAGE.fullmatch(path):
             form = (STATIC / "token.html").read_text()
             if "token" in request.query_params:
                 form = form.replace('role="alert" hidden', 'role="alert"')
@@ -127,7 +129,8 @@ def _is_from_elsewhere(request: HTTPConnection, host: str) -> bool:
     if origin is not None:
         return origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}")
     # Pictures and scripts that another site embeds carry no Origin. A link to the page is welcome.
-    is_link = request.scope["path"] == "/" and request.headers.get("sec-fetch-dest") == "document"
+    is_page = _PAGE.fullmatch(request.scope["path"])
+    is_link = is_page and request.headers.get("sec-fetch-dest") == "document"
     return request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link
 
 

@@ -1,4 +1,4 @@
-"""The server, as an output of the pipeline."""
+"""The server, and a run's page on it as an output of the pipeline."""
 
 from __future__ import annotations
 
@@ -6,19 +6,25 @@ import asyncio
 import logging
 import socket
 import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import uvicorn
 
 from kinesight.core.errors import describe
+from kinesight.core.health import Health, Monitored, health_of
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
+from kinesight.settings.cameras import UNNAMED
+from kinesight.web.cameras import Page, Site
 from kinesight.web.feed import Feed
 from kinesight.web.guard import Access, Guard
 from kinesight.web.routes import make_app
 
 if TYPE_CHECKING:
     from kinesight.core.run import Run
+    from kinesight.settings.view import ViewSettings
 
 log = logging.getLogger(__name__)
 
@@ -27,22 +33,50 @@ _MAX_MESSAGE_BYTES = 4096
 _LAST_WORDS_S = 0.2
 
 
-class ViewOutput(Output):
-    """Listens from the moment it is made. `write` only notes the packet: viewers ask for it."""
+class Server:
+    """One port and one token for any number of cameras. Their pages outlast a change of either."""
 
-    name = "view"
-    is_monitor = True
-
-    def __init__(self, run: Run) -> None:
-        settings = run.settings
-        self._socket = _listen(settings.view_host, settings.view_port)
-        address, self.port = self._socket.getsockname()[:2]
-        access = Access(settings, address)
-        self._loop = asyncio.new_event_loop()
+    def __init__(self, cameras: Callable[[], Mapping[str, Monitored]]) -> None:
+        self.site = Site(cameras)
+        self.port = 0
+        self.loop = asyncio.new_event_loop()
+        # The loop shuts its own executor down last, after the requests that still use it.
+        self.loop.set_default_executor(ThreadPoolExecutor(1, "view-encoder"))
         self._closing = asyncio.Event()
-        self._feed = Feed(self._loop, run.stats)
+        self._serving: tuple[uvicorn.Server, asyncio.Task[None]] | None = None
+        self._thread = threading.Thread(target=self._run, name="view", daemon=True)
+        self._thread.start()
+
+    def listen(self, settings: ViewSettings) -> None:
+        """Serve by these settings. Every earlier connection is ended."""
+        self.stop_listening()
+        listener = _listen(settings.view_host, settings.view_port)
+        address, self.port = listener.getsockname()[:2]
+        access = Access(settings, address)
+        self._call(self._serve(listener, access))
+        # A generated token is no use unseen, and a library's user sees only warnings.
+        level = logging.WARNING if access.token_is_generated else logging.INFO
+        log.log(level, "the live view is at %s", access.url(self.port))
+
+    def stop_listening(self) -> None:
+        self._call(self._shut_down())
+
+    def close(self) -> None:
+        if self._thread.is_alive():
+            self.stop_listening()
+            self.loop.call_soon_threadsafe(self._closing.set)
+            self._thread.join()
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
+            runner.run(self._closing.wait())
+
+    def _call(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self.loop).result()
+
+    async def _serve(self, listener: socket.socket, access: Access) -> None:
         config = uvicorn.Config(
-            Guard(make_app(run, self._feed), access),
+            Guard(self.site, access),
             lifespan="off",
             # Anything more talkative would log addresses, and those can hold the token.
             log_config=None,
@@ -51,40 +85,79 @@ class ViewOutput(Output):
             proxy_headers=False,
             server_header=False,
             limit_concurrency=MAX_CONNECTIONS,
+            timeout_graceful_shutdown=5,
             ws_max_size=_MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # JPEG does not shrink, and trying is costly
         )
-        self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._run, name="view", daemon=True)
-        self._thread.start()
-        # A generated token is no use unseen, and a library's user sees only warnings.
-        level = logging.WARNING if access.token_is_generated else logging.INFO
-        log.log(level, "the live view is at %s", access.url(self.port))
+        server = uvicorn.Server(config)
+        task = asyncio.create_task(server.serve([listener]))
+        task.add_done_callback(lambda _: listener.close())
+        self._serving = server, task
 
-    def write(self, packet: Packet) -> None:
-        self._feed.publish(packet)
-
-    def close(self) -> None:
-        if self._thread.is_alive():
-            self._loop.call_soon_threadsafe(self._closing.set)
-            self._thread.join()
-
-    def _run(self) -> None:
-        with self._socket, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve())
-
-    async def _serve(self) -> None:
-        serving = asyncio.create_task(self._server.serve([self._socket]))
-        await self._closing.wait()
-        self._feed.close()
-        self._server.should_exit = True
-        while not serving.done():
-            await asyncio.wait([serving], timeout=_LAST_WORDS_S)
+    async def _shut_down(self) -> None:
+        if self._serving is None:
+            return
+        (server, task), self._serving = self._serving, None
+        server.should_exit = True
+        while not task.done():
+            await asyncio.wait([task], timeout=_LAST_WORDS_S)
             # A client that has stopped reading would otherwise keep the process alive.
-            connections: list[Any] = list(self._server.server_state.connections)
+            connections: list[Any] = list(server.server_state.connections)
             for connection in connections:
                 connection.transport.abort()
-        serving.result()
+        task.result()
+
+
+class PageOutput(Output):
+    """A run's page on a server. `write` only notes the packet: viewers ask for it."""
+
+    name = "view"
+    is_monitor = True
+
+    def __init__(self, run: Run, server: Server, camera: str) -> None:
+        self._server, self._camera = server, camera
+        feed = Feed(server.loop, run.stats)
+        self._page = Page(make_app(run, feed), feed, asyncio.Event())
+        server.loop.call_soon_threadsafe(server.site.pages.update, {camera: self._page})
+
+    def write(self, packet: Packet) -> None:
+        self._page.feed.publish(packet)
+
+    def close(self) -> None:
+        if not self._server.loop.is_closed():
+            self._server.loop.call_soon_threadsafe(self._withdraw)
+
+    def _withdraw(self) -> None:
+        self._page.feed.close()
+        self._page.closed.set()
+        if self._server.site.pages.get(self._camera) is self._page:
+            del self._server.site.pages[self._camera]
+
+
+class ViewOutput(PageOutput):
+    """A page with a server of its own, which listens from the moment it is made."""
+
+    def __init__(self, run: Run) -> None:
+        server = Server(lambda: {UNNAMED: _OnlyCamera(run)})
+        try:
+            super().__init__(run, server, UNNAMED)
+            server.listen(run.settings)
+        except BaseException:
+            server.close()
+            raise
+        self.port = server.port
+
+    def close(self) -> None:
+        super().close()
+        self._server.close()
+
+
+class _OnlyCamera(NamedTuple):
+    run: Run
+    is_shown: bool = True
+
+    def health(self) -> Health:
+        return health_of(self.run)
 
 
 def _listen(host: str, port: int) -> socket.socket:

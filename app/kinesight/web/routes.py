@@ -9,7 +9,6 @@ from contextlib import aclosing, suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -25,13 +24,11 @@ from kinesight.web.controls import describe_page, live_toml, live_values
 from kinesight.web.feed import Feed
 from kinesight.web.guard import STATIC
 from kinesight.web.history_routes import history_routes
-from kinesight.web.metrics import make_registry
 from kinesight.web.scene import LAYERS
 
 if TYPE_CHECKING:
     from kinesight.core.run import Run
 
-STALLED_S = 10.0
 MAX_BODY_BYTES = 1 << 20
 _Body = TypeVar("_Body")
 
@@ -55,8 +52,6 @@ def make_app(run: Run, feed: Feed) -> Starlette:
     api = _Api(run, feed)
     return Starlette(
         routes=[
-            Route("/healthz", api.health),
-            Route("/metrics", api.metrics),
             Route("/api/latest", api.latest),
             Route("/api/results", api.results),
             Route("/api/status", api.status),
@@ -75,21 +70,6 @@ class _Api:
     def __init__(self, run: Run, feed: Feed) -> None:
         self._run = run
         self._feed = feed
-        self._registry = make_registry(run.stats, feed)
-
-    async def health(self, _: Request) -> Response:
-        now = self._run.stats.snapshot()
-        if self._run.playback.paused:
-            state = "paused"
-        elif now.waiting_for:
-            state = f"waiting for {now.waiting_for}"
-        else:
-            state = "stalled" if now.idle_s > STALLED_S else "ok" if now.packets else "starting"
-        body = {"status": state, "frames": now.packets, "idle_s": round(now.idle_s, 3)}
-        return JSONResponse(body, 200 if state in ("ok", "paused") else 503)
-
-    async def metrics(self, _: Request) -> Response:
-        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
 
     async def latest(self, _: Request) -> Response:
         if self._feed.latest is None:
