@@ -60,15 +60,15 @@ def test_health_follows_the_source(serve, monkeypatch):
         return response.status_code, response.json()["status"]
 
     try:
-        monkeypatch.setattr(health, "STALLED_S", 1e6)
+        monkeypatch.setattr("kinesight.core.health.STALLED_S", 1e6)
         assert health() == (503, "starting")
         assert served.http.get("/api/latest").status_code == 503
-        monkeypatch.setattr(health, "STALLED_S", 0)
+        monkeypatch.setattr("kinesight.core.health.STALLED_S", 0)
         assert health() == (503, "stalled")
         served.pipeline.stats.waiting_for = "the camera"
         assert health() == (503, "waiting for the camera")
         served.pipeline.stats.waiting_for = None
-        monkeypatch.setattr(health, "STALLED_S", 1e6)
+        monkeypatch.setattr("kinesight.core.health.STALLED_S", 1e6)
     finally:
         released.set()
     wait_until(lambda: health() == (200, "ok"))
