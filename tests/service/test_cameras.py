@@ -52,6 +52,7 @@ def test_each_camera_has_its_page_results_and_label(folder):
 
         service.post("/cameras/door/api/settings", max_poses=3)
         assert [service.run(name).settings.max_poses for name in cameras] == [3, 100, 100]
+        assert [service.run(name).settings.camera_name for name in cameras] == list(cameras)
         health = service.get("/healthz")
         assert (health.status_code, list(health.json()["cameras"])) == (200, list(cameras))
         text = service.get("/metrics").text
@@ -62,6 +63,7 @@ def test_each_camera_has_its_page_results_and_label(folder):
         assert labels["kinesight_frames"] == [{"camera": name} for name in cameras]
         assert labels["kinesight_zone_people"] == [{"camera": "door", "zone": "mat"}]
     assert ["zones" in read_jsonl(folder / name / "out.jsonl")[0] for name in cameras] == [1, 0, 0]
+    assert (folder / "history.db").exists()
 
 
 def test_one_token_opens_every_camera_and_nothing_opens_without_it(folder):

@@ -26,7 +26,7 @@ from kinesight.history.periods import By, QueryError
 from kinesight.history.reader import NAMED_BY, Filters, matching
 from kinesight.settings import SettingsError
 from kinesight.settings.history import default_history
-from kinesight.settings.load import load_settings
+from kinesight.settings.load import load_cameras, load_settings
 
 Record = dict[str, Any]
 _SERVICE_CONFIG = Path("/etc/kinesight/kinesight.toml")
@@ -107,7 +107,9 @@ def _usual_file(config: Path | None) -> Path:
     try:
         if config is None and load_settings().history is None and _SERVICE_CONFIG.exists():
             config = _SERVICE_CONFIG
-        path = load_settings(config).history or default
+        (path, *others) = {each.history or default for each in load_cameras(config).values()}
+        if others:
+            raise ValueError(f"the cameras of {config} keep several histories: name their FILEs")
         if config and config.resolve() == _SERVICE_CONFIG:
             path = default.parent / path  # The service runs in its state folder.
         path.stat()

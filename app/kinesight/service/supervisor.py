@@ -15,6 +15,7 @@ from kinesight.service.saved import SavedSettings
 from kinesight.service.serving import Serving
 from kinesight.service.signals import Signals
 from kinesight.settings import Settings, SettingsError
+from kinesight.settings.history import default_history
 
 _STOP_S = 1.6
 """How long outputs get to finish, so that the process is gone within two seconds."""
@@ -96,10 +97,14 @@ class Supervisor:
         return [*self.cameras.values(), *self._removed]
 
     def _read_settings(self) -> dict[str, Settings]:
-        """Load the settings, set to wait for cameras and to keep results across restarts."""
+        """Load the settings, set to wait for cameras and to keep results and a history."""
         return {
             name: Settings.of(
-                settings, sources=settings.sources or ["camera"], wait_for_camera=True, append=True
+                settings,
+                sources=settings.sources or ["camera"],
+                wait_for_camera=True,
+                append=True,
+                history=settings.history or self._saved_path.with_name(default_history().name),
             )
             for name, settings in self._load().items()
         }

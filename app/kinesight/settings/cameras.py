@@ -44,7 +44,7 @@ def camera_settings(
     if key := next((key for key in SERVER_KEYS if key in table), None):
         raise SettingsError(f"one server shows all cameras, so move {key} to the top of the file")
     settings = Settings.of(**{**top, **table, **environment, **flags})
-    own: dict[str, Any] = {}
+    own: dict[str, Any] = {"camera_name": name}
     if settings.out:
         own["out"] = [each if each == "-" else _inside(name, each) for each in settings.out]
     if settings.record_dir:
@@ -58,7 +58,7 @@ def camera_settings(
 
 
 def check_apart(cameras: Mapping[str, Settings]) -> None:
-    """Refuse two cameras that name the same device, file, folder or MQTT name."""
+    """Refuse two cameras that name the same device, file, folder or name."""
     owners: dict[str, str] = {}
     for name, settings in cameras.items():
         if not settings.sources and len(cameras) > 1:
@@ -78,6 +78,7 @@ def _exclusive(settings: Settings) -> Iterator[str]:
     for place in (*settings.out, settings.record_dir):
         if place not in (None, "-"):
             yield str(Path(place or "").expanduser().resolve())
+    yield f"the camera_name {settings.camera_name}"
     if settings.mqtt:
         yield f"the mqtt_name {settings.mqtt_name}"
 
