@@ -5,7 +5,7 @@ import numpy as np
 from kinesight.sparse.backend import Reduction
 from kinesight.sparse.keys import Rows
 from kinesight.sparse.products import convolve as convolve
-from kinesight.sparse.products import plain
+from kinesight_drivers.row_products import plain
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
 

@@ -1,9 +1,4 @@
-"""The matrix products of a sparse convolution and of its gradient, on float32 arrays.
-
-Nothing is gathered or scattered: rows are read where they lie. Both kernels hold six rows of
-sixteen sums in registers, which fills AVX2's sixteen and fits NEON's thirty-two. A last group of
-fewer than six repeats its last row, which stores the same sum twice.
-"""
+"""The matrix products of a sparse convolution and of its gradient, on float32 arrays."""
 
 import numpy as np
 
@@ -12,9 +7,16 @@ from kinesight.sparse.maps import TILE_ROWS, KernelMap
 from kinesight.sparse.threads import share
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
-from kinesight_drivers.simd import Lanes, load, multiply_add, store
+from kinesight_drivers.row_products import (
+    LANES,
+    add_row_products,
+    load_lanes,
+    padded_to_lanes,
+    plain,
+    six_indices,
+)
+from kinesight_drivers.simd import multiply_add, store
 
-LANES = 16
 _PRODUCTS_PER_NS = 50
 _PAIRS_IN_CACHE = 128
 
@@ -35,12 +37,12 @@ def convolve(
         raise ValueError(f"features {features.shape} and weight {weight.shape} do not fit the map")
     if residual is not None and residual.shape != (len(target.order), outputs):
         raise ValueError(f"a residual of shape {residual.shape} does not fit the output")
-    features, weight = plain(features), _padded(weight)
+    features, weight = plain(features), padded_to_lanes(weight)
     out = np.empty((len(target.order), weight.shape[2]), np.float32)
     finish = np.zeros((2, out.shape[1]), np.float32)
     finish[0, :outputs] = 1 if scale is None else scale
     finish[1, :outputs] = 0 if shift is None else shift
-    added = out[:0] if residual is None else _padded(residual)
+    added = out[:0] if residual is None else padded_to_lanes(residual)
     floor = np.float32(0 if relu else -np.inf)
 
     def work(start: int, stop: int) -> None:
@@ -56,7 +58,7 @@ def weight_gradient(features: Floats, gradient: Floats, pairs: KernelMap) -> Flo
     """`[K, in, out]`, from the convolution's input and the gradient at its output."""
     if (len(features), len(gradient)) != (len(pairs.source.order), len(pairs.target.order)):
         raise ValueError("the features and the gradient do not fit the map")
-    features, padded = plain(features), _padded(gradient)
+    features, padded = plain(features), padded_to_lanes(gradient)
     out = np.zeros((len(pairs.starts) - 1, features.shape[1], padded.shape[1]), np.float32)
 
     def work(start: int, stop: int) -> None:
@@ -65,20 +67,6 @@ def weight_gradient(features: Floats, gradient: Floats, pairs: KernelMap) -> Flo
 
     share(work, len(out), len(pairs.source.rows) * out[0].size / _PRODUCTS_PER_NS)
     return out[:, :, : gradient.shape[1]]
-
-
-def plain(array: Floats) -> Floats:
-    """Convert to the single array type that the kernels are compiled for."""
-    return np.require(array, np.float32, ["C", "W"])
-
-
-def _padded(array: Floats) -> Floats:
-    width = array.shape[-1]
-    if width % LANES == 0:
-        return plain(array)
-    padded = np.zeros((*array.shape[:-1], width + -width % LANES), np.float32)
-    padded[..., :width] = array
-    return padded
 
 
 @kernel
@@ -104,33 +92,13 @@ def _convolve_tiles(
         for offset in range(len(weight)):
             start, stop = cuts[tile, offset], cuts[tile + 1, offset]
             if start < stop:
-                _add_products(features, weight[offset], sources, targets, start, stop, out)
+                add_row_products(features, weight[offset], sources, targets, start, stop, out)
         for row in rows:
             for column in range(out.shape[1]):
                 value = out[row, column] * finish[0, column] + finish[1, column]
                 if len(residual):
                     value += residual[row, column]
                 out[row, column] = floor if value < floor else value
-
-
-@kernel
-def _add_products(
-    x: Floats, weight: Floats, sources: Rows, targets: Rows, start: int, stop: int, out: Floats
-) -> None:
-    """`out[targets] += x[sources] @ weight`, for the pairs from `start` to `stop`."""
-    for column in range(0, out.shape[1], LANES):
-        for pair in range(start, stop, 6):
-            s0, s1, s2, s3, s4, s5 = _six_rows(sources, pair, stop)
-            t0, t1, t2, t3, t4, t5 = _six_rows(targets, pair, stop)
-            a, b, c = _load(out, t0, column), _load(out, t1, column), _load(out, t2, column)
-            d, e, f = _load(out, t3, column), _load(out, t4, column), _load(out, t5, column)
-            for i in range(x.shape[1]):
-                w = _load(weight, np.uint32(i), column)
-                a, b = multiply_add(a, x[s0, i], w), multiply_add(b, x[s1, i], w)
-                c, d = multiply_add(c, x[s2, i], w), multiply_add(d, x[s3, i], w)
-                e, f = multiply_add(e, x[s4, i], w), multiply_add(f, x[s5, i], w)
-            for row, total in ((t0, a), (t1, b), (t2, c), (t3, d), (t4, e), (t5, f)):
-                store(out, row * out.shape[1] + column, total)
 
 
 @kernel
@@ -141,40 +109,25 @@ def _add_outer_products(
     for start in range(0, len(sources), _PAIRS_IN_CACHE):
         for column in range(0, out.shape[1], LANES):
             for i in range(0, len(out), 6):
-                i0, i1, i2, i3, i4, i5 = _six(i, len(out))
-                a, b, c = _load(out, i0, column), _load(out, i1, column), _load(out, i2, column)
-                d, e, f = _load(out, i3, column), _load(out, i4, column), _load(out, i5, column)
+                i0, i1, i2, i3, i4, i5 = six_indices(i, len(out))
+                a, b, c = (
+                    load_lanes(out, i0, column),
+                    load_lanes(out, i1, column),
+                    load_lanes(out, i2, column),
+                )
+                d, e, f = (
+                    load_lanes(out, i3, column),
+                    load_lanes(out, i4, column),
+                    load_lanes(out, i5, column),
+                )
                 for pair in range(start, min(start + _PAIRS_IN_CACHE, len(sources))):
                     at = np.uint64(pair)
-                    s, g = np.uint32(sources[at]), _load(gradient, np.uint32(targets[at]), column)
+                    s, g = (
+                        np.uint32(sources[at]),
+                        load_lanes(gradient, np.uint32(targets[at]), column),
+                    )
                     a, b = multiply_add(a, x[s, i0], g), multiply_add(b, x[s, i1], g)
                     c, d = multiply_add(c, x[s, i2], g), multiply_add(d, x[s, i3], g)
                     e, f = multiply_add(e, x[s, i4], g), multiply_add(f, x[s, i5], g)
                 for row, total in ((i0, a), (i1, b), (i2, c), (i3, d), (i4, e), (i5, f)):
                     store(out, row * out.shape[1] + column, total)
-
-
-@kernel
-def _load(matrix: Floats, row: np.uint32, column: int) -> Lanes:
-    return load(matrix, row * matrix.shape[1] + column, LANES)
-
-
-@kernel
-def _six(start: int, stop: int) -> tuple[np.uint32, ...]:
-    """Six indices from `start`, held below `stop`. Unsigned ones index without a sign check."""
-    last, index = stop - 1, np.uint32
-    return (
-        index(start),
-        index(min(start + 1, last)),
-        index(min(start + 2, last)),
-        index(min(start + 3, last)),
-        index(min(start + 4, last)),
-        index(min(start + 5, last)),
-    )
-
-
-@kernel(inline="always")
-def _six_rows(rows: Rows, start: int, stop: int) -> tuple[np.uint32, ...]:
-    a, b, c, d, e, f = _six(start, stop)
-    row = np.uint32
-    return row(rows[a]), row(rows[b]), row(rows[c]), row(rows[d]), row(rows[e]), row(rows[f])
