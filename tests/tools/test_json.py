@@ -11,7 +11,7 @@ import pytest
 from kinesight_tools import from_json, inspect, to_int8, to_json
 from kinesight_tools.graph import Graph
 from tests.media import kinesight
-from tests.tools.tiny import tiny_posenet
+from tests.tools.tiny import as_exported_today, tiny_posenet
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +33,10 @@ def check_round_trip(model, schema):
 @pytest.mark.parametrize("model", [to_int8(tiny_posenet()), tiny_posenet(True)], ids=["cpu", "tpu"])
 def test_a_round_trip_changes_nothing(schema, model):
     check_round_trip(model, schema)
+
+
+def test_nor_appended_weights_and_attached_files(schema):
+    check_round_trip(as_exported_today(tiny_posenet(), {"labels.txt": b"\xff person"}), schema)
 
 
 def test_nor_in_the_stock_model(schema, mirror):

@@ -1,5 +1,8 @@
 """Small models in the form of Coral's, with random weights."""
 
+import io
+import zipfile
+
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -68,9 +71,34 @@ def tiny_posenet(edgetpu=False, channels=(17, 34, 64), width=65, height=49):
     options = list(flexbuffers.Dumps(DECODER_OPTIONS))
     operator("CUSTOM", heads, [poses], "PosenetDecoderOp", customOptions=options)
     graph.inputs, graph.outputs = [picture], [poses]
+    return _packed(model)
+
+
+def _packed(model):
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
+
+
+def as_exported_today(content, attachments):
+    """The same model with its weights and compiled bytes after the flatbuffer, and then a zip."""
+    model, start, tail = schema.ModelT.InitFromPackedBuf(content, 0), 1 << 13, b""
+    for buffer in model.buffers[1:]:
+        data, buffer.data = buffer.data.tobytes(), None
+        buffer.offset, buffer.size = start + len(tail), len(data)
+        tail += data + bytes(-len(data) % 16)
+    for operator in model.subgraphs[0].operators:
+        if operator.customOptions is not None and bytes(operator.customOptions) == BLOB:
+            operator.largeCustomOptionsOffset = start + len(tail)
+            operator.largeCustomOptionsSize, operator.customOptions = len(BLOB), None
+            tail += BLOB
+    model.metadata = [schema.MetadataT(b"note", len(model.buffers))]
+    model.buffers.append(schema.BufferT(offset=start + len(tail), size=4))
+    file = io.BytesIO(_packed(model).ljust(start, b"\0") + tail + b"kept")
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in attachments.items():
+            archive.writestr(name, data)
+    return file.getvalue()
 
 
 def noise(width=65, height=49, seed=0):

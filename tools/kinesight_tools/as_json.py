@@ -1,5 +1,6 @@
 """A model as JSON and back, through FlatBuffers' compiler, for edits by hand."""
 
+import base64
 import json
 import re
 import shutil
@@ -10,21 +11,36 @@ from typing import Any
 
 import numpy as np
 
-from kinesight_tools.graph import Graph
+from kinesight_tools.graph import Graph, refusing_damage
+from kinesight_tools.loading import checked
 
 
+@refusing_damage()
 def to_json(model: bytes, schema: Path) -> str:
-    """The JSON that `flatc` writes for TensorFlow's `schema.fbs`, with every float exact."""
+    """The JSON that `flatc` writes for TensorFlow's `schema.fbs`, with every float exact.
+
+    Files that are attached to the model go under one more key, `attachments`, in Base64.
+    """
     graph = Graph(model)
     flags = ("--json", "--strict-json", "--defaults-json", "--raw-binary")
-    document = json.loads(_flatc(schema, model, "model.tflite", *flags))
-    return _dump(_with_exact_floats(document, graph.model)) + "\n"
+    document = json.loads(_flatc(schema, graph.to_bytes(), "model.tflite", *flags))
+    document = _with_exact_floats(document, graph.model)
+    if graph.attachments:
+        files = graph.attachments.items()
+        document["attachments"] = {name: base64.b64encode(data).decode() for name, data in files}
+    return _dump(document) + "\n"
 
 
+@refusing_damage()
 def from_json(text: str, schema: Path) -> bytes:
-    model = _flatc(schema, text.encode(), "model.json", "--binary")
-    Graph(model)  # flatc checks the types of fields, but not that indices are in range.
-    return model
+    files = {}
+    if '"attachments"' in text:
+        document = json.loads(text)
+        files = document.pop("attachments", {})
+        text = _dump(document)
+    graph = Graph(_flatc(schema, text.encode(), "model.json", "--binary"))
+    graph.attachments = {name: base64.b64decode(data) for name, data in files.items()}
+    return checked(graph)  # flatc checks the types of fields, but not that they make a graph.
 
 
 def _flatc(schema: Path, content: bytes, name: str, *flags: str) -> bytes:

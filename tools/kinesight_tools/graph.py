@@ -1,7 +1,12 @@
 """A TensorFlow Lite file as objects that can be edited and written back without loss."""
 
+import io
 import math
 import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import flatbuffers
@@ -20,6 +25,8 @@ EDGETPU = "edgetpu-custom-op"
 _IDENTIFIER = b"TFL3"
 _ALIGNMENT = 16
 _ABSENT = -1  # An optional input that is left out.
+_MAX_ATTACHED_BYTES = 64 << 20
+DAMAGED = "the model is damaged or cut short"
 
 
 def _names(enum: type) -> dict[int, str]:
@@ -28,6 +35,15 @@ def _names(enum: type) -> dict[int, str]:
 
 _OPERATOR_NAMES = _names(schema.BuiltinOperator)
 TYPE_NAMES = _names(schema.TensorType)
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Damage can leave any field of a file missing, or out of range. Also a decorator."""
+    try:
+        yield
+    except (struct.error, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise ValueError(DAMAGED) from error
 
 
 class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]
@@ -40,28 +56,36 @@ class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]
 
 
 class Graph:
-    """A model with one subgraph."""
+    """A model with one subgraph, and the files that are attached to it.
+
+    Weights that were stored after the flatbuffer are written back inside it.
+    """
 
     def __init__(self, content: bytes) -> None:
         if content[4:8] != _IDENTIFIER:
             raise ValueError("not a TensorFlow Lite model" if content else "the file is empty")
         try:
-            self.model = schema.ModelT.InitFromPackedBuf(content, 0)
-            self.main = self.model.subgraphs[0]
-            self.tensors: list[Tensor] = self.main.tensors
-            self.operators: list[Operator] = self.main.operators
-            for operator in self.operators:
-                self.kind(operator)
-            self.decoder_options()
-            for index in self._used_tensors():
-                self.model.buffers[self.tensors[index].buffer]
-        except (struct.error, LookupError, TypeError, ValueError):
-            raise ValueError("the model is damaged or cut short") from None
+            with refusing_damage():
+                self.model = schema.ModelT.InitFromPackedBuf(content, 0)
+                self.main = self.model.subgraphs[0]
+                self.tensors: list[Tensor] = self.main.tensors
+                self.operators: list[Operator] = self.main.operators
+                self._take_in_appended_data(content)
+                self._check_references()
+        except ValueError:
+            raise ValueError(DAMAGED) from None
+        self.attachments = _attachments(content)
+        """The zip at the end of the file, in which exporters keep labels and other metadata."""
 
     def to_bytes(self) -> bytes:
         builder = _AligningBuilder(1 << 20)
         builder.Finish(self.model.Pack(builder), file_identifier=_IDENTIFIER)
-        return bytes(builder.Output())
+        file = io.BytesIO(builder.Output())
+        if self.attachments:
+            with zipfile.ZipFile(file, "a") as archive:
+                for name, data in self.attachments.items():
+                    archive.writestr(zipfile.ZipInfo(name), data)
+        return file.getvalue()
 
     def kind(self, operator: Operator) -> str:
         """`CONV_2D` and the like, or a custom operator's own name."""
@@ -81,14 +105,16 @@ class Graph:
         return None
 
     def grid(self) -> tuple[int, int]:
-        """The stride of the first output, and by how much the input's sides exceed a multiple."""
-        picture, cells = (
-            self.tensors[each[0]].shape for each in (self.main.inputs, self.main.outputs)
-        )
-        if np.size(picture) != 4 or np.size(cells) != 4 or picture[3] != 3 or cells[2] < 2:
+        """The stride of the coarsest output, and by how much the input exceeds a multiple."""
+        ends = [index for decoder in self.find(DECODER) for index in decoder.inputs]
+        shapes = [self.tensors[index].shape for index in ends or self.main.outputs]
+        columns = min((shape[2] for shape in shapes if np.size(shape) == 4), default=0)
+        picture = self.tensors[self.main.inputs[0]].shape
+        if np.size(picture) != 4 or 3 not in (picture[1], picture[3]) or columns < 2:
             raise ValueError("the model does not turn a picture into a grid")
-        stride = 1 << round(math.log2(picture[2] / cells[2]))
-        return stride, int(picture[2] % stride)
+        width = int(picture[2] if picture[3] == 3 else picture[3])
+        stride = 1 << round(math.log2(width / columns))
+        return stride, width % stride
 
     def constant(self, tensor: Tensor) -> NDArray[Any] | None:
         """A tensor's stored values, or None if it is computed."""
@@ -117,8 +143,17 @@ class Graph:
             min(number, 127),
             version,
         )
+        known = [vars(each) for each in self.model.operatorCodes]
+        if vars(code) in known:
+            return known.index(vars(code))
         self.model.operatorCodes.append(code)
-        return len(self.model.operatorCodes) - 1
+        return len(known)
+
+    def conversion(self, source: int, target: int) -> Operator:
+        """An operator that stores one tensor's real values in another, of another type."""
+        to_float = self.tensors[target].type == schema.TensorType.FLOAT32
+        code = self.add_code("DEQUANTIZE", 2) if to_float else self.add_code("QUANTIZE", 1)
+        return schema.OperatorT(code, [source], [target])
 
     def prune(self) -> None:
         """Drop every operator, tensor, buffer and operator code that no output depends on."""
@@ -131,11 +166,17 @@ class Graph:
             else:
                 needed.update(operator.inputs)
 
+        self._drop_outdated_signatures()
         places = _keep(self.tensors, self._used_tensors()) | {_ABSENT: _ABSENT}
         for user in (self.main, *self.operators):
             user.inputs = [places[index] for index in user.inputs]
             user.outputs = [places[index] for index in user.outputs]
-        self.model.signatureDefs = None  # Signatures refer to the old tensor indices.
+        for operator in self.operators:
+            if operator.intermediates is not None:
+                operator.intermediates = [places[index] for index in operator.intermediates]
+        for signature in self.model.signatureDefs or ():
+            for end in (*signature.inputs, *signature.outputs):
+                end.tensorIndex = places[end.tensorIndex]
 
         holders = [*self.tensors, *(self.model.metadata or ())]
         # By convention the first buffer is an empty one.
@@ -150,8 +191,59 @@ class Graph:
             operator.opcodeIndex = places[operator.opcodeIndex]
 
     def _used_tensors(self) -> set[int]:
-        users = (self.main, *self.operators)
-        return {int(index) for user in users for index in (*user.inputs, *user.outputs)} - {_ABSENT}
+        lists = [self.main.inputs, self.main.outputs]
+        for operator in self.operators:
+            lists += [operator.inputs, operator.outputs]
+            lists += [] if operator.intermediates is None else [operator.intermediates]
+        return {int(index) for indices in lists for index in indices} - {_ABSENT}
+
+    def _drop_outdated_signatures(self) -> None:
+        def indices(ends: Any) -> set[int]:
+            return {end.tensorIndex for end in ends or ()}
+
+        ends = set(self.main.inputs), set(self.main.outputs)
+        signatures = self.model.signatureDefs or ()
+        self.model.signatureDefs = [
+            each for each in signatures if (indices(each.inputs), indices(each.outputs)) == ends
+        ] or None
+
+    def _take_in_appended_data(self, content: bytes) -> None:
+        """By the schema, an offset counts from the start of the file, and 0 and 1 mean none."""
+        for buffer in self.model.buffers:
+            if buffer.offset > 1:
+                buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
+            buffer.offset = buffer.size = 0
+        for subgraph in self.model.subgraphs:
+            for operator in subgraph.operators or ():
+                offset, size = operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize
+                if offset > 1:
+                    operator.customOptions = np.frombuffer(content, np.uint8, size, offset)
+                operator.largeCustomOptionsOffset = operator.largeCustomOptionsSize = 0
+
+    def _check_references(self) -> None:
+        for operator in self.operators:
+            self.kind(operator)
+            operator.outputs[0]
+        self.decoder_options()
+        ends = [*self.main.inputs, *self.main.outputs]
+        if min(self._used_tensors()) < 0 or min(ends) < 0:
+            raise IndexError
+        holders = [self.tensors[index] for index in self._used_tensors()]
+        for holder in (*holders, *(self.model.metadata or ())):
+            self.model.buffers[holder.buffer]
+
+
+def _attachments(content: bytes) -> dict[str, bytes]:
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return {}
+    if sum(entry.file_size for entry in archive.infolist()) > _MAX_ATTACHED_BYTES:
+        raise ValueError(f"the attached files exceed {_MAX_ATTACHED_BYTES >> 20} MB, the limit")
+    try:
+        return {name: archive.read(name) for name in archive.namelist()}
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError):
+        raise ValueError("the metadata at the end of the model is damaged") from None
 
 
 def _keep(items: list[Any], indices: set[int]) -> dict[int, int]:

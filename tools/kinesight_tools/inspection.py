@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from kinesight_tools.graph import EDGETPU, TYPE_NAMES, Graph
+from kinesight_tools.graph import EDGETPU, TYPE_NAMES, Graph, refusing_damage
+from kinesight_tools.layers import LiteLayers
 
 
+@refusing_damage()
 def inspect(model: bytes) -> dict[str, Any]:
     """Tensors, operators and the decoder's hidden options, in a form that JSON can hold."""
     graph = Graph(model)
@@ -12,6 +14,7 @@ def inspect(model: bytes) -> dict[str, Any]:
         "bytes": len(model),
         "runs_on": "edgetpu" if graph.find(EDGETPU) else "cpu",
         "decoder": graph.decoder_options(),
+        "metadata": LiteLayers(graph).metadata,
         "inputs": _numbers(graph.main.inputs, int),
         "outputs": _numbers(graph.main.outputs, int),
         "operators": [

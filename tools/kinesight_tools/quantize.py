@@ -5,7 +5,8 @@ from copy import deepcopy
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from kinesight_tools.graph import DECODER, EDGETPU, Graph, Operator, Tensor
+from kinesight_tools.graph import DECODER, EDGETPU, Graph, Operator, Tensor, refusing_damage
+from kinesight_tools.loading import check_loads, checked
 
 _UINT8, _INT8 = schema.TensorType.UINT8, schema.TensorType.INT8
 _CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3}
@@ -22,6 +23,7 @@ _INT8_VERSION = {
 }
 
 
+@refusing_damage()
 def to_int8(model: bytes, *, signed_input: bool = False) -> bytes:
     """Rewrite the layers as int8. Inputs and outputs stay uint8, so the result is a drop-in.
 
@@ -32,6 +34,7 @@ def to_int8(model: bytes, *, signed_input: bool = False) -> bytes:
     if graph.find(EDGETPU):
         raise ValueError("an Edge TPU model is already compiled: convert the CPU model")
     if not _has_uint8_layers(graph):
+        check_loads(graph, model)
         return model
     layers = [operator for operator in graph.operators if graph.kind(operator) != DECODER]
     if unknown := {graph.kind(layer) for layer in layers} - _INT8_VERSION.keys():
@@ -56,23 +59,22 @@ def to_int8(model: bytes, *, signed_input: bool = False) -> bytes:
         layer.outputs = [twins.get(index, index) for index in layer.outputs]
 
     # Insert a conversion around every layer. Pruning then removes those that nothing reads.
-    code = graph.add_code("QUANTIZE", 1)
     inputs = set(graph.main.inputs)
     computed = [index for index in twins if graph.constant(graph.tensors[index]) is None]
     if signed_input:
         graph.main.inputs = [twins.get(index, index) for index in graph.main.inputs]
     graph.operators[:] = [
         *(
-            _conversion(code, index, twins[index])
+            graph.conversion(index, twins[index])
             for index in computed
             if index in graph.main.inputs
         ),
         *layers,
-        *(_conversion(code, twins[index], index) for index in computed if index not in inputs),
+        *(graph.conversion(twins[index], index) for index in computed if index not in inputs),
         *graph.find(DECODER),
     ]
     graph.prune()
-    return graph.to_bytes()
+    return checked(graph)
 
 
 def _has_uint8_layers(graph: Graph) -> bool:
@@ -119,9 +121,3 @@ def _requantize_weights(graph: Graph, layer: Operator, axis: int) -> None:
         twin.quantization.zeroPoint = np.zeros(len(scales), np.int64)
         twin.quantization.quantizedDimension = dimension
         layer.inputs[place] = graph.add_tensor(twin)
-
-
-def _conversion(code: int, source: int, target: int) -> Operator:
-    operator = schema.OperatorT()
-    operator.opcodeIndex, operator.inputs, operator.outputs = code, [source], [target]
-    return operator

@@ -1,25 +1,56 @@
 """Cutting a model short, and changing the size of its input."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import NamedTuple
 
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+import numpy as np
 
-from kinesight_tools.graph import DECODER, EDGETPU, Graph
+from kinesight_tools.graph import DECODER, EDGETPU, Graph, refusing_damage
+from kinesight_tools.layers import LiteLayers
+from kinesight_tools.loading import checked, inferred_shapes
+from kinesight_tools.picture_axes import follow_extents, powers
+from kinesight_tools.yolo_head import head_convolutions
+
+# For each operator that names lengths: which input holds them, and the axis of the first.
+_LENGTHS = {
+    "RESHAPE": (1, 0),
+    "SLICE": (2, 0),
+    "STRIDED_SLICE": (2, 0),
+    "RESIZE_NEAREST_NEIGHBOR": (1, 1),
+    "RESIZE_BILINEAR": (1, 1),
+}
 
 
+class Length(NamedTuple):
+    """One number in a constant, which follows the size of the input."""
+
+    tensor: int
+    place: int
+    powers: list[int]
+    """The powers of the input's batch, rows and columns to which it is proportional."""
+
+
+@refusing_damage()
 def strip(model: bytes) -> bytes:
-    """Remove Coral's decoder and all that it alone used.
+    """Remove Coral's or YOLO's decoder, and all that it alone used.
 
-    Its inputs become the first outputs, in its order, and BodyPix's further outputs follow them.
+    The inputs of Coral's become the first outputs, and BodyPix's further outputs follow them. YOLO
+    gets the outputs of its head, from the finest grid to the coarsest.
     """
     graph = Graph(model)
+    layers = LiteLayers(graph)
+    if head := [layer.outputs[0] for layer in head_convolutions(layers)]:
+        graph.main.outputs = sorted(head, key=lambda index: -layers.shape(index)[1])
     for decoder in graph.find(DECODER):
         others = [index for index in graph.main.outputs if index not in decoder.outputs]
         graph.main.outputs = list(dict.fromkeys([*decoder.inputs, *others]))
     graph.prune()
-    return graph.to_bytes()
+    return checked(graph)
 
 
+@refusing_damage()
 def cut(model: bytes, outputs: Sequence[int], inputs: Sequence[int] | None = None) -> bytes:
     """Keep only the part between some tensors, numbered as `inspect` lists them."""
     graph = Graph(model)
@@ -34,34 +65,69 @@ def cut(model: bytes, outputs: Sequence[int], inputs: Sequence[int] | None = Non
     fed = [graph.tensors[index] for index in graph.main.inputs]
     if any(tensor in graph.tensors and tensor not in fed for tensor in before):
         raise ValueError("those outputs need more than those inputs")
-    return graph.to_bytes()
+    return checked(graph)
 
 
+@refusing_damage()
 def resize(model: bytes, width: int, height: int) -> bytes:
-    """Give a fully convolutional CPU model another input size. A decoder stays in place."""
+    """Give a CPU model another input size. Coral's decoder stays in place."""
     graph = Graph(model)
     if graph.find(EDGETPU):
         raise ValueError("an Edge TPU model is compiled for one size: resize the CPU model")
-    # The runtime knows how each operator changes shapes, but cannot load the decoder.
-    network = Graph(model)
-    for decoder in network.find(DECODER):
-        network.operators.remove(decoder)
-        network.main.outputs = decoder.inputs
-    stride, spare = network.grid()
+    layers = LiteLayers(graph)
+    if any(layer.outputs[0] not in layers.outputs for layer in head_convolutions(layers)):
+        raise ValueError("YOLO's decoder is made for one size: strip the model first")
+    stride, spare = graph.grid()
     near = [max(1, round((side - spare) / stride)) * stride + spare for side in (width, height)]
     if near != [width, height]:
         raise ValueError(f"each side must be {stride}k + {spare} px, as in {near[0]}x{near[1]}")
+    set_size(graph, width, height)
+    if "imgsz" in layers.metadata:
+        noted = layers.metadata | {"imgsz": [height, width], "batch": 1}
+        graph.attachments["metadata.json"] = json.dumps(noted).encode()
+    graph.prune()
+    return checked(graph)
+
+
+def set_size(graph: Graph, width: int, height: int) -> None:
+    """Make the graph take one picture of this size."""
+    layers = LiteLayers(graph)
+    shape, (rows, columns) = list(layers.shape(layers.picture)), layers.picture_axes()
+    ratios = np.array([1 / shape[0], height / shape[rows], width / shape[columns]])
+    for length in list(separate_lengths(graph)):
+        tensor = graph.tensors[length.tensor]
+        values = np.array(graph.constant(tensor))
+        values[length.place] = round(values[length.place] * np.prod(ratios**length.powers))
+        graph.set_constant(tensor, values)
+    shape[0], shape[rows], shape[columns] = 1, height, width
     try:
-        interpreter = Interpreter(
-            model_content=network.to_bytes(),
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        )
-        interpreter.resize_tensor_input(int(graph.main.inputs[0]), [1, height, width, 3])
-        interpreter.allocate_tensors()
-    except RuntimeError as error:
+        shapes = inferred_shapes(graph, shape)
+    except ValueError as error:
         raise ValueError(f"the model cannot run at that size: {error}") from None
-    shapes = {each["index"]: each["shape"] for each in interpreter.get_tensor_details()}
-    for index in (*network.main.inputs, *(i for op in network.operators for i in op.outputs)):
+    computed = (layer.outputs for layer in layers.layers if layer.kind != DECODER)
+    for index in (layers.picture, *(index for outputs in computed for index in outputs)):
         graph.tensors[index].shape = shapes[index]
         graph.tensors[index].shapeSignature = None
-    return graph.to_bytes()
+
+
+def separate_lengths(graph: Graph) -> Iterator[Length]:
+    """The lengths that follow the input's size, each in a constant that only its layer uses."""
+    layers = LiteLayers(graph)
+    extents = follow_extents(layers)
+    for layer in layers.layers:
+        slot, first_axis = _LENGTHS.get(layer.kind, (len(layer.inputs), 0))
+        if slot >= len(layer.inputs):
+            continue
+        own = copy(graph.tensors[layer.inputs[slot]])
+        if (values := graph.constant(own)) is None:
+            continue
+        graph.set_constant(own, values)
+        index = graph.add_tensor(own)
+        layer.node.inputs = [*layer.inputs[:slot], index, *layer.inputs[slot + 1 :]]
+        if layer.kind == "SLICE":  # The runtime would insist on the shape that the file gives.
+            result = graph.tensors[layer.outputs[0]]
+            result.shapeSignature = [-1] * len(result.shape)
+        for place, value in enumerate(values):
+            found = powers(extents[layer.outputs[0]], first_axis + place)
+            if value > 0 and any(found):
+                yield Length(index, place, found)

@@ -58,7 +58,7 @@ def inspect(source: Path, as_json: bool) -> None:
 @_source
 @_out
 def strip(source: Path, out: Path) -> None:
-    """Remove Coral's decoder, and all that it alone used."""
+    """Remove Coral's or YOLO's decoder, and all that it alone used."""
     import kinesight_tools
 
     _rewrite(source, out, kinesight_tools.strip)
@@ -138,6 +138,8 @@ def _report(facts: dict[str, Any]) -> Iterator[str]:
         )
         or "none"
     )
+    if noted := facts["metadata"]:
+        yield "metadata   " + json.dumps(noted)
     yield "operators  " + ", ".join(f"{count} {kind}" for kind, count in kinds.items())
     for role in ("input", "output"):
         for index in facts[f"{role}s"]:
