@@ -1,4 +1,4 @@
-"""A detector's own boxes take the place of those that are fitted to the keypoints."""
+"""A detector's own boxes widen those that are fitted to the keypoints."""
 
 from dataclasses import replace
 
@@ -21,6 +21,12 @@ def test_people_get_the_detectors_boxes():
     for t_us in (0, 33_000, 66_000):
         people = tracker.update(t_us, POSES)
         np.testing.assert_allclose([person.box for person in people], BOXES[::-1], atol=0.5)
+
+
+def test_a_box_around_the_visible_half_still_covers_the_whole_body():
+    halves = replace(POSES, boxes=BOXES * np.float32([1, 1, 1, 0.5]))
+    for person in PersonTracker().update(0, halves):
+        assert person.box[1] + person.box[3] > person.keypoints[:, 1].max()
 
 
 def test_boxes_stay_with_their_poses_through_a_function_and_a_filter():

@@ -82,7 +82,11 @@ class Dispatcher:
         with self._loading:
             if placement not in self._networks:
                 runtime = self._runtimes[placement.runtime]
-                self._networks[placement] = runtime.load(placement.model().file)
+                model = placement.model()
+                self._networks[placement] = network = runtime.load(model.file)
+                # Only its device can tell the size of a compiled file's input.
+                if size := getattr(network, "input_size", None):
+                    model.file = model.file._replace(width=size[0], height=size[1])
             return self._networks[placement]
 
     def _load_working(self, placements: Sequence[Placement]) -> None:

@@ -16,6 +16,10 @@ from kinesight_drivers.inference.network import Picture, Tensor
 from kinesight_drivers.inference.runtime import ModelFile
 
 
+class UnusableModelError(ValueError):
+    """A file is of a model's family but cannot be used, so no other model need be asked."""
+
+
 @dataclass
 class Prepared:
     """A network's input. Subclasses add what it takes to map the outputs back to the frame."""

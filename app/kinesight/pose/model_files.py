@@ -1,17 +1,20 @@
 """Reading a model's file, finding the model that knows it, and caching the cut file."""
 
 import hashlib
+import io
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kinesight.pose.model import Model, PoseModel
+import numpy as np
+
+from kinesight.pose.model import Model, PoseModel, UnusableModelError
 from kinesight.pose.models import MODELS
 from kinesight_drivers.inference.runtime import ModelFile
 from kinesight_models import MANIFEST, derived, fetch
 
-_CACHE_FORMAT = 2
+_CACHE_FORMAT = 3
 _MAX_MODEL_BYTES = 256 << 20
 
 
@@ -31,6 +34,8 @@ def recognise(path: Path) -> tuple[type[PoseModel], ModelFile]:
                 if issubclass(model := MODELS[name], PoseModel):
                     try:
                         return model, _cached_cut(model, sha256, lambda: content)
+                    except UnusableModelError:
+                        raise
                     except ValueError as error:
                         refusals.append(str(error))
             return None
@@ -67,8 +72,14 @@ def _cached_cut(model: type[Model], sha256: str, read: Callable[[], bytes]) -> M
     def build() -> bytes:
         file = model.cut(read())
         facts = file._asdict() | {"content": None, "details": dict(file.details)}
-        return json.dumps(facts).encode() + b"\n" + file.content
+        stored = io.BytesIO()
+        stored.write(json.dumps(facts | {"arrays": list(file.arrays)}).encode() + b"\n")
+        for array in file.arrays.values():
+            np.save(stored, array)
+        return stored.getvalue() + file.content
 
     key = f"{model.name}-{sha256[:24]}-v{_CACHE_FORMAT}.{model.version}"
-    facts, _, content = derived(key, build).partition(b"\n")
-    return ModelFile(**json.loads(facts) | {"content": content})
+    stored = io.BytesIO(derived(key, build))
+    facts = json.loads(stored.readline())
+    arrays = {name: np.load(stored) for name in facts["arrays"]}
+    return ModelFile(**facts | {"arrays": arrays, "content": stored.read()})

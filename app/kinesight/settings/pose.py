@@ -23,14 +23,14 @@ class PoseSettings(Section):
     poses: bool = Field(True, description="Look for people.")
     model: Path | None = Field(
         None,
-        description="A PoseNet or BodyPix .tflite file, for the CPU or the Edge TPU, with or "
-        "without Coral's decoder, or a file that a plugin's model takes. By default, PoseNet "
-        "MobileNet v1 0.75.",
+        description="A YOLO pose model (.tflite, .onnx or .hef), a PoseNet or BodyPix .tflite "
+        "file, or a file that a plugin's model takes. By default, PoseNet MobileNet v1 0.75.",
     )
     size: str | None = Field(
         None,
         description="The network's budget of pixels, as WIDTHxHEIGHT; the input takes the frame's "
-        "shape. Larger finds smaller people, and is slower. By default the model's own, 641x481.",
+        "shape. Larger finds smaller people, and is slower. By default the model's own, "
+        "which is 641x481 for PoseNet.",
     )
     max_poses: Annotated[int, Live] = Field(
         100, ge=1, description="The most people to report in one frame."
@@ -48,7 +48,8 @@ class PoseSettings(Section):
         2,
         ge=0,
         le=MAX_REFINE_STEPS,
-        description="How often the decoder corrects each keypoint's position.",
+        description="How often the decoder corrects each keypoint's position. With 0, YOLO's "
+        "poses and scores are the network's own, with no voting.",
     )
     refine: bool = Field(
         False, description="Run MoveNet on each person, for more exact keypoints at some cost."

@@ -54,8 +54,9 @@ def sightings(
 ) -> Table:
     """Each pose as the track that it would begin. `boxes` are the detector's own, if it has any."""
     bodies = fit_bodies(keypoints)
-    if boxes is not None:
-        bodies = bodies._replace(boxes=np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]))
+    if boxes is not None:  # They cover what can be seen, and the fitted ones add what is hidden.
+        np.minimum(bodies.boxes[:, :2], boxes[:, :2], out=bodies.boxes[:, :2])
+        np.maximum(bodies.boxes[:, 2:], boxes[:, :2] + boxes[:, 2:], out=bodies.boxes[:, 2:])
     seen = np.zeros(len(scores), TRACK)
     seen["keypoints"], seen["score"], seen["joints"] = keypoints, scores, bodies.joints
     seen["centre"], seen["stature"] = bodies.centres, bodies.statures

@@ -39,6 +39,8 @@ class ModelFile(NamedTuple):
 
     It cannot be cached with the rest, so a model sets it on `self.file` in its constructor.
     """
+    arrays: Mapping[str, Any] = MappingProxyType({})
+    """NumPy arrays for the decoder, such as the weights of layers that it computes itself."""
 
 
 class Workload(NamedTuple):

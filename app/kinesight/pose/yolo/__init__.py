@@ -1,0 +1,1 @@
+"""The parts of the YOLO pose model in `models/yolo.py`."""
