@@ -142,7 +142,7 @@ def test_each_model_says_why_it_refuses_a_file(hat):
 
 
 def test_unknown_and_unusable_names(hat, tmp_path):
-    with pytest.raises(SettingsError, match="'gpu': use 'auto', 'hat', 'cpu' or 'edgetpu'"):
+    with pytest.raises(SettingsError, match="'gpu': use 'auto', 'hat', 'cpu', 'edgetpu'"):
         Settings.of(inference="gpu")
     (tmp_path / "empty.py").touch()
     unchecked = Settings.of(inference="gpu", plugins=tmp_path / "empty.py")

@@ -5,9 +5,9 @@ import numpy as np
 from kinesight.sparse.backend import Reduction
 from kinesight.sparse.keys import Rows
 from kinesight.sparse.products import convolve as convolve
-from kinesight_drivers.row_products import plain
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.jit import kernel
+from kinesight_drivers.row_products import plain
 
 
 def reduce(
