@@ -12,6 +12,7 @@ from kinesight.pose.placement import Placement
 from kinesight_drivers.cores import usable_cores
 from kinesight_drivers.inference.network import Network, Tensor
 from kinesight_drivers.inference.runtime import DeviceError, ModelFile, Runtime, Workload
+from kinesight_drivers.inference.turns import Turns
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Dispatcher:
                 )
                 self._runtimes[kind] = runtime = kind(workload)
                 started.callback(runtime.close)
-                self._turns[kind] = nullcontext() if kind.thread_safe else threading.Lock()
+                self._turns[kind] = nullcontext() if kind.thread_safe else Turns()
             for placements in jobs.values():
                 self._load_working(placements)
             self.close = started.pop_all().close

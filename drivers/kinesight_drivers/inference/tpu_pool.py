@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from kinesight_drivers.inference.network import Picture, Tensor
 from kinesight_drivers.inference.tpu_process import TpuError, TpuProcess
+from kinesight_drivers.inference.turns import Turns
 
 __all__ = ["Device", "EdgeTpus", "Survey", "TpuError", "survey"]
 
@@ -45,6 +46,7 @@ class EdgeTpus:
         self.has_library = False
         self._models = models
         self._changed = threading.Condition()
+        self._turns = Turns()
         self._children: set[TpuProcess] = set()
         self._ready: set[TpuProcess] = set()
         self._idle: deque[TpuProcess] = deque()
@@ -73,7 +75,7 @@ class EdgeTpus:
         """
         deadline_s = time.monotonic() + patience_s
         while True:
-            with self._changed:
+            with self._turns, self._changed:
                 while not self._idle:
                     left_s = deadline_s - time.monotonic()
                     if self._closed.is_set() or (not self._ready and left_s <= 0):
