@@ -8,8 +8,10 @@ class Signals:
     def __init__(self) -> None:
         # Unlike locks, this queue may be used from inside a handler.
         self._received: queue.SimpleQueue[int | None] = queue.SimpleQueue()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        numbers = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
+        for number in numbers:
             signal.signal(number, lambda number, _frame: self._received.put(number))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, numbers)  # The program's start holds them back.
 
     def wait(self, seconds: float) -> int | None:
         """The next signal's number, or None after the time or a call of `wake`."""
