@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from kinesight.assembly.sharing import Shared
 from kinesight.core.files import check_output
 from kinesight.core.parts import Output, Source
 from kinesight.core.run import Run
+from kinesight.outputs.endless import EndlessOutput
 from kinesight.outputs.lines import JsonlOutput, StandardOutput
 from kinesight.settings import Settings, SettingsError
 from kinesight.settings.output import refuse_if_private
@@ -30,7 +32,7 @@ def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
                 raise ValueError(f"{path} is an input, and record_dir could delete it to make room")
     paths = (Path(name).expanduser() for name in settings.out if name != "-")
     distinct = {path.resolve(): path for path in paths}.values()
-    outputs = [_file_output(path, settings, sources, inputs) for path in distinct]
+    outputs = [_managed_output(path, settings, sources, inputs) for path in distinct]
     return [*outputs, StandardOutput()] if "-" in settings.out else outputs
 
 
@@ -62,6 +64,16 @@ def _service_outputs(run: Run, shared: Shared | None) -> Iterator[Output]:
         from kinesight.web import ViewOutput
 
         yield ViewOutput(run)
+
+
+def _managed_output(
+    path: Path, settings: Settings, sources: Sequence[Source], inputs: Sequence[Path]
+) -> Output:
+    make = partial(_file_output, path, settings, sources, inputs)
+    # A camera's picture or cloud is replaced by the next one, so it does not grow.
+    if sources[0].live and path.suffix.lower() not in (*_PICTURES, ".ply"):
+        return EndlessOutput(path, make, settings)
+    return make()
 
 
 def _file_output(
@@ -118,7 +130,12 @@ def _file_output(
 def _unused(path: Path) -> Path:
     """`path`, or else `name-2` and onwards: one that no file and no series of pictures has."""
     free, number = path, 1
-    while free.exists() or free.with_stem(f"{free.stem}_000000").exists():
+    while _holds_something(free) or free.with_stem(f"{free.stem}_000000").exists():
         number += 1
         free = path.with_stem(f"{path.stem}-{number}")
     return free
+
+
+def _holds_something(path: Path) -> bool:
+    """The empty file that logrotate leaves does not."""
+    return path.exists() and not (path.is_file() and path.stat().st_size == 0)

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 from abc import abstractmethod
 from pathlib import Path
 from typing import BinaryIO
@@ -37,6 +38,7 @@ class LineOutput(Output):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             if self._append:
                 self._path = _with_header(self._path, self.header(packet))
+                self.name = str(self._path)
                 if _ends_mid_line(self._path):  # as a power cut leaves it
                     text = b"\n" + text
             self._file = self._path.open("ab" if self._append else "wb", buffering=0)
@@ -44,7 +46,8 @@ class LineOutput(Output):
         if not file.seekable():
             _write_all(file, self.header(packet) + text if opening else text)
             return
-        start = file.tell()
+        # logrotate's copytruncate empties the file under us.
+        start = file.seek(0, os.SEEK_END) if self._append else file.tell()
         try:
             _write_all(file, (text if start else self.header(packet) + text) + self.footer)
         except OSError:
@@ -69,11 +72,15 @@ class JsonlOutput(LineOutput):
 
 class StandardOutput(Output):
     name = "stdout"
+    _one_at_a_time = threading.Lock()
+    """Keeps several cameras' lines whole."""
 
     def write(self, packet: Packet) -> None:
         # Below the buffer, whose lock a blocked write would hold while the interpreter exits.
         stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
-        _write_all(stream, to_json(packet) + b"\n")
+        line = to_json(packet) + b"\n"
+        with self._one_at_a_time:
+            _write_all(stream, line)
 
 
 def _with_header(path: Path, header: bytes) -> Path:

@@ -263,7 +263,7 @@ class MqttOutput(Output):
                 self._clear_left_overs()
 
     def _report_error(self, cause: str) -> None:
-        self._stats.failed(self.name)
+        self._stats.failed(self.name, cause)
         if cause != self._last_error:
             host, port = self._broker.host, self._broker.port
             log.warning("MQTT broker %s:%d: %s; trying again", host, port, cause)

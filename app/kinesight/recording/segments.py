@@ -15,6 +15,7 @@ from mcap.writer import MCAP0_MAGIC
 from kinesight.core.files import check_output
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
+from kinesight.core.reserve import Reserve
 from kinesight.recording.writer import CHUNK_BYTES, RecordingFile
 from kinesight.settings import Settings, SettingsError
 from kinesight_drivers.recordings.names import numbered_segments
@@ -41,12 +42,15 @@ class SegmentOutput(Output):
         self._cap_bytes = int(self._settings.record_max_gb * 1e9)
         self._lock = FileLock(self._folder / ".kinesight.lock", timeout=0, thread_local=False)
         check_output(Path(self._lock.lock_file))
+        self._reserve = Reserve(self._folder, self._settings.reserve_gb)
         self._file: RecordingFile | None = None
         self._began_us = self._last_us = 0
         self._older: deque[tuple[Path, int]] = deque()
         self._older_bytes = 0
 
     def write(self, packet: Packet) -> None:
+        if packet.captured_ns is not None:  # from a live source
+            self._reserve.check()
         if self._file is not None and (
             packet.t_us < self._last_us
             or packet.t_us - self._began_us >= self._settings.record_segment_s * 1e6

@@ -28,11 +28,14 @@ class Channel(Generic[Item]):
         self._changed = threading.Condition()
         self._closed = False
 
-    def put(self, item: Item, capacity: int, *, wait: bool = True) -> bool:
-        """Return whether the item was taken: not when closed, nor when full unless waiting."""
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def put(self, item: Item, capacity: int, *, wait_s: float | None = None) -> bool:
+        """Return whether the item was taken: not when closed, nor when still full after waiting."""
         with self._changed:
-            while wait and len(self._items) >= capacity and not self._closed:
-                self._changed.wait()
+            self._changed.wait_for(lambda: len(self._items) < capacity or self._closed, wait_s)
             if self._closed or len(self._items) >= capacity:
                 return False
             self._items.append(item)

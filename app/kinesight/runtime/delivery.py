@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Self
 
@@ -19,6 +19,9 @@ _EVENT_BACKLOG = 5000
 _PATIENCE_S = 0.8
 """How long a run that must end waits for an output's backlog."""
 _CLOSING_S = 10.0
+_BLOCKED_S = 5.0
+"""An output that has been in one write for this long is blocked, as by a pipe that nobody reads."""
+_POLL_S = 0.2
 _log = logging.getLogger(__name__)
 
 
@@ -27,13 +30,21 @@ class Delivery:
 
     If it is `lossy`, and for a monitor always, an output that lags or fails loses packets, which
     are counted, and the run goes on. Packets with urgent events wait for it instead.
+    Once the run has been `stopped`, no blocked output is waited for.
     """
 
     def __init__(
-        self, outputs: Sequence[Output], stats: Stats, *, lossy: bool, privacy: bool
+        self,
+        outputs: Sequence[Output],
+        stats: Stats,
+        *,
+        lossy: bool,
+        privacy: bool,
+        stopped: Callable[[], bool],
     ) -> None:
         self._threads = [
-            DeliveryThread(output, stats, lossy=lossy or output.is_monitor) for output in outputs
+            DeliveryThread(output, stats, stopped, lossy=lossy or output.is_monitor)
+            for output in outputs
         ]
         self._privacy = PrivacyFilter() if privacy else None
 
@@ -62,11 +73,14 @@ class Delivery:
 class DeliveryThread:
     """Writes to one output."""
 
-    def __init__(self, output: Output, stats: Stats, *, lossy: bool) -> None:
+    def __init__(
+        self, output: Output, stats: Stats, stopped: Callable[[], bool], *, lossy: bool
+    ) -> None:
         self.channel: Channel[Packet] = Channel()
         self.output = output
         self._name = output.name
         self._stats = stats
+        self._stopped = stopped
         self._lossy = lossy
         self._error: Exception | None = None
         self._writing_since: float | None = None
@@ -75,15 +89,27 @@ class DeliveryThread:
 
     def send(self, packet: Packet) -> None:
         room = room_for(packet, _BACKLOG)
-        if not (self.channel.put(packet, room, wait=not self._lossy) or self._keep(packet, room)):
-            self.check()
-            self._stats.dropped(self._name)
+        if self._lossy and self._is_blocked():
+            self._stats.mark_failing(self._name, "it is blocked")
+        while not self.channel.put(packet, room, wait_s=0 if self._lossy else _POLL_S):
+            if self._lossy or self.channel.closed or self._is_given_up():
+                self.check()
+                if not self._keep(packet, room):
+                    self._stats.dropped(self._name)
+                return
+
+    def _is_blocked(self) -> bool:
+        since = self._writing_since
+        return since is not None and time.monotonic() - since > _BLOCKED_S
+
+    def _is_given_up(self) -> bool:
+        return self._stopped() and self._is_blocked()
 
     def _keep(self, packet: Packet, room: int) -> bool:
         """Queue a packet past the limit if its events must arrive, at worst without pictures."""
         if not any(self.output.keeps_events or of.urgent for of, _ in packet.published_events()):
             return False
-        put = partial(self.channel.put, wait=False)
+        put = partial(self.channel.put, wait_s=0)
         return put(packet, 2 * room) or put(packet.without_pictures(), _EVENT_BACKLOG)
 
     def check(self) -> None:
@@ -92,7 +118,9 @@ class DeliveryThread:
             raise error
 
     def finish(self, deadline: float, *, hurry: bool) -> None:
-        self._thread.join(deadline - time.monotonic() if self._lossy or hurry else None)
+        self._thread.join(deadline - time.monotonic())
+        while self._thread.is_alive() and not (self._lossy or hurry or self._is_given_up()):
+            self._thread.join(_POLL_S)
         if lost := self.channel.close(discard=True):
             self._stats.dropped(self._name, lost)
         # A slow output may finish its file. One that is stuck in a write is left behind.
@@ -110,8 +138,9 @@ class DeliveryThread:
                 self.output.write(packet)
             except Exception as error:
                 self._fail(error)
+            else:
+                self._stats.timed(self._name, time.monotonic() - started)
             self._writing_since = None
-            self._stats.timed(self._name, time.monotonic() - started)
         try:
             self.output.close()
         except Exception as error:
@@ -122,7 +151,7 @@ class DeliveryThread:
             error.filename = self._name
         reader_left = isinstance(error, BrokenPipeError) and self._name == "stdout"
         if self._lossy and not reader_left:
-            self._stats.failed(self._name)
+            self._stats.failed(self._name, describe(error))
             _log.warning("cannot write to %s: %s", self._name, describe(error))
         else:
             self._error = self._error or error

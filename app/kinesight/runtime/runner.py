@@ -93,6 +93,7 @@ class Runner:
                     self.stats,
                     lossy=self._mode.keeps_pace,
                     privacy=self.settings.privacy,
+                    stopped=lambda: self.playback.stopped,
                 )
             )
             failures = stack.enter_context(Failures(self.stats.note_bad_file))

@@ -19,6 +19,20 @@ class OutputSettings(Section):
         description="Keep earlier outputs: add to text files and number the others. "
         "The service always does.",
     )
+    out_max_gb: float | None = Field(
+        None,
+        ge=0.001,
+        le=1e6,
+        description="With a camera, split each growing file of out into parts, and delete the "
+        "oldest to keep them under this many gigabytes. By default nothing is deleted.",
+    )
+    reserve_gb: float | None = Field(
+        None,
+        ge=0,
+        le=1e6,
+        description="With a camera, write no results, recordings or clips while their disk has "
+        "fewer gigabytes free. By default 1, or 5% of a disk under 20 GB.",
+    )
     speed: float = Field(
         1,
         ge=0.0001,

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from kinesight.core.fields import EventList, Fields
 from kinesight.core.files import check_output
 from kinesight.core.packet import Packet
+from kinesight.core.reserve import Reserve
 from kinesight.history.clip_folder import ClipFolder
 from kinesight.outputs.history.clip_files import ClipFiles
 from kinesight.outputs.history.shots import PreRoll, Shot
@@ -92,6 +93,7 @@ class ClipRecorder:
         self._skeletons = settings.privacy
         self._on_error = on_error
         self._live = live
+        self._reserve = Reserve(path, settings.reserve_gb)
         self._lock = threading.Lock()
         self._open: list[_Clip] = []
         self._last_packet_at = time.monotonic()
@@ -106,6 +108,8 @@ class ClipRecorder:
     ) -> list[Link | None]:
         """Return the link of each of the packet's events. The files follow."""
         chosen = [self._is_chosen(*each) for each in events]
+        if self._live and any(chosen):
+            self._reserve.check()
         with self._lock:
             self._last_packet_at = time.monotonic()
             restarts = bool(packet.reset and packet.reset.restarts)
