@@ -34,7 +34,7 @@ def test_a_file_as_people_type_it(toml):
         ("max_pose = 3", "unknown setting 'max_pose': did you mean max_poses"),
         ("max_poses = 0", "max_poses = 0: .* greater than or equal to 1"),
         ("nms_radius = nan", "nms_radius = nan"),
-        ('inference = "gpu"', "inference = 'gpu': .*'auto', 'cpu' or 'edgetpu'"),
+        ('inference = "gpu"', "inference = 'gpu': .*'auto', 'cpu', 'edgetpu'"),
         ("[pose]\nmax_poses = 3", r"remove the heading \[pose\]"),
         ("max_poses = 3\nmax-poses = 4", "twice"),
         ('[zones]\nend = "0 0 1 0 1 1"\nflip = true', r"move flip above \[zones\]"),
