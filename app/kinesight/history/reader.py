@@ -134,18 +134,18 @@ class History:
         with self._reading() as database:
             chosen = _chosen_series(database, filters)
             among = f"series IN ({','.join(map(str, chosen))})"
-            # The totals say which quarter hours are worth reading, as an index would.
+            # The totals say which quarter hours are worth reading, and when to stop.
             slots = database.execute(
-                f"SELECT DISTINCT slot_us FROM totals WHERE slot_us > ? AND slot_us < ? "
-                f"AND {among} ORDER BY slot_us {order}",
+                f"SELECT slot_us, sum(count) FROM totals WHERE slot_us > ? AND slot_us < ? "
+                f"AND {among} GROUP BY slot_us ORDER BY slot_us {order}",
                 (span.start_us - SLOT_US, span.end_us),
             )
-            for (slot_us,) in slots:
+            for slot_us, count in slots:
                 start_us, end_us = max(slot_us, span.start_us), min(slot_us + SLOT_US, span.end_us)
                 rows += database.execute(
                     f"SELECT * FROM events WHERE time_us >= ? AND time_us < ? AND {among} "
                     f"ORDER BY time_us {order} LIMIT ?",
-                    (start_us, end_us, limit - len(rows)),
+                    (start_us, end_us, min(count, limit - len(rows))),
                 )
                 if len(rows) >= limit:
                     break
