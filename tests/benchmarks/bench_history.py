@@ -15,7 +15,6 @@ import psutil
 from starlette.applications import Starlette
 
 from kinesight import Packet, Pipeline, Stream
-from kinesight.history import History
 from kinesight.history.periods import day_span
 from kinesight.history.writer import HistoryWriter, NewEvent, SeriesKey
 from kinesight.outputs.history.shots import PreRoll
@@ -93,7 +92,8 @@ def history_writes():
                 for commit in range(1000):
                     time_us = start_us + 4_000_000 * (commit + 1000 * events)
                     writer.commit(
-                        NewEvent(time_us, SERIES[n], commit, '{"dwell_s":1.25}') for n in range(events)
+                        NewEvent(time_us, SERIES[n], commit, '{"dwell_s":1.25}')
+                        for n in range(events)
                     )
             written = process.io_counters().write_bytes - before
             rows.append({"events in a commit": events, "kB written": written / 1e6})
@@ -138,7 +138,13 @@ def history_cost():
             "of a frame's CPU time": f"{(each - seconds[0]) / whole_s:.1%}",
         }
         for name, each in list(zip(setups, seconds, strict=True))[1:]
-    ] + [{"run": "The whole default pipeline", "added CPU ms a frame": 1e3 * whole_s / len(frames), "of": "100%"}]
+    ] + [
+        {
+            "run": "The whole default pipeline",
+            "added CPU ms a frame": 1e3 * whole_s / len(frames),
+            "of": "100%",
+        }
+    ]
 
 
 @table

@@ -154,6 +154,7 @@ def test_http_serves_no_other_file_and_no_picture_under_privacy(house):
     ):
         assert client(house).get(f"/api/clips/{name}").status_code == 404
     (alarm,) = client(house).get("/api/history?kind=alarm").json()["events"]
+    assert client(house, camera_name="Küche").get(alarm["clip"]).status_code == 404
     private = client(house, privacy=True)
     (hidden,) = private.get("/api/history?kind=alarm").json()["events"]
     for link in ("clip", "thumbnail"):

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -20,6 +21,8 @@ from kinesight.history import History, reader, writer
 from kinesight.history.periods import QueryError, span_of
 from kinesight.history.writer import HistoryWriter, NewEvent, SeriesKey
 from kinesight.outputs.history import clock, journal
+from kinesight.service.warming import without_outputs
+from kinesight.settings import Settings
 from tests.history.happenings import SQUARE, TRIANGLE, Camera, Scripted, knock, smoke
 from tests.media import Counting, wait_until
 
@@ -171,7 +174,7 @@ def test_events_move_only_when_the_clock_is_first_set(db, was_unset):
 
 def test_commits_are_rare_but_an_alarm_does_not_wait(db, monkeypatch):
     monkeypatch.setattr(journal, "COMMIT_EVERY_S", 600)
-    with Camera(history=db) as hall:
+    with Camera(history=db, live=False) as hall:
         hall.sees(knock())
         wait_until(lambda: hall.output.today)
         log = Path(f"{db}-wal").stat().st_size
@@ -235,6 +238,31 @@ def test_a_full_disk_can_be_read_and_events_wait_for_room(db, monkeypatch):
         wait_until(lambda: stored(db) == 2)
         has_failed()
         assert totals(db) == {(None, "smoke"): [1], ("door", "knock"): [1]}
+
+
+def test_reserved_room_takes_thousands_of_events_without_growing(db):
+    key = SeriesKey("call", "door", "knock", False, None)
+    with closing(HistoryWriter(db, "hall")) as writing:
+        writing.reserve_room()
+        blocks = {path: path.stat().st_blocks for path in db.parent.iterdir()}
+        for commit in range(300):
+            time_us = 10**15 + commit * 10**8
+            writing.commit(NewEvent(time_us, key, n, '{"dwell_s":1.25}') for n in range(20))
+        assert blocks == {path: path.stat().st_blocks for path in db.parent.iterdir()}
+
+
+def test_cameras_that_start_together_share_a_new_file(db):
+    def run(name):
+        stage = Scripted({frame: [knock(), smoke()] for frame in range(20)})
+        Pipeline(Counting(20), poses=False, stages=[stage], history=db, camera_name=name).run()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(run, "abcdef"))
+    assert Counter(event.camera for event in History(db).events()) == dict.fromkeys("abcdef", 40)
+
+
+def test_warming_and_timing_leave_the_history_alone(db):
+    assert not without_outputs(Settings.of(history=db, clip_dir=db.parent)).keeps_events
 
 
 KILLED = """

@@ -9,6 +9,7 @@ import click
 
 from kinesight.cli.options import SectionedCommand, settings_options
 from kinesight.settings import SECTIONS, Settings
+from kinesight.settings.history import HistorySettings
 from kinesight.settings.mqtt import MqttSettings
 from kinesight.settings.output import OutputSettings
 from kinesight.settings.recording import RecordingSettings
@@ -17,7 +18,7 @@ from kinesight.settings.view import ViewSettings
 if TYPE_CHECKING:
     from kinesight.service.bench import Timings
 
-_OUTPUT_SECTIONS = (OutputSettings, ViewSettings, RecordingSettings, MqttSettings)
+_OUTPUT_SECTIONS = (OutputSettings, ViewSettings, RecordingSettings, MqttSettings, HistorySettings)
 
 
 @click.command("bench", cls=SectionedCommand)

@@ -23,10 +23,12 @@ _BOX = struct.Struct(">I4s")
 _log = logging.getLogger(__name__)
 
 
-def may_show(name: str, *, privacy: bool) -> bool:
-    """Whether a file is a finished clip or a thumbnail, and one that may leave the machine."""
+def may_show(name: str, camera: str, *, privacy: bool) -> bool:
+    """Whether a file is one of a camera's finished clips or thumbnails, and may leave."""
     match = _NAME.fullmatch(name)
-    return bool(match and match["ending"] != ".mp4.part" and (match["skeletons"] or not privacy))
+    if match is None or match["camera"] != _word(camera) or match["ending"] == ".mp4.part":
+        return False
+    return bool(match["skeletons"]) or not privacy
 
 
 class ClipFolder:

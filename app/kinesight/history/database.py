@@ -1,7 +1,9 @@
 """The history's file: its tables, its format version, and how it is opened."""
 
 import errno
+import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,10 @@ SLOT_US = 900_000_000
 
 _APPLICATION_ID = int.from_bytes(b"KSHY")
 _BUSY_S = 2.0
+_PAGE_BYTES = 4096
+_LOG_PAGES = 256
+_SPARE_PAGES = 128
+"""Room for about 10,000 events."""
 # An event's key is its time, so that a commit has no index to rewrite.
 _SCHEMA = (
     """CREATE TABLE series (
@@ -56,14 +62,27 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     with _connecting(path, "mode=rwc") as database:
         is_new = not _has_tables(database, path)
-        # With a write-ahead log a commit is one short append, and readers never hold it up.
-        database.execute("PRAGMA journal_mode = WAL")
+        _use_log(database)
         database.execute("PRAGMA synchronous = FULL")
+        database.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES // 2}")
         if is_new:
             with transaction(database):
                 for statement in () if _has_tables(database, path) else _SCHEMA:
                     database.execute(statement)
         return database
+
+
+def reserve_room(database: sqlite3.Connection, path: Path) -> None:
+    """Claim disk space ahead of need, so that events are still kept once the disk is full."""
+    if hasattr(os, "posix_fallocate"):  # macOS has none
+        with Path(f"{path.resolve()}-wal").open("r+b") as log:
+            os.posix_fallocate(log.fileno(), 0, _LOG_PAGES * _PAGE_BYTES)
+    if database.execute("PRAGMA freelist_count").fetchone()[0] < _SPARE_PAGES // 2:
+        # In two commits, because SQLite does not write pages that the same one frees.
+        spare = f"SELECT zeroblob({_SPARE_PAGES * _PAGE_BYTES})"
+        database.execute(f"CREATE TABLE IF NOT EXISTS spare AS {spare}")
+        database.execute("DROP TABLE IF EXISTS spare")
+        database.execute("PRAGMA wal_checkpoint")
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
@@ -88,6 +107,20 @@ def transaction(database: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterat
     database.execute(f"BEGIN {kind}")
     with database:
         yield
+
+
+def _use_log(database: sqlite3.Connection) -> None:
+    """With a write-ahead log a commit is one short append, and readers never hold it up."""
+    deadline = time.monotonic() + _BUSY_S
+    while True:
+        try:
+            database.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            # Of two cameras that switch a new file at once, SQLite refuses one without waiting.
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _open_existing(path: Path, options: str) -> sqlite3.Connection:

@@ -17,6 +17,7 @@ from kinesight.history.database import (
     DamagedError,
     naming_errors,
     open_for_writing,
+    reserve_room,
     transaction,
 )
 from kinesight.history.periods import Span, day_span
@@ -108,6 +109,10 @@ class HistoryWriter:
                     return False
                 database.execute(f"DELETE FROM totals WHERE slot_us < ? AND {its_own}", old)
         return True
+
+    def reserve_room(self) -> None:
+        with suppress(OSError, sqlite3.OperationalError):  # There may be none left to reserve.
+            reserve_room(self._open(), self._path)
 
     def counts(self, span: Span) -> Counter[tuple[str, str | None, str]]:
         """This camera's totals, by kind, place and event."""

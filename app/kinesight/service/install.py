@@ -116,7 +116,8 @@ def _warn_of_unseen_inputs(settings: Settings, root: Path) -> None:
     """
     inputs = [Path(name) for name in settings.sources if not is_camera(name)]
     inputs += [Path(name) for name in settings.plugins if name.endswith(".py")]
-    inputs += [value for key, value in settings if isinstance(value, Path) and key != "record_dir"]
+    written = ("record_dir", "history", "clip_dir")
+    inputs += [value for key, value in settings if isinstance(value, Path) and key not in written]
     for path in inputs:
         if not path.is_absolute() and not (root / _STATE / path).exists():
             _log.warning("the service works in /%s, which has no %s: copy it there", _STATE, path)

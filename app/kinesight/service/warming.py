@@ -40,4 +40,5 @@ def fill_caches(settings: Settings) -> None:
 
 def without_outputs(settings: Settings) -> Settings:
     """The same stages, without the files and servers that belong to the running service."""
-    return Settings.of(settings, out=[], view=False, mqtt=None, record_dir=None)
+    nowhere = dict.fromkeys(("mqtt", "record_dir", "history", "clip_dir"))
+    return Settings.of(settings, out=[], view=False, **nowhere)

@@ -67,6 +67,13 @@ class HistorySettings(Section):
     def keeps_events(self) -> bool:
         return bool(self.history_file or self.clip_dir)
 
+    @field_validator("camera_name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not (name.strip() and name.isprintable()):
+            raise ValueError("a name is made of printable characters")
+        return name
+
     @field_validator("filmed_at")
     @classmethod
     def _check_year(cls, moment: datetime | None) -> datetime | None:

@@ -135,7 +135,7 @@ class _HistoryApi:
     def _served(self, name: str) -> Path | None:
         """Under `privacy`, the clips with pictures from before it was set stay on the disk."""
         settings = self._run.settings
-        if settings.clip_dir and may_show(name, privacy=settings.privacy):
+        if settings.clip_dir and may_show(name, settings.camera_name, privacy=settings.privacy):
             path = settings.clip_dir / name
             return path if os.access(path, os.R_OK) else None
         return None

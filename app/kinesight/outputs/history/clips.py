@@ -175,6 +175,8 @@ class ClipRecorder:
             try:
                 job()
             except Exception as error:
+                if isinstance(error, OSError):  # One message for all the clips that a disk refuses.
+                    error.filename = str(self._folder.path)
                 self._on_error(error)
             self._progress.set()
 

@@ -12,7 +12,7 @@ from kinesight.core.dates import local_time, now_us
 from kinesight.history.periods import Span, period_at
 from kinesight.history.writer import Change, HistoryWriter, NewEvent
 
-COMMIT_EVERY_S = 4.0
+COMMIT_EVERY_S = 3.0
 """The most that a power cut loses. An event that follows a quiet time does not wait."""
 URGENT_COMMIT_EVERY_S = 0.25
 MAX_WAITING = 50_000
@@ -29,7 +29,7 @@ class DayCounts(NamedTuple):
 class Journal:
     """Owns the writer and its thread, whose failures go to `on_error`. Failed commits are retried.
 
-    With `keep_days` it also deletes what has grown too old, once a day.
+    With `keep_days` it also deletes what has grown too old and reserves room, once a day.
     """
 
     def __init__(self, writer: HistoryWriter, on_error: Callable[[Exception], None]) -> None:
@@ -124,6 +124,7 @@ class Journal:
     def _prune(self) -> None:
         day = self._day
         if self.keep_days and day != self._pruned:
+            self._writer.reserve_room()
             if self._writer.prune(local_time(min(day.start_us, now_us())).date(), self.keep_days):
                 self._pruned = day
             else:
