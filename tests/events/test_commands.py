@@ -20,6 +20,7 @@ from kinesight.events import (
     read_triggers,
     register_new_preprocessing,
     registry,
+    render_events,
     viz_diff,
     write_events,
     write_tensors,
@@ -231,3 +232,11 @@ def test_render_a_picture_and_a_video():
     with av.open("out.mp4") as video:
         times_s = [frame.time for frame in video.decode(video=0)]
     assert times_s == pytest.approx([0, 0.1, 0.2, 0.3, 0.4])
+
+
+def test_a_time_far_ahead_is_named(data, caplog):
+    gap = data / "cases" / "events_gap.csv"
+    render_events(gap, "out.mp4", window_ms=500)
+    assert "gap of 472,222 hours" in caplog.text
+    assert "gap before the event at 1700000000000000 us" in run(f"tensors {gap} out.h5", 1).stderr
+    assert "times are in us (the file does not say" in run(f"info {gap}").stdout

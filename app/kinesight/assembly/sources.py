@@ -17,6 +17,7 @@ from kinesight.settings import Settings, SettingsError
 from kinesight.sources.footage import ImageSource, VideoSource
 from kinesight.sources.live import is_camera
 from kinesight_drivers.event_suffixes import EVENT_SUFFIXES, TEXT_SUFFIXES
+from kinesight_drivers.events.contents import is_event_archive, is_recording, is_ros2_folder
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from kinesight_drivers.urls import public_name
 
@@ -139,6 +140,10 @@ def _likely_sensor(settings: Settings) -> tuple[int, int] | None:
 
 def _kind(path: Path) -> str | None:
     """None for an ending that we do not know; named directly, FFmpeg may still read it."""
+    if is_event_archive(path):
+        return "events"
+    if path.suffix.lower() == ".mcap" or path.is_dir():
+        return "recording" if is_recording(path) else "events"
     return next((kind for kind, ends in _KINDS.items() if path.suffix.lower() in ends), None)
 
 
@@ -148,7 +153,7 @@ def _files(name: str) -> list[Path]:
     path = Path(name).expanduser()
     if not (name and path.exists()):  # an empty name would be the current folder
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
-    return _folder_contents(path) if path.is_dir() else [path]
+    return _folder_contents(path) if path.is_dir() and not is_ros2_folder(path) else [path]
 
 
 def _folder_contents(folder: Path) -> list[Path]:

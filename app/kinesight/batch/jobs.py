@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Processor: TypeAlias = Callable[[Path, str, Path], int]
 """Takes an input, the name to record for it and an empty folder. Returns how many units it made."""
 
-_READING_EVENTS = {"window_ms", "sensor_size", "columns", "time_unit"}
+_READING_EVENTS = {"window_ms", "sensor_size", "columns", "time_unit", "event_stream"}
 _BESIDE_FRAMES = {"event_offset_ms", "simulate_events", "simulate_threshold"}
 
 

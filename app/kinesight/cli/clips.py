@@ -36,9 +36,11 @@ def command(source: Path, out: Path, job: ClipJob) -> None:
 
     The outputs mirror a tree, so class folders give what `kinesight train` reads.
     """
+    from kinesight_drivers.events.contents import is_ros2_folder
+
     ending = "" if out.is_dir() else out.suffix.lower()
     named = ending[1:] in job.known_formats
-    is_tree = source.is_dir() and not is_segment_folder(source)
+    is_tree = source.is_dir() and not (is_segment_folder(source) or is_ros2_folder(source))
     if named and is_tree:
         raise SettingsError(f"{source} is a folder, so --out must be one too")
     if named and click.get_current_context().params["formats"]:

@@ -16,8 +16,13 @@ from kinesight.settings.output import OutputSettings
 from kinesight.settings.source import SourceSettings
 
 _FILE = click.Path(path_type=Path)
-_READING = {"sensor_size", "columns", "time_unit"}
+_READING = {"sensor_size", "columns", "time_unit", "event_stream"}
 _PIPELINE_ONLY = {"event_offset_ms", "simulate_events", "simulate_threshold"}
+
+_ASSUMED = {
+    "time_unit": "times are in {} (the file does not say; see --time-unit)",
+    "camera": "the camera is a {} (the file does not say)",
+}
 
 _NOT_READING = EventSettings.model_fields.keys() - _READING
 _NOT_PRIVACY = OutputSettings.model_fields.keys() - {"privacy"}
@@ -63,7 +68,8 @@ def _percent_bar(source: Path) -> Iterator[Callable[[float], None]]:
 def command() -> None:
     """Describe, convert, draw or tensorise event recordings.
 
-    They may be Prophesee RAW or DAT, AEDAT4, HDF5, NPY, N-MNIST .bin, CSV or text.
+    They may be Prophesee RAW or DAT, AEDAT, HDF5, NPY, NPZ, ROS bags, N-MNIST .bin, CSV or text,
+    or Kinesight's own .mcap recordings.
     """
 
 
@@ -88,6 +94,11 @@ def _for_people(facts: dict[str, Any]) -> str:
     guessed = "" if facts["size_stated"] else " or more (the file does not say)"
     rows = {
         "format": facts["format"],
+        "stream": len(facts["streams"]) > 1
+        and f"{facts['stream']} (of {', '.join(facts['streams'][:8])}; see --event-stream)",
+        "assumed": "; ".join(
+            _ASSUMED[key].format(value) for key, value in facts["assumed"].items()
+        ),
         "sensor": f"{facts['width']}x{facts['height']}{guessed}",
         "events": f"{facts['events']} ({facts['on']} on, {facts['off']} off)",
         "time": facts["events"]

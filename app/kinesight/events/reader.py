@@ -60,7 +60,8 @@ class EventReader:
 
     Iterating yields windows of `delta_t` microseconds or batches of `n_events`; with neither, it
     yields blocks of whatever size is quickest. `size` (width, height), `columns` and `time_unit`
-    supply what a file does not say. With `keep_triggers`, triggers wait for `take_triggers`.
+    supply what a file does not say, and `stream` chooses one of several cameras. With
+    `keep_triggers`, triggers wait for `take_triggers`.
     """
 
     warns = True
@@ -75,6 +76,7 @@ class EventReader:
         size: tuple[int, int] | None = None,
         columns: str | None = None,
         time_unit: str | None = None,
+        stream: str | None = None,
         keep_triggers: bool = False,
     ) -> None:
         if delta_t is not None and n_events is not None:
@@ -84,7 +86,9 @@ class EventReader:
         self._delta_t = None if delta_t is None else _positive("delta_t", delta_t)
         self._n_events = None if n_events is None else _positive("n_events", n_events)
         with self.naming_errors():
-            self.file = open_event_file(self.path, Hints(columns, time_unit))
+            self.file = open_event_file(self.path, Hints(columns, time_unit, stream, size))
+        if stream is None and len(self.file.streams) > 1:
+            log.info("%s: reading %s; --event-stream chooses another", path, self.file.stream)
         self.stated_size = size or self.file.size
         """Width and height from the caller or the file, or None if neither tells."""
         self.damage: str | None = None
@@ -293,16 +297,20 @@ EventDatReader = EventReader
 
 
 def read_events(
-    path: str | os.PathLike[str], *, columns: str | None = None, time_unit: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    columns: str | None = None,
+    time_unit: str | None = None,
+    stream: str | None = None,
 ) -> Events:
     """Every event of a recording, in file order."""
-    with EventReader(path, columns=columns, time_unit=time_unit) as reader:
+    with EventReader(path, columns=columns, time_unit=time_unit, stream=stream) as reader:
         return reader.load_n_events(2**62)
 
 
-def read_triggers(path: str | os.PathLike[str]) -> Events:
+def read_triggers(path: str | os.PathLike[str], *, stream: str | None = None) -> Events:
     """Every external trigger of a recording, as `TRIGGER_DTYPE`."""
-    with EventReader(path, keep_triggers=True) as reader:
+    with EventReader(path, stream=stream, keep_triggers=True) as reader:
         for _ in reader:
             pass
         return reader.take_triggers()

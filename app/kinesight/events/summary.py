@@ -27,6 +27,9 @@ def summarise(reader: EventReader) -> dict[str, Any]:
     return {
         "file": readable_name(reader.path),
         "format": reader.file.format,
+        "stream": reader.file.stream,
+        "streams": reader.file.streams,
+        "assumed": reader.file.assumed,
         "width": width,
         "height": height,
         "size_stated": reader.stated_size is not None,

@@ -67,7 +67,8 @@ def write_tensors(
                     break
                 if (number + 1) * bins > MAX_ROWS:
                     raise ValueError(
-                        f"{path}: the event at {start_us} us is too far from the first"
+                        f"{path}: the gap before the event at {start_us} us is too "
+                        "long to store: that time may be wrong, and --end leaves it out"
                     )
                 is_silent = not len(events)
                 for keep in filters:

@@ -1,5 +1,6 @@
 """Consecutive, checked windows of a recording: what sources and whole-file jobs read."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,11 @@ from kinesight_drivers.events.layout import (
     from_words,
 )
 
+log = logging.getLogger(__name__)
+
 _SILENCE_US = 2_000_000
+_DOUBTFUL_GAP_US = 6 * 3_600_000_000
+"""A sensor's noise alone fills any real gap this long."""
 
 
 class Window(NamedTuple):
@@ -34,6 +39,7 @@ def open_reader(path: Path, settings: EventSettings, *, keep_triggers: bool = Fa
         size=settings.sensor_size_px,
         columns=settings.columns,
         time_unit=settings.time_unit,
+        stream=settings.event_stream,
         keep_triggers=keep_triggers,
     )
 
@@ -116,7 +122,19 @@ class Windows:
             yield window
             silence_us = 0 if len(window.events) else silence_us + self._length_us
             if silence_us >= _SILENCE_US:
+                self._warn_of_gap(window.end_us - silence_us)
                 self.skip_silence()
+
+    def _warn_of_gap(self, from_us: int) -> None:
+        next_us = self._reader.next_us
+        if next_us is not None and next_us - from_us > _DOUBTFUL_GAP_US:
+            log.warning(
+                "%s has a gap of %s hours with no events, up to the one at %d us: that time may be "
+                "wrong, and --end leaves it out",
+                self._reader.path,
+                f"{(next_us - from_us) / 3.6e9:,.0f}",
+                next_us,
+            )
 
     def skip_silence(self) -> None:
         """Go on with the window that holds the next event."""

@@ -26,6 +26,11 @@ class EventSettings(Section):
     time_unit: Literal["s", "ms", "us", "ns"] | None = Field(
         None, description="The unit of the times in a table of events."
     )
+    event_stream: str | None = Field(
+        None,
+        description="Which events to read from a file with several cameras: a ROS topic or an HDF5 "
+        "group, or a part of its name, such as right.",
+    )
     denoise_ms: float | None = Field(
         None,
         gt=0,

@@ -22,7 +22,7 @@ _QUICK_SCAN_BYTES = 64 << 20
 class EventSource(Source):
     """Windows of `window_ms` on the file's own clock; a packet's time is its window's end.
 
-    An AEDAT4 file with frames yields those instead, each with the events since the one before.
+    A file with frames yields those instead, each with the events since the one before.
     """
 
     def __init__(

@@ -71,7 +71,7 @@ def _check_description(path: Path) -> None:
         header = file.read(_MAX_HEADER_BYTES)
     start = header.find(b"<dv")
     if not header.startswith(b"#!AER-DAT4.0") or start < 0:
-        raise ValueError("is damaged or not AEDAT4 (AEDAT 2 and 3 cannot be read)")
+        raise ValueError("is damaged or not AEDAT4")
     try:
         header[start : start + int.from_bytes(header[start - 4 : start], "little")].decode()
     except UnicodeDecodeError:

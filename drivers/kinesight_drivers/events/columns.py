@@ -1,14 +1,16 @@
 """Tables of numbers: which column is which, and what unit the times are in."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight_drivers.events.file import Hints
-from kinesight_drivers.events.layout import Events, EventValueError, make_events
+from kinesight_drivers.events.file import BLOCK_EVENTS, Hints
+from kinesight_drivers.events.layout import Allocator, Events, EventValueError, new_words
+from kinesight_drivers.events.packing import pack_events
 
 Column = NDArray[Any]
 
@@ -30,6 +32,13 @@ ASK_COLUMNS = "give their order with --columns, such as --columns t,x,y,p"
 _ASK_UNIT = "give the unit with --time-unit (s, ms, us or ns)"
 _NANOSECONDS_FROM = 1e17
 """Times above this are Unix nanoseconds; as microseconds they would span three thousand years."""
+_UNIX_MS = (1e12, 2.6e12)
+"""The years 2001 to 2052."""
+_SHORTEST_US = 10_000
+
+
+class TimeUnitError(ValueError):
+    """The times name no unit, and do not look like microseconds."""
 
 
 class Layout(NamedTuple):
@@ -121,23 +130,53 @@ class TimeScale:
             raise ValueError(f"unknown time unit {unit!r}: {_ASK_UNIT}")
         self._is_stated = unit is not None
         self._unit = unit or _guess_unit(sample[np.isfinite(sample)], written_decimals)
+        self.assumed = None if self._is_stated else self._unit
+        """The unit, if nothing stated it."""
 
-    def events(self, columns: Mapping[str, Column], offset_us: int = 0) -> Events:
-        return make_events(
-            columns["x"], columns["y"], columns["p"], self.us(columns["t"], offset_us)
-        )
+    def check_assumption(self, blocks: Iterable[Column], *, is_excerpt_usual: bool = False) -> None:
+        """Refuse whole numbers that speak against microseconds. Takes as many blocks as it must.
 
-    def us(self, times: Column, offset_us: int = 0) -> Column:
-        if times.dtype.kind in "iu" and self._unit in ("us", "ns"):
-            whole = times if times.itemsize == 8 else times.astype(np.int64)
-            whole = whole if self._unit == "us" else (whole + 500) // 1000
-            return whole.astype(np.int64) + offset_us if offset_us else whole
-        scaled = times.astype(np.float64) * _MICROSECONDS_PER[self._unit]
-        rounded: Column = np.rint(scaled)
-        if self._unit == "us" and not self._is_stated and (np.abs(scaled - rounded) > 0).any():
-            index = int(np.argmax(np.abs(scaled - rounded) > 0))
+        With `is_excerpt_usual`, a short recording is only doubted if its clock begins near zero.
+        """
+        if self.assumed != "us":
+            return
+        low, high, count, is_round = math.inf, -math.inf, 0, True
+        for times in blocks:
+            times = times[np.isfinite(times)].astype(np.float64)
+            low, high = times.min(initial=low), times.max(initial=high)
+            count, is_round = count + len(times), is_round and not (times % 1000).any()
+            is_short = high - low < _SHORTEST_US and not (is_excerpt_usual and low > _SHORTEST_US)
+            if count and not is_short and (not is_round or count >= BLOCK_EVENTS):
+                break
+        if high <= low:
+            return
+        if _UNIX_MS[0] <= low < _UNIX_MS[1]:
+            doubt = f"a time such as {low:.0f} looks like Unix milliseconds"
+        elif is_short:
+            doubt = f"as microseconds, its times would span only {(high - low) / 1000:g} ms"
+        elif is_round:
+            doubt = "its times all end in 000, as nanoseconds from a microsecond clock would"
+        else:
+            return
+        raise TimeUnitError(f"it names no time unit, and {doubt}: {_ASK_UNIT}")
+
+    def events(
+        self, columns: Mapping[str, Column], offset_us: int = 0, room: Allocator = new_words
+    ) -> Events:
+        times_us = self.us(columns["t"])
+        return pack_events(columns["x"], columns["y"], columns["p"], times_us, offset_us, room)
+
+    def us(self, times: Column) -> Column:
+        if times.dtype.kind in "iu" and self._unit == "us":
+            return times
+        if times.dtype.kind in "iu" and self._unit == "ns":
+            return ((times if times.itemsize == 8 else times.astype(np.int64)) + 500) // 1000
+        scaled = np.multiply(times, _MICROSECONDS_PER[self._unit], dtype=np.float64)
+        if self.assumed == "us" and (is_fraction := np.abs(scaled - np.rint(scaled)) > 0).any():
+            index = int(np.argmax(is_fraction))
             raise EventValueError(index, f"t = {times[index]} after whole numbers: {_ASK_UNIT}")
-        return rounded + offset_us
+        rounded: Column = np.rint(scaled, out=scaled)
+        return rounded
 
 
 def _guess_unit(times: Column, written_decimals: int) -> str:

@@ -27,10 +27,12 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Hints:
-    """The column order and time unit that the user gives for a table that does not state them."""
+    """What the user says about a file that leaves it open."""
 
     columns: str | None = None
     time_unit: str | None = None
+    stream: str | None = None
+    size: tuple[int, int] | None = None
 
 
 class EventFile(ABC):
@@ -49,10 +51,31 @@ class EventFile(ABC):
         self.hints = hints
         self.room: Allocator = new_words
         """Allocates decoded events. The reader may replace it, to decode into its own result."""
+        self.assumed: dict[str, str] = {}
+        """What the file leaves open and we had to assume, such as its `time_unit`."""
+        self.streams: list[str] = []
+        """The names of its event streams, in a format that can hold several."""
+        self.stream: str | None = None
+        """The one that is read."""
 
     @abstractmethod
     def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:
         """Yield new arrays in file order, starting no later than the first event at `from_us`."""
+
+    def _choose_stream(self, names: list[str]) -> str:
+        """The stream that the user names in full or in part. By default, a stereo pair's left."""
+        wanted = self.hints.stream
+        if wanted is None and len(names) == 1:
+            chosen = names
+        else:
+            part = "left" if wanted is None else wanted.strip("/")
+            chosen = [name for name in names if name.strip("/") == part]
+            chosen = chosen or [name for name in names if part.lower() in name.lower()]
+        if len(chosen) != 1:
+            listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+            raise ValueError(f"holds the event streams {listed}: name one with --event-stream")
+        self.streams, self.stream = names, chosen[0]
+        return chosen[0]
 
     def frames(self) -> Iterator[tuple[int, NDArray[np.uint8]]]:
         """Yield each stored frame's time, on the events' clock, and its grey or RGB pixels."""

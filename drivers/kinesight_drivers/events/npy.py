@@ -4,6 +4,7 @@ import math
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -19,15 +20,7 @@ class NpyFile(TableFile):
     def __init__(self, path: Path, hints: Hints) -> None:
         super().__init__(path, hints)
         with path.open("rb") as file:
-            try:
-                is_first_version = npy_format.read_magic(file) == (1, 0)
-                shape, self._is_fortran, self._dtype = (
-                    npy_format.read_array_header_1_0(file)
-                    if is_first_version
-                    else npy_format.read_array_header_2_0(file)
-                )
-            except (ValueError, TypeError, SyntaxError, TokenError) as error:
-                raise ValueError(f"is not a NumPy array file ({error})") from None
+            shape, self._is_fortran, self._dtype = read_array_header(file)
             self._start = file.tell()
             file.seek(0)
             # `kinesight events convert` notes the sensor's size in a comment in the header.
@@ -42,7 +35,7 @@ class NpyFile(TableFile):
                 raise ValueError("was cut short, and is stored by columns, so no event is whole")
         self._shape = (self.count, *shape[1:])
         self._layout = array_layout(self._map(), hints)
-        self._choose_scale(self._layout)
+        self._choose_scale(self._layout, "us" if self._dtype.names else None)
 
     def _open(self) -> AbstractContextManager[Slicer]:
         return nullcontext(lambda a, b, _: split_columns(self._map()[a:b], self._layout))
@@ -61,3 +54,13 @@ class NpyFile(TableFile):
                 "F" if self._is_fortran else "C",
             )
         )
+
+
+def read_array_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """An array's shape, whether it is stored by columns, and its type."""
+    try:
+        if npy_format.read_magic(file) == (1, 0):
+            return npy_format.read_array_header_1_0(file)
+        return npy_format.read_array_header_2_0(file)
+    except (ValueError, TypeError, SyntaxError, TokenError) as error:
+        raise ValueError(f"is not a NumPy array file ({error})") from None

@@ -1,22 +1,20 @@
 """Prophesee RAW files."""
 
-import bisect
 import math
 import re
 from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from kinesight_drivers.events.file import BLOCK_EVENTS, Block, EventFile, Hints, cut_inside_event
+from kinesight_drivers.events.file import BLOCK_EVENTS, Block, Hints, cut_inside_event
 from kinesight_drivers.events.prophesee_header import read_header
 from kinesight_drivers.events.raw_decoder import RawDecoder
+from kinesight_drivers.events.sequential import SequentialFile
 
 _CHUNK_BYTES = 1 << 17
 _MAX_CHUNKS = 4
 """When events are sparse, up to this many chunks are read at once to fill a block."""
-_BOOKMARK_BYTES = 1 << 20
 
 _VGA, _HD, _SQUARE = (640, 480), (1280, 720), (320, 320)
 _SYSTEM_SIZES = {
@@ -29,17 +27,8 @@ _EVT3_SYSTEMS = {30, 40, 46, 48, 49, 50}
 _FIRST_LITTLE_ENDIAN_SYSTEM = 55
 
 
-class _Bookmark(NamedTuple):
-    """A place where decoding can resume."""
-
-    latest_us: int
-    """The time of the last event before it."""
-    offset: int
-    decoder: RawDecoder
-
-
-class RawFile(EventFile):
-    """Times depend on all earlier words, so the first pass leaves bookmarks for later seeks."""
+class RawFile(SequentialFile[tuple[int, RawDecoder]]):
+    """Times depend on all earlier words, so a place is an offset and a decoder."""
 
     def __init__(self, path: Path, hints: Hints) -> None:
         super().__init__(path, hints)
@@ -50,13 +39,16 @@ class RawFile(EventFile):
         system = int(system_text) if system_text.isdecimal() else 0
         self.format = _encoding(header.fields, system)
         self.size = header.size or _SYSTEM_SIZES.get(system) or _size_by_name(header.fields)
-        self._bookmarks = [_Bookmark(-1, header.length, RawDecoder(self.format))]
+        self._start = header.length
+        self._begin_at((header.length, RawDecoder(self.format)))
 
-    def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:
-        marks = self._bookmarks
-        after = bisect.bisect_left(marks, from_us or 0, key=lambda mark: mark.latest_us)
-        latest_us, offset, decoder = marks[max(after - 1, 0)]
-        decoder = decoder.fork()
+    def _copy(self, place: tuple[int, RawDecoder]) -> tuple[int, RawDecoder]:
+        return place[0], place[1].fork()
+
+    def _decode(
+        self, place: tuple[int, RawDecoder]
+    ) -> Generator[tuple[Block, tuple[int, RawDecoder]], None, None]:
+        offset, decoder = place
         buffer, chunks = np.empty(_MAX_CHUNKS * _CHUNK_BYTES, np.uint8), 1
         with self.path.open("rb", buffering=0) as file:
             file_bytes = file.seek(0, 2)
@@ -67,20 +59,11 @@ class RawFile(EventFile):
                 chunks = min(
                     math.ceil(0.9 * chunks * BLOCK_EVENTS / (len(events) + 1)), _MAX_CHUNKS
                 )
-                if len(events):
-                    latest_us = max(latest_us, int(events["t"][-1]))
-                if offset >= marks[-1].offset + _BOOKMARK_BYTES:
-                    marks.append(_Bookmark(latest_us, offset, decoder.fork()))
-                yield Block(events, offset / max(file_bytes, offset), decoder.triggers)
-        if decoder.time_us is None and offset - marks[0].offset >= 64:
+                block = Block(events, offset / max(file_bytes, offset), decoder.triggers)
+                yield block, (offset, decoder)
+        if decoder.time_us is None and offset - self._start >= 64:
             raise ValueError(f"holds no time word, so its data is not {self.format.upper()}")
         self.damage = cut_inside_event(len(decoder.pending))
-
-    def last_us(self) -> int | None:
-        last_us = super().last_us()
-        if last_us is None and self._bookmarks[-1].latest_us >= 0:
-            return self._bookmarks[-1].latest_us
-        return last_us
 
 
 def _encoding(fields: dict[str, str], system: int) -> str:

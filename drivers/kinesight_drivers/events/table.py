@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from kinesight_drivers.events.columns import (
@@ -28,20 +28,34 @@ class TableFile(IndexedFile):
     def _open(self) -> AbstractContextManager[Slicer]:
         """Yields a function from a range of rows and some of `xypt` to those columns."""
 
-    def _choose_scale(self, layout: Layout) -> None:
+    def _count_rows(self, shapes: list[tuple[int, ...]]) -> None:
+        if len(set(shapes)) > 1 or not shapes[0]:
+            raise ValueError(f"its x, y, p and t are not columns of one length: {set(shapes)}")
+        self.count = shapes[0][0]
+
+    def _choose_scale(self, layout: Layout, usual_unit: str | None = None) -> None:
+        """`usual_unit` is that of the programs that write such files, for whole numbers."""
         with self._open() as rows:
             sample = rows(0, min(self.count, BLOCK_EVENTS), "xypt")
         if any(column.dtype.kind not in "biuf" or column.ndim != 1 for column in sample.values()):
             raise ValueError("its x, y, p and t are not all plain numbers")
         self.scale = TimeScale(self.hints.time_unit or layout.unit, sample["t"])
+        if self.scale.assumed and self.scale.assumed != usual_unit:
+            self.assumed["time_unit"] = self.scale.assumed
+            self.scale.check_assumption(self._times(), is_excerpt_usual=True)
+
+    def _times(self) -> Iterator[Column]:
+        with self._open() as rows:
+            for start in range(0, self.count, BLOCK_EVENTS):
+                yield rows(start, min(start + BLOCK_EVENTS, self.count), "t")["t"]
 
     @contextmanager
     def _clock(self) -> Iterator[Callable[[int], int]]:
         with self._open() as rows:
 
             def time_at(index: int) -> int:
-                time = self.scale.us(rows(index, index + 1, "t")["t"], self.offset_us)
-                return int(make_events(0, 0, 0, time)["t"][0])
+                time = self.scale.us(rows(index, index + 1, "t")["t"])
+                return int(make_events(0, 0, 0, time)["t"][0]) + self.offset_us
 
             yield time_at
 
@@ -52,11 +66,27 @@ class TableFile(IndexedFile):
 
     def _block(self, rows: Slicer, start: int, stop: int) -> Block:
         try:
-            return Block(
-                self.scale.events(rows(start, stop, "xypt"), self.offset_us), stop / self.count
-            )
+            events = self.scale.events(rows(start, stop, "xypt"), self.offset_us, self.room)
+            return Block(events, stop / self.count)
         except EventValueError as error:
             raise EventValueError(start + error.index, error.problem) from None
+
+
+def is_table(name: str, array: Any, is_alone: bool) -> bool:
+    """Whether an array among others holds events, with one in each row."""
+    if array.dtype.names:
+        with suppress(ValueError):
+            return len(array.shape) == 1 and bool(layout_by_names(array.dtype.names))
+        return False
+    is_wide_enough = len(array.shape) == 2 and 4 <= array.shape[1] <= 8
+    return is_wide_enough and (is_alone or "event" in name.lower())
+
+
+def slicer(arrays: Mapping[str, Any], layout: Layout) -> Slicer:
+    """For one array called `rows`, or an array for each of x, y, p and t."""
+    if "rows" in arrays:
+        return lambda a, b, _: split_columns(arrays["rows"][a:b], layout)
+    return lambda a, b, roles: {role: arrays[role][a:b] for role in roles}
 
 
 def array_layout(array: Any, hints: Hints) -> Layout:

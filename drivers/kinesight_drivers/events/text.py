@@ -14,6 +14,7 @@ from kinesight_drivers.events.columns import (
     Column,
     Layout,
     TimeScale,
+    TimeUnitError,
     layout_by_hint,
     layout_by_names,
     layout_by_values,
@@ -74,6 +75,18 @@ class TextFile(EventFile):
             )
         unit = hints.time_unit or layout.unit or self._noted_unit(preamble, layout)
         self._scale = TimeScale(unit, times, _written_decimals(time_cells, x_cells, times))
+        if self._scale.assumed:
+            self.assumed["time_unit"] = self._scale.assumed
+            try:
+                self._scale.check_assumption(self._times(times))
+            except TimeUnitError:
+                next(self.blocks())  # A bad value is the surer fault, so it is named first.
+                raise
+
+    def _times(self, first: Column) -> Iterator[Column]:
+        yield first
+        for _, _, table, _ in itertools.islice(self._tables(), 1, None):
+            yield self._columns(table)["t"]
 
     def _noted_unit(self, preamble: list[str], layout: Layout) -> str | None:
         """The time unit from a row of units under the header, or from a comment."""

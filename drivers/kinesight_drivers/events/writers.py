@@ -1,5 +1,6 @@
 """Writing events as DAT, NPY, HDF5 or CSV. What a format cannot give back exactly is refused."""
 
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,8 +10,10 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from kinesight_drivers.events import dat
-from kinesight_drivers.events.file import BLOCK_EVENTS
+from kinesight_drivers.events.columns import TimeUnitError
+from kinesight_drivers.events.file import BLOCK_EVENTS, Hints
 from kinesight_drivers.events.layout import EVENT_DTYPE, Events, as_words
+from kinesight_drivers.events.text import TextFile
 
 Size: TypeAlias = tuple[int, int] | None
 
@@ -97,7 +100,7 @@ class NpyWriter(EventWriter):
 
 class CsvWriter(EventWriter):
     def __init__(self, path: Path, size: Size, fields: Iterable[str] = "xypt") -> None:
-        self._fields = tuple(fields)
+        self._path, self._fields = path, tuple(fields)
         self._file = path.open("w", encoding="ascii")
         self._file.write(",".join(self._fields) + "\n")
 
@@ -107,6 +110,24 @@ class CsvWriter(EventWriter):
             rows = events[start : start + BLOCK_EVENTS]
             values = np.stack([rows[name] for name in self._fields], axis=1)
             self._file.write(line * len(rows) % tuple(values.reshape(-1).tolist()))
+
+    def close(self) -> None:
+        """Name the unit in the header if the times would be doubted without it."""
+        super().close()
+        if self._fields == tuple("xypt") and self._path.is_file() and _is_doubted(self._path):
+            named = self._path.with_name(f".unit-{self._path.name}")
+            with self._path.open("rb") as plain, named.open("wb") as file:
+                file.write(plain.readline().rstrip() + b"_us\n")
+                shutil.copyfileobj(plain, file)
+            named.replace(self._path)
+
+
+def _is_doubted(path: Path) -> bool:
+    try:
+        TextFile(path, Hints())
+    except TimeUnitError:
+        return True
+    return False
 
 
 def open_writer(path: Path, size: Size) -> EventWriter:

@@ -4,7 +4,7 @@ import numpy as np
 from foxglove_schemas_protobuf.PackedElementField_pb2 import PackedElementField
 from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
 
-from kinesight_drivers.events.layout import Allocator, Events, from_words, new_words
+from kinesight_drivers.events.layout import Allocator, Events, new_words
 
 _FIELD_TYPES = {
     "|u1": PackedElementField.UINT8,
@@ -33,12 +33,9 @@ def events_message(events: Events, start_us: int) -> PointCloud:
 
 
 def read_events_message(message: bytes, start_us: int, room: Allocator = new_words) -> Events:
+    # Imported here so that a recording of frames can be read without numba.
+    from kinesight_drivers.events.packing import pack_events
+
     cloud = PointCloud.FromString(message)
     points = np.frombuffer(cloud.data, [(f.name, _FIELD_DTYPES[f.type]) for f in cloud.fields])
-    words = room(len(points))
-    words[:, 0] = 0
-    events = from_words(words)
-    for name in "xypt":
-        events[name] = points[name]
-    events["t"] += start_us
-    return events
+    return pack_events(points["x"], points["y"], points["p"], points["t"], start_us, room)

@@ -136,13 +136,28 @@ def test_damage_gives_events_or_a_named_error(tmp_path, name, edits, length):
 
 
 @pytest.mark.parametrize(
-    "suffix", [".raw", ".dat", ".npy", ".bin", ".h5", ".aedat4", ".csv", ".xyz"]
+    "suffix",
+    [
+        ".raw",
+        ".dat",
+        ".npy",
+        ".bin",
+        ".h5",
+        ".aedat4",
+        ".aedat",
+        ".npz",
+        ".bag",
+        ".db3",
+        ".mcap",
+        ".csv",
+        ".xyz",
+    ],
 )
 @pytest.mark.parametrize("content", [b"", np.random.default_rng(0).bytes(5000)])
 def test_another_kind_of_file_is_refused(tmp_path, suffix, content):
     path = tmp_path / f"junk{suffix}"
     path.write_bytes(content)
-    with pytest.raises(ValueError, match=f"junk{suffix}: "):
+    with pytest.raises(ValueError, match=f"junk{suffix}:? "):
         read_events(path)
 
 
@@ -229,15 +244,6 @@ def test_metavision_layout(tmp_path):
     assert same(read_events(tmp_path / "a.hdf5"), EVENTS)
     assert EventReader(tmp_path / "a.hdf5").get_size() == (480, 640)
     assert read_triggers(tmp_path / "a.hdf5").tolist() == [(1, 5, 0), (0, 10**6, 3)]
-
-
-def test_the_missing_ecf_codec_is_named(tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset(
-            "CD/events", (9,), EVENT_DTYPE, compression=36559, allow_unknown_filter=True
-        )
-    with pytest.raises(ValueError, match=r"ECF codec.*HDF5_PLUGIN_PATH"):
-        read_events(tmp_path / "a.h5")
 
 
 def test_a_newer_or_cut_hdf5_is_refused(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kinesight.events import EventReader, read_events
+from kinesight.events import EventReader, make_events, read_events, write_events
 from kinesight_drivers.events import text
 from tests.events.made import random_events, same
 
@@ -139,3 +139,36 @@ def test_a_cut_at_any_character_of_the_last_line(tmp_path, row):
 
 def test_a_header_alone_holds_no_events(tmp_path):
     assert np.size(read_events(written(tmp_path, "", "x,y,p,t\n"))) == 0
+
+
+@pytest.mark.parametrize(
+    ("row", "unit", "doubt"),
+    [
+        ("{t}", "ms", "would span only 0.585 ms"),
+        ("1700000000{t:03}", "ms", "looks like Unix milliseconds"),
+        ("{t}123000", "ns", "all end in 000"),
+    ],
+)
+def test_times_that_speak_against_microseconds(tmp_path, monkeypatch, row, unit, doubt):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 101)
+    events = make_events(EVENTS["x"], EVENTS["y"], EVENTS["p"], 15 * np.arange(40))
+    path = written(tmp_path, row + ",{x},{y},{p}", "t,x,y,p\n", events=events)
+    np.save(tmp_path / "a.npy", np.loadtxt(path, np.int64, delimiter=",", skiprows=1))
+    for each in (path, tmp_path / "a.npy"):
+        with pytest.raises(ValueError, match=f"{doubt}.*--time-unit"):
+            read_events(each)
+        assert np.ptp(read_events(each, time_unit=unit)["t"]) == 585_000
+
+
+def test_an_assumed_unit_is_reported(tmp_path):
+    for header, assumed in (("t,x,y,p\n", {"time_unit": "us"}), ("t_us,x,y,p\n", {})):
+        assert EventReader(written(tmp_path, "{t},{x},{y},{p}", header)).file.assumed == assumed
+
+
+@pytest.mark.parametrize(
+    "times", [[1, 2, 3], [0, 20_000, 40_000], [2 * 10**12, 2 * 10**12 + 10**5]]
+)
+def test_our_own_csv_names_its_unit_where_it_would_be_doubted(tmp_path, times):
+    write_events(tmp_path / "a.csv", make_events(1, 2, 1, times))
+    assert read_events(tmp_path / "a.csv")["t"].tolist() == times
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
