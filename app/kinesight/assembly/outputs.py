@@ -11,6 +11,7 @@ from kinesight.core.parts import Output, Source
 from kinesight.core.run import Run
 from kinesight.outputs.endless import EndlessOutput
 from kinesight.outputs.lines import JsonlOutput, StandardOutput
+from kinesight.outputs.mqtt_names import YieldingOutput
 from kinesight.settings import Settings, SettingsError
 from kinesight.settings.output import refuse_if_private
 
@@ -57,7 +58,12 @@ def _service_outputs(run: Run, shared: Shared | None) -> Iterator[Output]:
     if run.settings.mqtt:
         from kinesight.outputs.mqtt import MqttOutput
 
-        yield MqttOutput(run.settings, run.stats, run.fields, history)
+        make = partial(MqttOutput, stats=run.stats, fields=run.fields, history=history)
+        if shared:
+            shared.mqtt_names.take(run.settings)
+            yield make(run.settings, is_service=True)
+        else:
+            yield YieldingOutput(run.settings, make, live=run.source.live)
     if run.settings.view and shared:
         yield shared.open_page(run)
     elif run.settings.view:

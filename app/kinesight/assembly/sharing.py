@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from kinesight.core.detector import Detector
 from kinesight.core.parts import Output
 from kinesight.core.run import Run
+from kinesight.outputs.mqtt_names import ServiceNames
 from kinesight.settings import Live, Settings
 from kinesight.settings.pose import PoseSettings
 
@@ -51,5 +52,6 @@ class Detectors:
 @dataclass(frozen=True)
 class Shared:
     detectors: Detectors
+    mqtt_names: ServiceNames
     open_page: Callable[[Run], Output]
     """Puts the run on the service's one server."""

@@ -36,7 +36,7 @@ def discovery_messages(
     release = version("kinesight")
     common = {
         "availability_topic": topics.status,
-        "origin": {"name": "Kinesight", "sw_version": release},
+        "origin": {"name": topics.origin, "sw_version": release},
         "device": {
             "identifiers": [topics.node],
             "name": topics.name,

@@ -27,8 +27,9 @@ from kinesight.outputs.discovery import discovery_messages
 from kinesight.outputs.history.journal import DayCounts
 from kinesight.outputs.history.output import HistoryOutput
 from kinesight.outputs.outbox import Outbox
+from kinesight.outputs.settling import Settling
 from kinesight.outputs.today import today_messages
-from kinesight.outputs.topics import Topics, slug
+from kinesight.outputs.topics import SERVICE_ORIGIN, Topics, slug
 from kinesight.settings import Settings
 from kinesight.settings.mqtt import parse_broker
 from kinesight.tracking.counting import SteadyCount
@@ -56,14 +57,23 @@ class MqttOutput(Output):
     keeps_events = True
 
     def __init__(
-        self, settings: Settings, stats: Stats, fields: Fields, history: HistoryOutput | None = None
+        self,
+        settings: Settings,
+        stats: Stats,
+        fields: Fields,
+        history: HistoryOutput | None = None,
+        *,
+        is_service: bool = False,
     ) -> None:
         self._settings = settings
         self._history = history
         self._today: DayCounts | None = None
         self._stats = stats
         self._broker = parse_broker(settings.mqtt or "")
-        self._topics = Topics(settings)
+        self._topics = Topics(settings, is_service=is_service)
+        self._is_service = is_service
+        self._settling = Settling(stats, has_network=settings.poses)
+        self._unsettled: tuple[Packet, int] | None = None
         self._people = SteadyCount(settings.zone_enter_s, settings.zone_leave_s)
         self._lock = threading.Lock()
         self._retained = {self._topics.status: b"offline"}
@@ -92,6 +102,28 @@ class MqttOutput(Output):
         count = len(packet.people)
         if not packet.still:
             count = self._people(count, packet.t_us)
+        if self._last_error:
+            self._stats.mark_failing(self.name, self._last_error)
+        is_replay = packet.captured_ns is None and not self._is_service
+        if is_replay or self._settling.is_over(packet, count):
+            self._unsettled = None
+            self._publish(packet, count)
+        else:  # The status stays offline, and the broker keeps the counts that it had.
+            self._unsettled = packet, count
+
+    def close(self) -> None:
+        if self._unsettled and self._unsettled[0].captured_ns is None:  # A short file has ended.
+            self._publish(*self._unsettled)
+        self._answered.wait(_GOODBYE_S)  # A short file can end before the broker has answered.
+        self._outbox.close(_GOODBYE_S)
+        if self._history:
+            self._history.committed.wait(_GOODBYE_S)
+        with self._lock:
+            self._update_today()
+            self._closing.set()
+        self._watchdog.join(2 * _GOODBYE_S)
+
+    def _publish(self, packet: Packet, count: int) -> None:
         published = packet.fields.published
         rows = {each.name: list(each.rows(packet)) for each in published if isinstance(each, Table)}
         with self._lock:
@@ -104,16 +136,6 @@ class MqttOutput(Output):
             self._retain(self._topics.status, b"online")
         for field, event in packet.published_events():
             self._send_event(field, event, packet.time)
-
-    def close(self) -> None:
-        self._answered.wait(_GOODBYE_S)  # A short file can end before the broker has answered.
-        self._outbox.close(_GOODBYE_S)
-        if self._history:
-            self._history.committed.wait(_GOODBYE_S)
-        with self._lock:
-            self._update_today()
-            self._closing.set()
-        self._watchdog.join(2 * _GOODBYE_S)
 
     def _make_client(self) -> Client:
         # The broker picks the client id, so that two runs never throw each other off.
@@ -258,9 +280,12 @@ class MqttOutput(Output):
                 if payload == b"online" and not message.retain:
                     self._send_state()
                     self._outbox.repeat_missed()
-            elif message.retain and payload:
+            elif message.retain and payload and self._may_remove(payload):
                 self._found_retained.add(topic)
                 self._clear_left_overs()
+
+    def _may_remove(self, payload: bytes | bytearray) -> bool:
+        return self._is_service or encode_json(SERVICE_ORIGIN) not in payload
 
     def _report_error(self, cause: str) -> None:
         self._stats.failed(self.name, cause)

@@ -2,10 +2,12 @@
 
 import hashlib
 import re
-import socket
 
 from kinesight.core.fields import EventList, Field, Fields, Table
 from kinesight.settings import Settings
+
+SERVICE_ORIGIN = "Kinesight service"
+"""Marks the entities that the service has announced, which no other run may remove."""
 
 
 def slug(name: str) -> str:
@@ -18,8 +20,9 @@ def slug(name: str) -> str:
 
 
 class Topics:
-    def __init__(self, settings: Settings) -> None:
-        self.name = settings.mqtt_name or socket.gethostname()
+    def __init__(self, settings: Settings, *, is_service: bool = False) -> None:
+        self.origin = SERVICE_ORIGIN if is_service else "Kinesight"
+        self.name = settings.device_name
         self.discovery = settings.mqtt_discovery
         self._base = "/".join(filter(None, [settings.mqtt_topic, slug(self.name)]))
         self.node = f"kinesight_{slug(self.name)}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kinesight.assembly.sharing import Detectors, Shared
 from kinesight.core.errors import describe
+from kinesight.outputs.mqtt_names import ServiceNames
 from kinesight.service.camera import START_ERRORS, START_S, Camera
 from kinesight.service.notify import Notifier
 from kinesight.service.saved import SavedSettings
@@ -52,6 +53,7 @@ class Supervisor:
         self._tick_s = min(1.0, self._systemd.watchdog_us / 4e6 or 1.0)
         self._stall_s = max(_STALL_S, self._systemd.watchdog_us / 1e6)
         self._detectors = Detectors()
+        self._mqtt_names = ServiceNames()
         self._removed: list[Camera] = []
         """Cameras that a reload took away, until they have stopped."""
         self._starting_since_s: float | None = time.monotonic()
@@ -67,6 +69,7 @@ class Supervisor:
             self._systemd.send(STOPPING=1)
             error = self._stop_cameras()
             self.serving.close()
+            self._mqtt_names.close()
         if error:
             raise error
 
@@ -127,7 +130,7 @@ class Supervisor:
 
     def _new_camera(self, name: str, settings: Settings) -> Camera:
         saved = SavedSettings(self._saved_path.parent / name / self._saved_path.name, settings)
-        shared = Shared(self._detectors, partial(self.serving.open_page, name))
+        shared = Shared(self._detectors, self._mqtt_names, partial(self.serving.open_page, name))
         return Camera(name, saved, shared, self._signals.wake)
 
     def _reload(self) -> None:

@@ -1,18 +1,16 @@
 """Several cameras in one file: each `[cameras.NAME]` table lies over the top-level settings."""
 
-import socket
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from kinesight.settings import Settings, SettingsError
+from kinesight.settings import Settings, SettingsError, mqtt
 
 UNNAMED = ""
 """The name of the one camera of a file that has no `[cameras]`."""
 SERVER_KEYS = ("view_host", "view_port", "view_token", "view_names")
 MAX_CAMERAS = 16
 MAX_NAME_LENGTH = 40
-_MQTT_NAME_LENGTH = 64
 
 
 def check_names(names: list[str]) -> None:
@@ -50,8 +48,7 @@ def camera_settings(
     if settings.record_dir:
         own["record_dir"] = settings.record_dir / name
     if settings.mqtt:
-        device = settings.mqtt_name or socket.gethostname()
-        own["mqtt_name"] = f"{device[: _MQTT_NAME_LENGTH - 1 - len(name)]}-{name}"
+        own["mqtt_name"] = f"{settings.device_name[: mqtt.MAX_NAME_LENGTH - 1 - len(name)]}-{name}"
     named = (table.keys() - environment.keys()) | flags.keys()
     inherited = {key: value for key, value in own.items() if key not in named}
     return Settings.of(settings, **inherited)

@@ -1,5 +1,6 @@
 """Settings of MQTT."""
 
+import socket
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
@@ -8,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from kinesight.settings.base import Secret, Section
 
+MAX_NAME_LENGTH = 64
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -53,7 +55,7 @@ class MqttSettings(Section):
     mqtt_name: str | None = Field(
         None,
         min_length=1,
-        max_length=64,
+        max_length=MAX_NAME_LENGTH,
         description="This camera's name in topics and Home Assistant; by default the host name.",
     )
     mqtt_topic: str = Field("kinesight", max_length=256, description="The start of every topic.")
@@ -62,6 +64,10 @@ class MqttSettings(Section):
         max_length=256,
         description="Home Assistant's discovery prefix; empty turns discovery off.",
     )
+
+    @property
+    def device_name(self) -> str:
+        return self.mqtt_name or socket.gethostname()
 
     @field_validator("mqtt")
     @classmethod
