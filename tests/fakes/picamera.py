@@ -21,6 +21,7 @@ class Board:
         self.controls = {"FrameDurationLimits": (1, 1_000_000, None), "AfMode": (0, 2, 0)}
         self.scene = np.zeros((4, 4, 3), np.uint8)
         self.busy = False
+        self.more_metadata = lambda camera_config: {}
         self.cable_in = threading.Event()
         self.cable_in.set()
         self.cameras, self.held, self.stamps_ns = [], 0, []
@@ -101,6 +102,7 @@ class CompletedRequest:
         self._stamp_ns = time.monotonic_ns()
         self._board.stamps_ns.append(self._stamp_ns)
         self._board.held += 1
+        self._more_metadata = self._board.more_metadata(self.config)
 
     def make_array(self, name):
         stream = self.config[name]
@@ -113,7 +115,7 @@ class CompletedRequest:
 
     def get_metadata(self):
         assert self.config, "released"
-        return {"SensorTimestamp": self._stamp_ns}
+        return {"SensorTimestamp": self._stamp_ns} | self._more_metadata
 
     def release(self):
         assert self.config, "released twice"

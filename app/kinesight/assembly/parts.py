@@ -48,7 +48,7 @@ def assemble(
     own_stages = map(as_stage, [*plugin_stages(settings), *stages])
     return Parts(
         sources,
-        early_stages(settings),
+        early_stages(settings, stats),
         slot,
         [*late_stages(settings, stats), *own_stages],
         partial(open_outputs, given=outputs, shared=shared),

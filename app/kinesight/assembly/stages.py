@@ -14,12 +14,18 @@ from kinesight.stages.labels import LabelStage
 from kinesight.stages.lines import LineStage
 from kinesight.stages.mirror import MirrorStage
 from kinesight.stages.people import PeopleStage
+from kinesight.stages.sensor import SensorStage
 from kinesight.stages.zones import ZoneStage
 
 
-def early_stages(settings: Settings) -> list[Stage]:
+def early_stages(settings: Settings, stats: Stats) -> list[Stage]:
     """Those that run before the detector."""
-    return [MirrorStage(settings), EventStage(settings), GateStage(settings)]
+    return [
+        SensorStage(settings, stats),
+        MirrorStage(settings),
+        EventStage(settings),
+        GateStage(settings),
+    ]
 
 
 def late_stages(settings: Settings, stats: Stats) -> list[Stage]:

@@ -30,13 +30,17 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
 
         warm_up_classifiers(settings)
         settings = Settings.of(settings, classify=None, segment=None)
+    if any(name.lower().startswith("imx500") for name in settings.sources):
+        from kinesight.pose.sensor import warm_up_decoder
+
+        warm_up_decoder(settings)
     # With no threshold the network sees people in anything, which gives the tracker work.
     settings = Settings.of(settings, score_threshold=0, max_poses=2, simulate_events=has_events)
     if detector is not None:
         detector.warm_up()
     stats = Stats()
     slot = DetectorSlot(None if detector is None else lambda: nullcontext(detector), stats)
-    before = Chain(early_stages(settings), stats)
+    before = Chain(early_stages(settings, stats), stats)
     after = Chain(late_stages(settings, stats), stats)
     noise = np.random.default_rng(0).integers(0, 256, (60, 80), np.uint8)
     scene = resize(noise, 640, 480)

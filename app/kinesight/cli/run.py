@@ -28,7 +28,8 @@ def command(settings: Settings) -> None:
     """Find people, corners and event tensors in each SOURCE.
 
     A SOURCE is a video, an image, a folder of images, an event file (alone or beside one video),
-    .npz depth frames, an .mcap recording, or a camera: camera, picamera[:N], /dev/videoN,
+    .npz depth frames, an .mcap recording, or a camera: camera, picamera[:N], imx500[:N],
+    /dev/videoN,
     rtsp://... or genx320[:N].
     """
     run_to_end(settings)

@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -90,6 +91,26 @@ def _camera_modules() -> Iterator[Finding]:
         yield Finding("none", "none found", "if one is attached: rpicam-hello --list-cameras")
 
 
+def _ai_cameras() -> Iterator[Finding]:
+    from kinesight_drivers.frames import imx500, picamera
+    from kinesight_drivers.pi_devices import pi_device
+
+    count = 0
+    with suppress(picamera.UnusableError):  # The check of camera modules reports it.
+        count = picamera.list_cameras().count("imx500")
+    if not count:
+        yield Finding("none", "none found")
+        return
+    try:
+        imx500.NETWORK.stat()
+        pi_device("IMX500", "imx500-all")
+    except OSError as error:
+        yield Finding("FAIL", describe(error), imx500.INSTALL)
+        return
+    for number in range(count):
+        yield Finding("ok", f"the source imx500:{number} runs PoseNet on its sensor")
+
+
 def _video_cameras() -> Iterator[Finding]:
     from kinesight_drivers.frames import v4l2
 
@@ -115,7 +136,7 @@ def _event_cameras() -> Iterator[Finding]:
 
 
 def _permissions() -> Iterator[Finding]:
-    patterns = ("video*", "media*", "v4l-subdev*", "dma_heap/*", "apex_*")
+    patterns = ("video*", "media*", "v4l-subdev*", "dma_heap/*", "apex_*", "hailo*", "h1x-*")
     nodes = sorted(node for pattern in patterns for node in (ROOT / "dev").glob(pattern))
     closed: dict[str, list[Path]] = {}
     for node in nodes:
@@ -184,6 +205,7 @@ def _checks() -> list[tuple[str, Callable[[], Iterator[Finding]]]]:
         ("models", _models),
         ("permissions", _permissions),
         ("Pi camera", _camera_modules),
+        ("AI Camera", _ai_cameras),
         ("USB camera", _video_cameras),
         ("event camera", _event_cameras),
         *((_runtime_title(name), partial(_runtime, name)) for name in RUNTIMES.names()),

@@ -68,7 +68,7 @@ def check_apart(cameras: Mapping[str, Settings]) -> None:
 def _exclusive(settings: Settings) -> Iterator[str]:
     for source in settings.sources:
         kind, _, number = source.lower().partition(":")
-        if kind in ("camera", "picamera", "genx320"):
+        if kind in ("camera", "picamera", "imx500", "genx320"):
             yield kind if number in ("", "0") else source.lower()
         elif source.startswith(("/dev/video", "/dev/v4l/")):
             yield str(Path(source).resolve())

@@ -9,6 +9,7 @@ import numpy as np
 from kinesight.core.fields import Scope, unchanged
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
+from kinesight.core.poses import Poses
 from kinesight.core.results import Disparity, Person
 from kinesight.settings.source import SourceSettings
 from kinesight_drivers.frames.frame import Frame, Pixels
@@ -40,6 +41,9 @@ def _mirror_results(packet: Packet) -> None:
 def _mirror_captures(packet: Packet) -> None:
     if packet.frame is not None:
         packet.frame = _MirroredFrame(packet.frame)
+        if (detection := packet.detection) is not None:  # The camera has found them itself.
+            poses = _mirrored_poses(detection.poses, packet.width)
+            packet.detection = replace(detection, poses=poses, frame=packet.frame)
     if packet.events is not None:
         width = packet.events_size[0] if packet.events_size else packet.width
         packet.events = packet.events.copy()
@@ -50,6 +54,13 @@ def _mirror_captures(packet: Packet) -> None:
         packet.disparity = Disparity(
             _flip(y), _flip(u), _flip(v), disparity[:, ::-1].copy(), baseline, projection
         )
+
+
+def _mirrored_poses(poses: Poses, width: int) -> Poses:
+    keypoints, logits = poses.keypoints[:, _OTHER_SIDE], poses.logits
+    keypoints[..., 0] = width - 1 - keypoints[..., 0]
+    logits = logits and logits._replace(values=logits.values[:, ::-1])
+    return Poses(keypoints, poses.keypoint_scores[:, _OTHER_SIDE], poses.scores, logits)
 
 
 def _mirrored_person(person: Person, packet: Packet) -> Person:

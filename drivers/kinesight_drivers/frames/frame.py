@@ -1,10 +1,12 @@
 """A picture that converts itself only to the forms that are asked for."""
 
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from kinesight_drivers.inference.network import Tensor
 
 Pixels: TypeAlias = NDArray[np.uint8]
 
@@ -12,11 +14,23 @@ MAX_SIDE_PX = 16_384
 _CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
+class SensorOutputs(NamedTuple):
+    """What a network inside the camera made of a frame."""
+
+    tensors: list[Tensor]
+    """Empty if it skipped this frame."""
+    scale: NDArray[np.float32]
+    """The frame's pixels for each pixel of the network's input, along x and y."""
+    origin: NDArray[np.float32]
+    """Where the top left corner of that input lies in the frame."""
+
+
 class Frame:
     """An upright 8-bit picture. Its arrays are shared between stages: copy before drawing."""
 
     pixel_aspect = 1.0
     """A pixel's width over its height, which is not 1 in much camcorder and CCTV video."""
+    sensed: SensorOutputs | None = None
 
     def __init__(self, width: int, height: int) -> None:
         if not (0 < width <= MAX_SIDE_PX and 0 < height <= MAX_SIDE_PX):

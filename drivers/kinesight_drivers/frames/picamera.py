@@ -1,14 +1,14 @@
 """Raspberry Pi camera modules, through picamera2."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, cast
 
 import cv2
 
 from kinesight_drivers.camera import CapturedFrame, Request, timeout_error
-from kinesight_drivers.frames.frame import ArrayFrame, Pixels, resize
+from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels, resize
 
 _SMALL_SIZE = (704, 512)
 """The size of the low-resolution stream, slightly above the networks' inputs.
@@ -41,13 +41,20 @@ def _library() -> Any:
     return Picamera2
 
 
+def describe_cameras() -> list[dict[str, Any]]:
+    """By camera number. USB cameras, which come last, are left to V4L2."""
+    return [each for each in _library().global_camera_info() if "/usb" not in each["Id"]]
+
+
 def list_cameras() -> list[str]:
-    """The sensors' names, by camera number. USB cameras, which come last, are left to V4L2."""
-    found = _library().global_camera_info()
-    return [each.get("Model", "camera") for each in found if "/usb" not in each["Id"]]
+    """The sensors' names."""
+    return [each.get("Model", "camera") for each in describe_cameras()]
 
 
-def shots(number: int, request: Request) -> Generator[CapturedFrame, None, None]:
+def shots(
+    number: int, request: Request, annotate: Callable[[Frame, dict[str, Any]], None] | None = None
+) -> Generator[CapturedFrame, None, None]:
+    """`annotate` is given each frame with its metadata."""
     with closing(_open(number)) as camera:
         camera.configure(_configuration(camera, request))
         camera.start()
@@ -60,6 +67,8 @@ def shots(number: int, request: Request) -> Generator[CapturedFrame, None, None]
                 raise timeout_error(f"picamera:{number}", wait_s) from None
             try:
                 shot = _copy(captured, camera.camera_config["lores"])
+                if annotate:
+                    annotate(shot.frame, captured.get_metadata())
             finally:
                 captured.release()
             yield shot

@@ -1,6 +1,4 @@
 import ast
-import importlib.metadata
-import inspect
 import sys
 from contextlib import closing
 
@@ -12,6 +10,7 @@ from kinesight_drivers.camera import Request, Timeouts
 from kinesight_drivers.frames import picamera
 from tests.fakes import picamera as stand_in
 from tests.fakes.scene import QUADRANTS, corner_colours
+from tests.fakes.signatures import check_signatures, real_definition
 
 pytest_plugins = ["tests.fakes.fixtures"]
 
@@ -98,24 +97,8 @@ def test_a_broken_installation_says_how_to_mend_it(tmp_path, monkeypatch, failur
     ("fake", "file"), [(stand_in.Picamera2, "picamera2"), (stand_in.CompletedRequest, "request")]
 )
 def test_the_stand_in_has_the_real_packages_signatures(fake, file):
-    """The real package is read, not imported: importing needs libcamera."""
-    try:
-        path = importlib.metadata.distribution("picamera2").locate_file(f"picamera2/{file}.py")
-    except importlib.metadata.PackageNotFoundError:
-        pytest.skip("needs `pip install --no-deps picamera2`")
-    (real,) = (
-        n for n in ast.parse(path.read_text()).body if getattr(n, "name", 0) == fake.__name__
-    )
-    methods = {node.name: node for node in real.body if isinstance(node, ast.FunctionDef)}
-    for name, member in vars(fake).items():
-        if isinstance(member, property):
-            assert "property" in map(ast.unparse, methods[name].decorator_list)
-        elif callable(member) and (name != "__init__" or fake is stand_in.Picamera2):
-            theirs = [argument.arg for argument in methods[name].args.args]
-            ours = list(inspect.signature(member).parameters)
-            assert ours == [each for each in theirs if each in ours]
-            assert ours[:2] == theirs[: len(ours[:2])]
-            assert len(ours) >= len(theirs) - len(methods[name].args.defaults)
+    real = real_definition(file, fake.__name__)
+    check_signatures(fake, real, skip=() if fake is stand_in.Picamera2 else ["__init__"])
     if fake is stand_in.Picamera2:
         stored = {node.attr for node in ast.walk(real) if isinstance(node, ast.Attribute)}
         assert {"notifyme_w", "camera_config", "sensor_resolution"} <= stored

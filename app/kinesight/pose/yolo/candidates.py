@@ -77,8 +77,6 @@ def read_cells(
     """The candidates at one stride. `head` is the name of Ultralytics' class, if it is known."""
     wanted = logits > least_logit
     cells = np.ascontiguousarray(np.argwhere(wanted), np.int32)
-    if not len(cells):
-        return Candidates(*(np.zeros((0, *shape), _F32) for shape in ((), (4,), (KEYPOINTS, 3))))
     sides, points = level.at(cells)
     # YOLO26 counts cells from a cell's centre, and earlier models half cells from its corner.
     is_26 = head == "Pose26" if head else sides.shape[1] == 4

@@ -9,7 +9,7 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.stats import Stats
 from kinesight.settings import Settings, SettingsError
-from kinesight.sources.live import finding
+from kinesight.sources.live import ai_camera, finding
 from kinesight.sources.live.capture import LiveSource
 from kinesight.sources.live.mailbox import Mailbox
 from kinesight.sources.live.reopening import Item, reopening
@@ -30,6 +30,8 @@ def open_cameras(specs: Sequence[str], settings: Settings, stats: Stats) -> Sour
             f"{', '.join(camera.name for camera in cameras)}: one pipeline takes one frame camera "
             "and one event camera; run another for each further one"
         )
+    if any(camera.kind == "imx500" for camera in for_frames):
+        ai_camera.check_settings(settings)
     return _Cameras(next(iter(for_frames), None), next(iter(for_events), None), settings, stats)
 
 
@@ -64,7 +66,8 @@ class _Cameras(LiveSource):
 
     def _feed_frames(self, spec: CameraSpec, mailbox: Mailbox) -> None:
         index = t_us = -1
-        with self._keep_open(spec, finding.shots, mailbox) as shots:
+        driver = partial(ai_camera.shots, mailbox) if spec.kind == "imx500" else finding.shots
+        with self._keep_open(spec, driver, mailbox) as shots:
             for frame, captured_ns, lost_frames in shots:
                 if lost_frames:
                     self._stats.dropped("camera", lost_frames)

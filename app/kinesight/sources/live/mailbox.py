@@ -72,14 +72,11 @@ class Mailbox:
                 self._events_start_us = max(self._events_start_us, int(lost["t"][-1]))
                 self._stats.dropped("events", len(lost))
 
-    def report_waiting(self, reason: str) -> None:
+    def report_waiting(self, reason: str, for_s: float = _WAITING_NOTICE_S) -> None:
         """Say why no packets come. It holds until the next packet, or lapses if not repeated."""
         with self._changed:
             if not self.closed.is_set():
-                self._waiting_until_s, self._stats.waiting_for = (
-                    time.monotonic() + _WAITING_NOTICE_S,
-                    reason,
-                )
+                self._waiting_until_s, self._stats.waiting_for = time.monotonic() + for_s, reason
 
     def close(self, error: BaseException | None = None) -> None:
         """End the iteration, after the packet that is waiting, with `error` if one is given."""

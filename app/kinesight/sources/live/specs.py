@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from kinesight.settings.base import SettingsError
 from kinesight_drivers.urls import public_name
 
-_NUMBERED = re.compile(r"(picamera|genx320)(?::(.*))?", re.IGNORECASE)
+_NUMBERED = re.compile(r"(picamera|imx500|genx320)(?::(.*))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class CameraSpec:
     kind: str
-    """`camera` (the first one found), `picamera`, `genx320`, `v4l2` or `rtsp`."""
+    """`camera` (the first one found), `picamera`, `imx500`, `genx320`, `v4l2` or `rtsp`."""
     name: str
     """For people to read, with no password in it."""
     address: str = field(default="", repr=False)
