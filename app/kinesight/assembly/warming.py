@@ -8,6 +8,7 @@ import numpy as np
 from kinesight.assembly.stages import early_stages, late_stages
 from kinesight.core.detector import Detector
 from kinesight.core.packet import Packet
+from kinesight.core.poses import Poses
 from kinesight.core.reset import Reset
 from kinesight.core.stats import Stats
 from kinesight.runtime.chain import Chain
@@ -51,4 +52,11 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
         before(packet)
         if index != 2 and slot.wants(packet):
             packet.detection = slot.detect(packet)
+            packet.detection.poses = packet.detection.poses or _somebody()
         after(packet)
+
+
+def _somebody() -> Poses:
+    """For the detectors that find nobody in noise, whatever the threshold."""
+    keypoints = np.linspace([300, 100], [340, 400], 17, dtype=np.float32)[None]
+    return Poses(keypoints, np.ones((1, 17), np.float32), np.ones(1, np.float32))
