@@ -57,7 +57,7 @@ def history_queries():
         "A day's totals by hour": f"/totals?day={DAY}",
         "Every day's totals": "/totals?by=day&since=2027-01-01",
     }
-    rows = [{"HTTP request": name} for name in (*queries, "A whole day as CSV")]
+    rows = [{"HTTP request": name} for name in (*queries, "A day's 33,000 events as CSV")]
     for column, first_day, days in [
         ("over 30 days, ms", date(2027, 1, 1), 30),
         ("all in that day, ms", date.fromisoformat(DAY), 1),
@@ -72,11 +72,11 @@ def history_queries():
                 return lambda: loop.run(http.get(f"/api/history{query}")).raise_for_status()
 
             seconds = side_by_side(*map(asking, queries.values()), clock=time.process_time)
-            started = time.process_time()
-            asking(f"?day={DAY}&format=csv")()
-            for row, each in zip(rows, [*seconds, time.process_time() - started], strict=True):
+            for row, each in zip(rows, seconds, strict=False):
                 row[column] = 1e3 * each
-            print(f"{path.stat().st_size / 1e6:.0f} MB")
+            started = time.process_time()
+            exported = asking(f"?day={DAY}&format=csv")() if days > 1 else None
+            rows[-1][column] = exported and 1e3 * (time.process_time() - started)
     return rows
 
 

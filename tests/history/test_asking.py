@@ -23,6 +23,7 @@ FORMULA = "=cmd|' OR 1; --"
 @pytest.fixture
 def house(db, monkeypatch, tmp_path):
     """Two cameras' events, in the service's state folder."""
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("STATE_DIRECTORY", str(db.parent))
     monkeypatch.setattr(cli, "_SERVICE_CONFIG", tmp_path / "kinesight.toml")
     monkeypatch.setattr("kinesight.core.logs.log_to_stderr", lambda: None)
@@ -90,6 +91,13 @@ def test_several_files_export_as_one(house, tmp_path):
 def test_the_service_s_settings_may_name_another_file(house):
     house.rename(house.with_name("other.db"))
     assert "there is no history at" in ask().stderr
+    cli._SERVICE_CONFIG.write_text('history = "other.db"')
+    assert len(ask().stdout.splitlines()) == 5
+
+
+def test_a_history_in_the_working_folder_comes_first(house, monkeypatch):
+    monkeypatch.delenv("STATE_DIRECTORY")
+    monkeypatch.chdir(house.parent)
     cli._SERVICE_CONFIG.write_text('history = "other.db"')
     assert len(ask().stdout.splitlines()) == 5
 

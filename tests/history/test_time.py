@@ -107,6 +107,21 @@ def test_a_stream_is_dated_when_it_reads_the_clock():
         assert abs(untimed.process(picture).time.timestamp() - time.time()) < 60
 
 
+def test_a_slow_output_still_gets_an_alarm_from_the_end_of_a_run(monkeypatch):
+    monkeypatch.setattr("kinesight.runtime.delivery._PATIENCE_S", 0.3)
+
+    class Slow(Collected):
+        def write(self, packet):
+            time.sleep(0.05)
+            super().write(packet)
+
+    output = Slow()
+    Pipeline(
+        Counting(30, 0), poses=False, stages=[Scripted({29: [smoke()]})], outputs=[output]
+    ).run()
+    assert output.packets[-1].extras["alarms"] == [smoke()]
+
+
 @pytest.mark.parametrize("keeps_events", [False, True])
 def test_a_stalled_output_loses_frames_but_not_the_events_that_it_needs(keeps_events):
     resume = threading.Event()

@@ -74,7 +74,7 @@ def command(
 ) -> None:
     """List, count or export what has happened.
 
-    Without a FILE it reads the service's history. On the screen, with no time given, it lists the
+    Without a FILE it reads history.db in this folder, or else the service's history. On the screen, with no time given, it lists the
     newest 20 events.
     """
     filters = cast(Filters, given)
@@ -103,15 +103,17 @@ def command(
 
 def _usual_file(config: Path | None) -> Path:
     """The history that the settings name, or else the service's."""
-    default = default_history()
+    installed = default_history()
+    by_hand = Path(installed.name)  # `service run` keeps it in the working folder.
     try:
-        if config is None and load_settings().history is None and _SERVICE_CONFIG.exists():
-            config = _SERVICE_CONFIG
-        (path, *others) = {each.history or default for each in load_cameras(config).values()}
+        if not (config or load_settings().history or by_hand.is_file()):
+            config = _SERVICE_CONFIG if _SERVICE_CONFIG.exists() else None
+        (path, *others) = {each.history for each in load_cameras(config).values()}
         if others:
             raise ValueError(f"the cameras of {config} keep several histories: name their FILEs")
         if config and config.resolve() == _SERVICE_CONFIG:
-            path = default.parent / path  # The service runs in its state folder.
+            path = installed.parent / (path or by_hand)
+        path = path or (by_hand if by_hand.is_file() else installed)
         path.stat()
     except FileNotFoundError as error:
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from kinesight.core.packet import Packet
@@ -57,6 +57,13 @@ class Channel(Generic[Item]):
                 self._items.clear()
             self._changed.notify_all()
             return lost
+
+    def keep_only(self, is_wanted: Callable[[Item], bool]) -> int:
+        """Return how many items were discarded."""
+        with self._changed:
+            waiting, self._items = self._items, deque(filter(is_wanted, self._items))
+            self._changed.notify_all()
+            return len(waiting) - len(self._items)
 
     def __iter__(self) -> Iterator[Item]:
         while True:

@@ -107,10 +107,13 @@ class DeliveryThread:
 
     def _keep(self, packet: Packet, room: int) -> bool:
         """Queue a packet past the limit if its events must arrive, at worst without pictures."""
-        if not any(self.output.keeps_events or of.urgent for of, _ in packet.published_events()):
+        if not self._has_needed_events(packet):
             return False
         put = partial(self.channel.put, wait_s=0)
         return put(packet, 2 * room) or put(packet.without_pictures(), _EVENT_BACKLOG)
+
+    def _has_needed_events(self, packet: Packet) -> bool:
+        return any(self.output.keeps_events or of.urgent for of, _ in packet.published_events())
 
     def check(self) -> None:
         error, self._error = self._error, None
@@ -121,7 +124,7 @@ class DeliveryThread:
         self._thread.join(deadline - time.monotonic())
         while self._thread.is_alive() and not (self._lossy or hurry or self._is_given_up()):
             self._thread.join(_POLL_S)
-        if lost := self.channel.close(discard=True):
+        if lost := self.channel.keep_only(self._has_needed_events):
             self._stats.dropped(self._name, lost)
         # A slow output may finish its file. One that is stuck in a write is left behind.
         while self._thread.is_alive():
