@@ -112,7 +112,8 @@ def test_pages_hold_every_event_once_and_in_order(tmp_path_factory, events, limi
 def test_a_crowded_millisecond_loses_nothing(db):
     with Camera(history=db) as hall:
         hall.sees(*[knock()] * 1500)
-    assert stored(db) == 1500
+        hall.sees(*[knock()] * 1500)
+    assert stored(db) == 3000
 
 
 def test_a_renamed_place_keeps_its_past_whether_or_not_the_camera_runs(db):

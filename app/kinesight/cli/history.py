@@ -74,8 +74,8 @@ def command(
 ) -> None:
     """List, count or export what has happened.
 
-    Without a FILE it reads history.db in this folder, or else the service's history. On the screen, with no time given, it lists the
-    newest 20 events.
+    Without a FILE it reads history.db in this folder, or else the service's history. On the
+    screen, with no time given, it lists the newest 20 events.
     """
     filters = cast(Filters, given)
     if out and str(out) != "-" and out.suffix.lower() not in (".csv", ".jsonl"):

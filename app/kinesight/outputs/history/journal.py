@@ -3,9 +3,10 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from itertools import groupby
 from typing import NamedTuple
 
 from kinesight.core.dates import local_time, now_us
@@ -17,6 +18,8 @@ COMMIT_EVERY_S = 3.0
 URGENT_COMMIT_EVERY_S = 0.25
 MAX_WAITING = 50_000
 """Events held while the disk refuses them. Past this, only urgent ones join."""
+_BATCH = 1000
+_RETRY_S = 1.0
 _log = logging.getLogger(__name__)
 
 
@@ -79,6 +82,7 @@ class Journal:
             self._has_work.clear()
             self._hurry.clear()
             is_last = self._closing.is_set()
+            pause_s = COMMIT_EVERY_S
             try:
                 self._commit()
                 if not is_last:
@@ -86,8 +90,9 @@ class Journal:
             except Exception as error:
                 self._on_error(error)
                 self._has_work.set()
+                pause_s = min(pause_s, _RETRY_S)
             if not self._closing.wait(URGENT_COMMIT_EVERY_S):
-                self._hurry.wait(COMMIT_EVERY_S - URGENT_COMMIT_EVERY_S)
+                self._hurry.wait(pause_s - URGENT_COMMIT_EVERY_S)
         self._writer.close()
 
     def _commit(self) -> None:
@@ -97,9 +102,10 @@ class Journal:
             return  # No packet came, and so no file is made.
         stored = None
         try:
-            self._writer.commit(changes)
-            with self._lock:
-                del self._waiting[: len(changes)]
+            for batch in _batches(changes):
+                self._writer.commit(batch)
+                with self._lock:
+                    del self._waiting[: len(batch)]
             stored = self._writer.counts(day)
         finally:
             self._recount(day, stored)
@@ -129,6 +135,17 @@ class Journal:
                 self._pruned = day
             else:
                 self._has_work.set()
+
+
+def _batches(changes: list[Change]) -> Iterator[list[Change]]:
+    """A backlog in parts that are quick to try, each with the whole of its last frame."""
+    batch: list[Change] = []
+    for _, of_frame in groupby(changes, lambda each: isinstance(each, NewEvent) and each.time_us):
+        batch += of_frame
+        if len(batch) >= _BATCH:
+            yield batch
+            batch = []
+    yield batch
 
 
 def _is_pressing(change: Change) -> bool:
