@@ -47,6 +47,8 @@ def test_a_file_has_no_time_until_it_is_given_one():
     ]
     with pytest.raises(SettingsError, match="one at a time"):
         Pipeline(Counting(1), Counting(1), filmed_at="2027-01-02")
+    with pytest.raises(SettingsError, match="is for files"):
+        live(filmed_at="2027-01-02")
 
 
 def test_dates_follow_the_clock_and_replays_keep_them(tmp_path, monkeypatch, time_zone):

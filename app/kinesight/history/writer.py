@@ -95,7 +95,7 @@ class HistoryWriter:
         with self._transaction() as database:
             database.execute(
                 "INSERT INTO cameras VALUES (?1, ?2) "
-                "ON CONFLICT DO UPDATE SET keep_days = ?2 WHERE keep_days != ?2",
+                "ON CONFLICT (camera) DO UPDATE SET keep_days = ?2 WHERE keep_days != ?2",
                 (self._camera, keep_days),
             )
             for camera, days in database.execute("SELECT * FROM cameras").fetchall():
@@ -187,8 +187,8 @@ class HistoryWriter:
                 "IS (?, ?, ?, ?, ?, ?)",
                 row,
             ).fetchone()
-            adding = "INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id"
-            (self._series[key],) = found or database.execute(adding, row).fetchone()
+            adding = "INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+            (self._series[key],) = found or [database.execute(adding, row).lastrowid or 0]
         return self._series[key]
 
     def _follow_renames(self, database: sqlite3.Connection, now: NewShapes) -> None:
@@ -214,8 +214,9 @@ class HistoryWriter:
         keys, self._provisional = self._provisional or [], None
         if not step_us:
             return
-        taking = "DELETE FROM events WHERE time_us = ? RETURNING *"
-        taken = [row for key in keys for row in database.execute(taking, (key,))]
+        reading = "SELECT * FROM events WHERE time_us = ?"
+        taken = [row for key in keys for row in database.execute(reading, (key,))]
+        database.executemany("DELETE FROM events WHERE time_us = ?", zip(keys))
         for key, *row in taken:
             _count(database, key, row[0], -1)
             _insert(database, _to_ms(_to_ms(key) + step_us), tuple(row))
@@ -244,6 +245,7 @@ def _insert(database: sqlite3.Connection, moment_us: int, row: tuple[object, ...
 
 def _count(database: sqlite3.Connection, time_us: int, series: object, change: int) -> None:
     database.execute(
-        "INSERT INTO totals VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
+        "INSERT INTO totals VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (slot_us, series) DO UPDATE SET count = count + ?3",
         (time_us - time_us % SLOT_US, series, change),
     )

@@ -20,6 +20,8 @@ class Dating:
     def __init__(self, settings: Settings, sources: Sequence[Source]) -> None:
         if settings.filmed_at and len(sources) > 1:
             raise SettingsError("filmed_at is when one source began: run them one at a time")
+        if settings.filmed_at and sources[0].live and not sources[0].paths:
+            raise SettingsError("filmed_at is for files: a camera's results are dated by the clock")
         self._filmed_at = settings.filmed_at
         self._loops = settings.loop
         self._run = "".join(secrets.choice(_LETTERS) for _ in range(8))

@@ -97,6 +97,7 @@ class ClipRecorder:
         self._lock = threading.Lock()
         self._open: list[_Clip] = []
         self._last_packet_at = time.monotonic()
+        self._last_us = 0
         self._jobs: queue.Queue[Job | None] = queue.Queue()
         self._jobs.put(self._folder.recover)
         self._progress = threading.Event()
@@ -112,7 +113,8 @@ class ClipRecorder:
             self._reserve.check()
         with self._lock:
             self._last_packet_at = time.monotonic()
-            restarts = bool(packet.reset and packet.reset.restarts)
+            restarts = bool(packet.reset and packet.reset.restarts) or packet.t_us < self._last_us
+            self._last_us = packet.t_us
             if restarts:
                 self._pre_roll.clear()
             self._finish([clip for clip in self._open if restarts or packet.t_us > clip.end_us])

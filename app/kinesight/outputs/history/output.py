@@ -82,8 +82,7 @@ class HistoryOutput(Output):
                     changes.append(self._new_event(time_us, of, event, link))
                 except (LookupError, TypeError) as error:
                     self._note(ValueError(f"cannot keep {event!r} from {of.name}: {error!r}"))
-            # A file adds to the history. Only a camera, with a clock that is set, deletes from it.
-            if (self._live or packet.captured_ns is not None) and not self._clock_watch:
+            if self._live or packet.captured_ns is not None:  # A file only adds to a history.
                 self._journal.keep_days = self._settings.history_days
             self._journal.add(changes, time_us)
         if self._clips:
