@@ -228,7 +228,16 @@ def test_privacy_lets_nothing_but_skeletons_out(serve, encoded):
     with served.http.stream("GET", "/api/results") as response:
         streamed = json.loads(next(response.iter_lines()))
     for result in (header["result"], streamed, served.http.get("/api/latest").json()):
-        assert set(result) == {"frame", "t_us", "source", "width", "height", "people"}
+        assert set(result) == {
+            "frame",
+            "t_us",
+            "time",
+            "run",
+            "source",
+            "width",
+            "height",
+            "people",
+        }
         assert len(result["people"][0]["keypoints"]) == 17
     assert served.http.get("/api/page").json()["privacy"]
 
