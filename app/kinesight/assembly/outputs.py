@@ -27,6 +27,7 @@ def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
     inputs += filter(
         None, [settings.extrinsics, settings.model, settings.classify, settings.segment]
     )
+    inputs += filter(None, [settings.event_model])
     if folder := settings.record_dir and settings.record_dir.resolve():
         for path in inputs:
             if path.match("kinesight-*.mcap") and path.resolve().parent == folder:

@@ -17,7 +17,12 @@ from kinesight.settings import Settings, SettingsError
 from kinesight.sources.footage import ImageSource, VideoSource
 from kinesight.sources.live import is_camera
 from kinesight_drivers.event_suffixes import EVENT_SUFFIXES, TEXT_SUFFIXES
-from kinesight_drivers.events.contents import is_event_archive, is_recording, is_ros2_folder
+from kinesight_drivers.events.contents import (
+    holds_only_events,
+    is_event_archive,
+    is_recording,
+    is_ros2_folder,
+)
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from kinesight_drivers.urls import public_name
 
@@ -48,6 +53,11 @@ def open_sources(given: Sequence[AnySource], settings: Settings, stats: Stats) -
         raise SettingsError("name a source: a video, an image, a folder, an event file or a camera")
     if len({source.live for source in sources}) > 1:
         raise SettingsError(_NO_MIXING)
+    if settings.model and all(map(_has_only_events, sources)):
+        raise SettingsError(
+            f"model finds people in frames, and {sources[0].name} has only events: to run "
+            f"{settings.model} on them, give it as --event-model"
+        )
     if settings.realtime or settings.loop:
         from kinesight.sources.live import as_camera
 
@@ -55,6 +65,11 @@ def open_sources(given: Sequence[AnySource], settings: Settings, stats: Stats) -
             raise SettingsError("only one source at a time can act as a camera")
         return [as_camera(sources[0], settings, stats)]
     return sources
+
+
+def _has_only_events(source: Source) -> bool:
+    recordings = [path for path in source.paths if is_recording(path)]
+    return source.only_events or (bool(recordings) and all(map(holds_only_events, recordings)))
 
 
 def _as_source(given: object, settings: Settings) -> Source:

@@ -7,6 +7,7 @@ from kinesight.core.plugins import load_plugins
 from kinesight.core.stats import Stats
 from kinesight.settings import Settings
 from kinesight.stages.depth import DepthStage
+from kinesight.stages.event_network import EventNetworkStage
 from kinesight.stages.events import EventStage
 from kinesight.stages.features import FeatureStage
 from kinesight.stages.gate import GateStage
@@ -37,6 +38,7 @@ def late_stages(settings: Settings, stats: Stats) -> list[Stage]:
         ZoneStage(settings),
         LineStage(settings),
         LabelStage(settings),
+        *([EventNetworkStage(settings, stats)] if settings.event_model else []),
     ]
 
 

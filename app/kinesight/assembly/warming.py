@@ -21,7 +21,7 @@ from kinesight_drivers.frames.frame import ArrayFrame, resize
 
 def warm_up(settings: Settings, detector: Detector | None) -> None:
     """Send a few frames of drifting noise through throwaway stages."""
-    has_events = settings.simulate_events or any(
+    has_events = bool(settings.simulate_events or settings.event_model) or any(
         name.lower().startswith("genx320")
         or (Path(name).suffix.lower() in EVENT_SUFFIXES and holds_events(Path(name)))
         for name in settings.sources
@@ -31,6 +31,12 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
 
         warm_up_classifiers(settings)
         settings = Settings.of(settings, classify=None, segment=None)
+    if settings.event_model:  # It may not take a sensor of the size below.
+        from kinesight.events import EventNetwork, make_events
+
+        network = EventNetwork(settings.event_model, settings)
+        network(make_events(0, 0, 0, 0), 1, network.input_size)
+        settings = Settings.of(settings, event_model=None)
     if any(name.lower().startswith("imx500") for name in settings.sources):
         from kinesight.pose.sensor import warm_up_decoder
 

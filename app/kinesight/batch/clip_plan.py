@@ -22,8 +22,7 @@ from kinesight.samplers import (
 )
 from kinesight.settings import Settings
 from kinesight.settings.clips import ClipSettings
-from kinesight_drivers.event_suffixes import EVENT_SUFFIXES
-from kinesight_drivers.events.contents import holds_events, holds_frames
+from kinesight_drivers.events.contents import holds_only_events
 
 if TYPE_CHECKING:
     from kinesight.pose import PoseDetector
@@ -67,7 +66,7 @@ def _sequences(
         if not tracks:
             _log.warning("%s: no clips, since nobody was tracked for %d frames", name, fewest)
         return dict(tracks)
-    if plan.kind == "events" or (plan.kind is None and _has_only_events(path)):
+    if plan.kind == "events" or (plan.kind is None and holds_only_events(path)):
         from kinesight.clips.events import EventWindows
 
         if plan.resize:
@@ -76,12 +75,6 @@ def _sequences(
     from kinesight.clips.video import VideoFrames
 
     return {"frames": VideoFrames(path, size=plan.frame_size, threads=settings.threads)}
-
-
-def _has_only_events(path: Path) -> bool:
-    if path.is_dir() or path.suffix.lower() == ".mcap":
-        return holds_events(path) and not holds_frames(path)
-    return path.suffix.lower() in EVENT_SUFFIXES
 
 
 def _tracks(path: Path, settings: Settings, detector: "PoseDetector | None") -> dict[str, Track]:

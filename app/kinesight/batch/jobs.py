@@ -141,7 +141,7 @@ class TensorJob(Job):
 
     name = "tensors"
     unit = "tensors"
-    keys = _keys_of(EventSettings) - _BESIDE_FRAMES | {"start", "end"}
+    keys = _keys_of(EventSettings) - _BESIDE_FRAMES - {"event_model"} | {"start", "end"}
     known_formats = ("h5",)
     suffixes = EVENT_SUFFIXES
 

@@ -17,7 +17,7 @@ from kinesight.settings.source import SourceSettings
 
 _FILE = click.Path(path_type=Path)
 _READING = {"sensor_size", "columns", "time_unit", "event_stream"}
-_PIPELINE_ONLY = {"event_offset_ms", "simulate_events", "simulate_threshold"}
+_PIPELINE_ONLY = {"event_offset_ms", "simulate_events", "simulate_threshold", "event_model"}
 
 _ASSUMED = {
     "time_unit": "times are in {} (the file does not say; see --time-unit)",

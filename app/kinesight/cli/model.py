@@ -47,7 +47,7 @@ def fetch_files(names: tuple[str, ...], only_list: bool) -> None:
 def inspect(source: Path, as_json: bool) -> None:
     """Show tensors, operators, quantisation and the decoder's hidden options."""
     import kinesight_tools
-    from kinesight.pose.model_files import reading_model
+    from kinesight.core.files import reading_model
 
     with reading_model(_located(source)) as content:
         facts = kinesight_tools.inspect(content)
@@ -117,7 +117,7 @@ def _located(source: Path) -> Path:
 
 
 def _rewrite(source: Path, out: Path, change: Callable[[bytes], bytes], *others: Path) -> None:
-    from kinesight.pose.model_files import reading_model
+    from kinesight.core.files import reading_model
 
     check_output(out, [_located(source), *others])
     with reading_model(_located(source)) as content:

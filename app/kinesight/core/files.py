@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_MAX_MODEL_BYTES = 256 << 20
+
 
 def readable_name(path: Path) -> str:
     """The path as text that any output can encode, even if its bytes are not UTF-8."""
@@ -43,3 +45,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading_model(path: Path) -> Iterator[bytes]:
+    """Yield a file's bytes, and put its name before any complaint about them."""
+    try:
+        if path.stat().st_size > _MAX_MODEL_BYTES:
+            raise ValueError(f"larger than {_MAX_MODEL_BYTES >> 20} MB, the limit for a model")
+        yield path.read_bytes()
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -25,6 +25,9 @@ _PICTURES: tuple[str, ...] = (
     *("event_picture", "surface", "points_m", "point_labels"),
 )
 
+EVENT_CAMERA_PATIENCE_US = 5_000_000
+"""How long packets may lack events because their camera starts later than the frame camera."""
+
 
 @dataclass(slots=True)
 class Detection:

@@ -1,8 +1,10 @@
+from .dataset import EventDataset as EventDataset
 from .exponential import ExponentialSurface as ExponentialSurface
 from .filters import BackgroundFilter as BackgroundFilter
 from .filters import HotPixelFilter as HotPixelFilter
 from .layout import EVENT_DTYPE as EVENT_DTYPE
 from .layout import make_events as make_events
+from .network import EventNetwork as EventNetwork
 from .reader import EventDatReader as EventDatReader
 from .reader import EventReader as EventReader
 from .reader import read_events as read_events
@@ -22,5 +24,6 @@ from .viz import viz_diff as viz_diff
 from .viz import viz_event_cube_rgb as viz_event_cube_rgb
 from .viz import viz_histo as viz_histo
 from .viz import viz_timesurface as viz_timesurface
+from .voxels import voxel_grid as voxel_grid
 from .writers import convert_events as convert_events
 from .writers import write_events as write_events

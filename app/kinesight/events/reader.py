@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,6 +33,7 @@ _NO_EVENTS = np.empty(0, EVENT_DTYPE)
 _CLOCK_FROM_ZERO_US = 1_000_000
 _MAX_GUESS_EVENTS = 1 << 26
 _RUN = 128
+_OF_THE_OPEN_FILE = ("file", "_blocks", "_block", "_words", "_triggers")
 
 MAX_LATE_US = 5000
 """Real EVT3 streams step back by up to one TIME_HIGH, 4,096 us. More means an unsorted file."""
@@ -96,6 +97,7 @@ class EventReader:
         self._file_bytes = self.path.stat().st_size
         self._last_count = self._place = 0
         self._triggers: list[Events] = []
+        self._sought_us: int | None = None
         self._blocks: Generator[Block, None, None] | None = None
         self._rewind(None)
         self.first_us = self.next_us
@@ -150,6 +152,7 @@ class EventReader:
             if self._place < len(self._block):
                 break
         self._triggers = [each[each["t"] >= t_us] for each in self._triggers]
+        self._sought_us, self._passed = t_us, -self._place
         self.current_time = t_us
 
     def load_delta_t(self, delta_t: float, max_events: int | None = None) -> Events:
@@ -210,8 +213,9 @@ class EventReader:
         """The external triggers passed since the last call, which may be a block ahead."""
         if not self._keep_triggers:
             raise ValueError("open the reader with keep_triggers=True to take its triggers")
-        triggers, self._triggers = self._triggers, []
-        return np.concatenate([NO_TRIGGERS, *triggers])
+        triggers, self._triggers = np.concatenate([NO_TRIGGERS, *self._triggers]), []
+        self._triggers_taken += len(triggers)
+        return triggers[max(self._triggers_to_skip - self._triggers_taken + len(triggers), 0) :]
 
     def __iter__(self) -> Iterator[Events]:
         while self._place < len(self._block) or self._fill():
@@ -230,6 +234,31 @@ class EventReader:
             else:
                 self.current_time = int(self._words[-1, 1])
                 yield self._take(len(self._block))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy opens the file again, and goes to the same event."""
+        state = {key: value for key, value in vars(self).items() if key not in _OF_THE_OPEN_FILE}
+        return state | {
+            "hints": self.file.hints,
+            "is_open": self._blocks is not None or self._block is not _NO_EVENTS,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        hints, is_open = state.pop("hints"), state.pop("is_open")
+        vars(self).update(state, _blocks=None)
+        with self.naming_errors():
+            self.file = open_event_file(self.path, hints)
+        self._rewind(None)
+        if not is_open:
+            self.close()
+            return
+        if state["_sought_us"] is not None:
+            self.seek_time(state["_sought_us"])
+        missing = state["_passed"] + state["_place"]
+        while missing and self._fill():
+            missing -= len(self._take(min(len(self._block), self._place + missing)))
+        self.current_time = state["current_time"]
+        self._triggers_to_skip = max(state["_triggers_taken"], state["_triggers_to_skip"])
 
     def close(self) -> None:
         if self._blocks:
@@ -260,6 +289,9 @@ class EventReader:
         self._blocks = self.file.blocks(from_us)
         self._triggers = []
         self.progress = 0.0
+        self._sought_us = None
+        self._passed = self._triggers_taken = self._triggers_to_skip = 0
+        """With `_place`, how many events were read since the last seek; and how many triggers."""
 
     def _fill(self) -> bool:
         """Read blocks until an event is buffered or the file ends."""
@@ -272,6 +304,7 @@ class EventReader:
             if block is None:
                 self._finish()
             else:
+                self._passed += len(self._block)
                 self._hold(block.events)
                 self.progress = block.progress
                 if self._keep_triggers and len(block.triggers):

@@ -12,6 +12,7 @@ from kinesight.core.plugins import load_plugins
 from kinesight.events import tensor_kernels, tensors, viz
 from kinesight.events.exponential import ExponentialSurface
 from kinesight.events.grid import Grid, Tensor
+from kinesight.events.voxels import voxel_grid
 from kinesight.settings import SettingsError
 from kinesight.settings.events import EventSettings
 from kinesight_drivers.events.layout import Events
@@ -49,6 +50,7 @@ def _built_in(settings: EventSettings) -> dict[str, _Recipe]:
             partial(tensors.event_cube, **scaled, **split),
             partial(viz.viz_event_cube_rgb, **split),
         ),
+        "voxel_grid": _Recipe(1, voxel_grid, viz.viz_diff),
         "binary_frame": _Recipe(2, tensors.binary_frame, viz.viz_histo),
     }
 

@@ -3,14 +3,12 @@
 import time
 from pathlib import Path
 
-from kinesight.core.packet import Packet
+from kinesight.core.packet import EVENT_CAMERA_PATIENCE_US, Packet
 from kinesight.core.parts import Output
 from kinesight_drivers.events.layout import as_events
 from kinesight_drivers.events.writers import EventWriter, open_writer
 
 _FLUSH_S = 1.0
-_PATIENCE_US = 5_000_000
-"""An event camera may start this much later than the frame camera beside it."""
 
 
 class EventOutput(Output):
@@ -48,7 +46,7 @@ class EventOutput(Output):
     def _wait_for_events(self, packet: Packet) -> None:
         if self._waiting_since_us is None:
             self._waiting_since_us = packet.t_us
-        if packet.t_us - self._waiting_since_us > _PATIENCE_US:
+        if packet.t_us - self._waiting_since_us > EVENT_CAMERA_PATIENCE_US:
             raise self._no_events()
 
     def _no_events(self) -> ValueError:

@@ -3,19 +3,18 @@
 import hashlib
 import io
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from kinesight.core.files import reading_model
 from kinesight.pose.model import Model, PoseModel, UnusableModelError
 from kinesight.pose.models import MODELS
 from kinesight_drivers.inference.runtime import ModelFile
 from kinesight_models import MANIFEST, derived, fetch
 
 _CACHE_FORMAT = 3
-_MAX_MODEL_BYTES = 256 << 20
 
 
 def load_stock(model: type[Model], name: str) -> ModelFile:
@@ -52,17 +51,6 @@ def recognise(path: Path) -> tuple[type[PoseModel], ModelFile]:
         if found := first_to_take(sorted(MODELS.built_in, key=lambda name: name != known)):
             return found
         raise ValueError("; ".join(dict.fromkeys(refusals)))
-
-
-@contextmanager
-def reading_model(path: Path) -> Iterator[bytes]:
-    """Yield a file's bytes, and put its name before any complaint about them."""
-    try:
-        if path.stat().st_size > _MAX_MODEL_BYTES:
-            raise ValueError(f"larger than {_MAX_MODEL_BYTES >> 20} MB, the limit for a model")
-        yield path.read_bytes()
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
 
 
 def _cached_cut(model: type[Model], sha256: str, read: Callable[[], bytes]) -> ModelFile:

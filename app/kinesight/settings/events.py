@@ -1,5 +1,6 @@
 """Settings of event input and tensors."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -43,7 +44,8 @@ class EventSettings(Section):
     tensor: str | None = Field(
         None,
         description="Turn each window into a tensor: histo, diff, timesurface, "
-        "exponential_surface, event_cube, binary_frame, or one that a plugin registers.",
+        "exponential_surface, event_cube, voxel_grid, binary_frame, or one that a plugin "
+        "registers.",
     )
     tensor_bins: int = Field(1, ge=1, le=1024, description="Time bins in a window's tensor.")
     tensor_dtype: Literal[
@@ -60,6 +62,9 @@ class EventSettings(Section):
     normed: bool = Field(False, description="Give timesurface in bin lengths, not microseconds.")
     tau_ms: float = Field(
         30, ge=0.001, le=1e6, description="Decay time of the exponential surface."
+    )
+    event_model: Path | None = Field(
+        None, description="Run this .tflite or .onnx network of your own on each window's tensor."
     )
     plugins: tuple[str, ...] = Field(
         (),

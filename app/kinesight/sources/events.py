@@ -37,6 +37,7 @@ class EventSource(Source):
         with self.reader.naming_errors():
             first_frame = next(self.reader.file.frames(), None)
         self._has_frames = first_frame is not None
+        self.only_events = not self._has_frames
         if first_frame:
             self.origin_us = min(self.origin_us, first_frame[0])
         elif self.reader.first_us is None:

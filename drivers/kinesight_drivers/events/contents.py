@@ -107,6 +107,13 @@ def holds_frames(path: Path) -> bool:
     return not (path.is_dir() or path.suffix.lower() == ".mcap")
 
 
+def holds_only_events(path: Path) -> bool:
+    """Whether it is an event file, or a recording with events and no frames."""
+    if path.is_dir() or path.suffix.lower() == ".mcap":
+        return holds_events(path) and not holds_frames(path)
+    return path.suffix.lower() in READERS
+
+
 def _recording_holds(path: Path, what: str) -> bool:
     from kinesight_drivers.recordings import topics
     from kinesight_drivers.recordings.series import RecordingSeries

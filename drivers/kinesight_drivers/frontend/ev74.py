@@ -4,6 +4,7 @@ import importlib
 import logging
 import threading
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import fields, replace
 from typing import Any
 
@@ -74,7 +75,7 @@ class Ev74Driver(SoftwareDriver):
                 if isinstance(error, Exception):
                     raise Ev74Error(f"{options.node} failed on the EV74: {error}") from error
                 raise
-            self._runs[options] = run
+            self._runs[copy(options)] = run  # The caller may change its own.
             return outputs
 
     def follow(

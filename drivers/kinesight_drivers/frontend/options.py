@@ -25,31 +25,49 @@ class Port(NamedTuple):
     shape: tuple[int, ...]
 
 
+class _Unset(int):
+    """A size that has no default. It reads as 0 until it is set."""
+
+
+_UNSET: int = _Unset()
+
+
 def _within(low: float, high: float = _INT32_MAX, **default: Any) -> Any:
     return field(metadata={"range": (low, high)}, **default)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class Options:
-    """The options that all nodes share. Values are validated on construction."""
+    """The options that all nodes share. Give them as keywords, or assign them one by one.
+
+    Each value is checked as it is set. How they go together is checked once all sizes are known.
+    """
 
     node: ClassVar[str]
     """The name of the node's factory in `pyneat.nodes`."""
     sides_px: ClassVar[tuple[tuple[int, int], tuple[int, int]]]
     """The least and greatest width, and height."""
 
-    width: int
-    height: int
+    width: int = _UNSET
+    height: int = _UNSET
     debug: int = _within(0, 2, default=0)
     num_buffers: int = _within(0, default=0)
     element_name: str = ""
 
     @cached_property
     def inputs(self) -> tuple[Port, ...]:
-        raise NotImplementedError
+        self._check_together()
+        return self._inputs()
 
     @cached_property
     def outputs(self) -> tuple[Port, ...]:
+        self._check_together()
+        return self._outputs()
+
+    def _inputs(self) -> tuple[Port, ...]:
+        raise NotImplementedError
+
+    def _outputs(self) -> tuple[Port, ...]:
         raise NotImplementedError
 
     @classmethod
@@ -61,32 +79,49 @@ class Options:
         return ContractError(f"{self.node}: {problem}")
 
     def __post_init__(self) -> None:
-        sides = dict(zip(("width", "height"), self.sides_px, strict=True))
+        if not self._unset():
+            self._check_together()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        known = self.__dataclass_fields__
+        if name not in known or name in ("node", "sides_px"):
+            names = ", ".join(each.name for each in fields(self))
+            raise self.refuse(f"unknown option {name!r}: use one of {names}")
+        if not isinstance(value, _Unset):
+            value = self._plain(name, known[name].type, value)
+            sides = dict(zip(("width", "height"), self.sides_px, strict=True))
+            low, high = limits = sides.get(name) or known[name].metadata.get("range", (None, None))
+            if None not in limits and not low <= value <= high:
+                raise self.refuse(f"{name} must be from {low} to {high}, not {value}")
+        for ports in ("inputs", "outputs"):
+            vars(self).pop(ports, None)
+        vars(self)[name] = value
+
+    def _unset(self) -> list[str]:
+        return [each.name for each in fields(self) if isinstance(getattr(self, each.name), _Unset)]
+
+    def _check_together(self) -> None:
+        if unset := self._unset():
+            raise self.refuse(f"set {' and '.join(unset)} first")
         names = []
         for each in fields(self):
-            value = self._plain(each.name, each.type)
-            low, high = limits = sides.get(each.name) or each.metadata.get("range", (None, None))
-            if None not in limits and not low <= value <= high:
-                raise self.refuse(f"{each.name} must be from {low} to {high}, not {value}")
             if each.type is str and each.name != "element_name":
-                if not value or value in names:
+                if not (value := getattr(self, each.name)) or value in names:
                     raise self.refuse(f"{each.name} must be nonempty and unique, not {value!r}")
                 names.append(value)
 
-    def _plain(self, name: str, kind: Any) -> Any:
-        """Check a field's type, and store a NumPy scalar as the Python value that it equals."""
-        value = getattr(self, name)
+    def _plain(self, name: str, kind: Any, value: Any) -> Any:
+        """Check a value's type, and turn a NumPy scalar into the Python value that it equals."""
         if isinstance(value, bool | np.bool_):
             fits = kind is bool or name == "detect_new_features"
         else:
             fits = isinstance(value, {int: Integral, float: Real}.get(kind, kind))
         if not fits:
             raise self.refuse(f"{name} must be of type {kind.__name__}, not {value!r}")
-        object.__setattr__(self, name, kind(value))
-        return getattr(self, name)
+        return kind(value)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class BatchOptions(Options):
     batch_size: int = _within(1, MAX_BATCH, default=1)
 
@@ -94,15 +129,15 @@ class BatchOptions(Options):
         return Port(name, np.uint8, (self.batch_size, self.height, self.width))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class GridOptions(BatchOptions):
     max_features: int = _within(1, MAX_FEATURES, default=500)
     grid_x: int = _within(1, default=8)
     grid_y: int = _within(1, default=6)
     min_px_dist: int = _within(0, default=10)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_together(self) -> None:
+        super()._check_together()
         if self.batch_size * self.max_features > 4 * MAX_FEATURES:
             raise self.refuse(f"batch_size times max_features must be at most {4 * MAX_FEATURES}")
 
@@ -110,7 +145,7 @@ class GridOptions(BatchOptions):
         return Port(name, np.int32, (self.batch_size, 1 + 3 * self.max_features))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class FeatureHistogramOptions(BatchOptions):
     node = "feature_histogram"
     sides_px = (1, 4096), (1, 4096)
@@ -118,16 +153,14 @@ class FeatureHistogramOptions(BatchOptions):
     input_name: str = "input_image"
     output_name: str = "output_hist"
 
-    @cached_property
-    def inputs(self) -> tuple[Port, ...]:
+    def _inputs(self) -> tuple[Port, ...]:
         return (self._image(self.input_name),)
 
-    @cached_property
-    def outputs(self) -> tuple[Port, ...]:
+    def _outputs(self) -> tuple[Port, ...]:
         return (Port(self.output_name, np.int32, (self.batch_size, 256)),)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class GriderFastOptions(GridOptions):
     node = "grider_fast"
     sides_px = (7, 4096), (7, 4096)
@@ -136,16 +169,14 @@ class GriderFastOptions(GridOptions):
     input_name: str = "input_image"
     output_name: str = "output_features"
 
-    @cached_property
-    def inputs(self) -> tuple[Port, ...]:
+    def _inputs(self) -> tuple[Port, ...]:
         return (self._image(self.input_name),)
 
-    @cached_property
-    def outputs(self) -> tuple[Port, ...]:
+    def _outputs(self) -> tuple[Port, ...]:
         return (self._features(self.output_name),)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class TrackDescriptorOptions(GridOptions):
     node = "track_descriptor"
     sides_px = (31, 2048), (31, 2048)
@@ -156,23 +187,21 @@ class TrackDescriptorOptions(GridOptions):
     features_output_name: str = "output_features"
     descriptors_output_name: str = "output_descriptors"
 
-    @cached_property
-    def inputs(self) -> tuple[Port, ...]:
+    def _inputs(self) -> tuple[Port, ...]:
         return (self._image(self.input_name),)
 
-    @cached_property
-    def outputs(self) -> tuple[Port, ...]:
+    def _outputs(self) -> tuple[Port, ...]:
         shape = (self.batch_size, self.max_features, self.descriptor_words)
         descriptors = Port(self.descriptors_output_name, np.int32, shape)
         return self._features(self.features_output_name), descriptors
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class TrackKLTOptions(GridOptions):
     node = "track_klt"
     sides_px = (7, 4096), (7, 4096)
 
-    num_points: int = _within(1, MAX_POINTS)
+    num_points: int = _within(1, MAX_POINTS, default=_UNSET)
     win_half: int = _within(1, 15, default=10)
     max_iters: int = _within(1, 10_000, default=30)
     max_level: int = _within(0, 4, default=3)
@@ -190,8 +219,8 @@ class TrackKLTOptions(GridOptions):
     output_features_name: str = "output_features"
     output_error_name: str = "output_error"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_together(self) -> None:
+        super()._check_together()
         if not (self.error_threshold == -1 or 0 <= self.error_threshold <= 255):
             raise self.refuse(
                 f"error_threshold must be -1 (off) or from 0 to 255, not {self.error_threshold}"
@@ -202,13 +231,11 @@ class TrackKLTOptions(GridOptions):
                 f"not {self.min_eig_threshold}"
             )
 
-    @cached_property
-    def inputs(self) -> tuple[Port, ...]:
+    def _inputs(self) -> tuple[Port, ...]:
         seeds = Port(self.input_points_name, np.int32, (self.batch_size, self.num_points, 2))
         return self._image(self.prev_image_name), self._image(self.cur_image_name), seeds
 
-    @cached_property
-    def outputs(self) -> tuple[Port, ...]:
+    def _outputs(self) -> tuple[Port, ...]:
         each = (self.batch_size, self.num_points)
         ports = [
             Port(self.output_points_name, np.float32, (*each, 2)),
@@ -221,18 +248,17 @@ class TrackKLTOptions(GridOptions):
         return tuple(ports)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class MetoakDepthOptions(Options):
     node = "metoak_depth"
     sides_px = (8, 2048), (8, 1536)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_together(self) -> None:
+        super()._check_together()
         if self.width % 2 or self.height % 2:
             raise self.refuse(f"width and height must be even, not {self.width}x{self.height}")
 
-    @cached_property
-    def inputs(self) -> tuple[Port, ...]:
+    def _inputs(self) -> tuple[Port, ...]:
         full, half = (self.height, self.width), (self.height // 2, self.width // 2)
         return (
             Port("y_src", np.uint8, full),
@@ -243,8 +269,7 @@ class MetoakDepthOptions(Options):
             Port("proj_src", np.float32, (3,)),
         )
 
-    @cached_property
-    def outputs(self) -> tuple[Port, ...]:
+    def _outputs(self) -> tuple[Port, ...]:
         full = (self.height, self.width)
         return (
             Port("rgb_dst", np.uint8, (*full, 3)),

@@ -180,3 +180,33 @@ def test_unpacking_reads_only_the_count():
     for wrong in (packed[0], packed[:, 1:], packed + 5, np.float32(packed)):
         with pytest.raises(ValueError, match="packed features"):
             frontend.unpack_features(wrong)
+
+
+@pytest.mark.parametrize(
+    "kind", ["FeatureHistogram", "GriderFast", "TrackDescriptor", "TrackKLT", "MetoakDepth"]
+)
+def test_options_can_be_assigned_one_by_one(kind):
+    kind = getattr(frontend, f"{kind}Options")
+    values = {"width": 40, "height": 36} | ({"num_points": 2} if kind is TrackKLTOptions else {})
+    options = kind()
+    with pytest.raises(ContractError, match="set width and height"):
+        _ = options.inputs
+    for name, value in values.items():
+        setattr(options, name, np.int32(value))
+    assert options == kind(**values)
+    assert options.outputs == kind(**values).outputs
+    with pytest.raises(ContractError, match="width must be from"):
+        options.width = 0
+    with pytest.raises(ContractError, match="unknown option 'widht'"):
+        options.widht = 40
+
+
+def test_a_driver_follows_options_that_change_between_runs(driver):
+    options = TrackKLTOptions()
+    options.width, options.height, options.num_points = 40, 36, 2
+    assert len(driver.run(options, [IMAGE, IMAGE, SEEDS])) == 2
+    options.publish_error = True
+    assert len(driver.run(options, [IMAGE, IMAGE, SEEDS])) == 3
+    options.error_threshold = -2.0
+    with pytest.raises(ContractError, match="error_threshold"):
+        driver.run(options, [IMAGE, IMAGE, SEEDS])
