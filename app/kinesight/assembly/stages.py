@@ -9,6 +9,7 @@ from kinesight.settings import Settings
 from kinesight.stages.depth import DepthStage
 from kinesight.stages.event_network import EventNetworkStage
 from kinesight.stages.events import EventStage
+from kinesight.stages.falls import FallStage
 from kinesight.stages.features import FeatureStage
 from kinesight.stages.gate import GateStage
 from kinesight.stages.labels import LabelStage
@@ -37,6 +38,7 @@ def late_stages(settings: Settings, stats: Stats) -> list[Stage]:
         DepthStage(),
         ZoneStage(settings),
         LineStage(settings),
+        FallStage(settings),
         LabelStage(settings),
         *([EventNetworkStage(settings, stats)] if settings.event_model else []),
     ]

@@ -13,6 +13,7 @@ from kinesight.batch.ledger import content_digest
 from kinesight.settings import Section, Settings, SettingsError
 from kinesight.settings.clips import ClipSettings
 from kinesight.settings.events import EventSettings
+from kinesight.settings.falls import FallSettings
 from kinesight.settings.features import FeatureSettings
 from kinesight.settings.output import refuse_if_private
 from kinesight.settings.pose import PoseSettings
@@ -109,6 +110,7 @@ class PoseJob(Job):
         EventSettings,
         SparseSettings,
         ZoneSettings,
+        FallSettings,
     ) - {"sources", "fps", "event_offset_ms"} | {"record_frames", "record_quality"}
     known_formats = ("jsonl", "csv", "mot", "mp4", "mcap")
     suffixes = VIDEO_SUFFIXES | IMAGE_SUFFIXES | {".mcap"}

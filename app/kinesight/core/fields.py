@@ -70,6 +70,8 @@ class Field:
     """Whether CSV files have a column for it."""
     flag: bool = False
     """Whether it is true or false, which Home Assistant shows as a binary sensor."""
+    device_class: str | None = None
+    """What kind of sensor it is to Home Assistant, such as `safety`."""
     mirror: Callable[[Any, int], Any] | None = unchanged
     """Gives a stored value as seen in a mirrored picture of some width. None drops the value."""
     draw: Callable[[Pixels, Packet], None] | None = None
@@ -94,7 +96,8 @@ class Field:
     @property
     def published_readings(self) -> tuple[Reading, ...]:
         kind: Literal["flag", "level"] = "flag" if self.flag else "level"
-        return (Reading(self.name, None, kind, self.description, self.unit),)
+        about = self.description, self.unit
+        return (Reading(self.name, None, kind, *about, device_class=self.device_class),)
 
     def rows(self, packet: Packet) -> Mapping[Any, Any]:
         """Its values in a packet, by row. People with no id are `#1`, `#2` and so on."""

@@ -2,6 +2,7 @@
 
 from kinesight.settings.base import Live, Secret, Section, SettingsError
 from kinesight.settings.events import EventSettings
+from kinesight.settings.falls import FallSettings
 from kinesight.settings.features import FeatureSettings
 from kinesight.settings.history import HistorySettings
 from kinesight.settings.live import LiveSettings
@@ -31,6 +32,7 @@ class Settings(
     ViewSettings,
     RecordingSettings,
     ZoneSettings,
+    FallSettings,
     MqttSettings,
     HistorySettings,
 ):

@@ -1,0 +1,58 @@
+"""Whether a person's last few seconds hold a quick descent to the floor.
+
+Lengths are in statures. The trunk's middle is at 0.65 of someone who stands, 0.42 of someone on a
+chair, and 0.07 of someone on the floor.
+"""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+MEMORY_S = 5.0
+
+_MIN_DROP, _MIN_HIP_DROP = 0.22, 0.1
+"""From a chair the trunk drops by 0.35 and the hips by 0.2; lying back on a bed, by 0.15 and 0."""
+_HIGH, _LOW = 0.75, 0.2
+"""Shares of the descent's height. Timing its middle ignores a stagger before and a roll after."""
+_QUICK_S = 1.3
+_STAY_S = 0.9
+"""Longer than the bottom of a push-up, or a stumble."""
+_RECENT_S = 2.5
+_END_S = 0.5
+_BED_FEET, _BED_TRUNK = 0.2, 0.15
+"""Feet and trunk that are both this far above where the feet were are not on the floor."""
+
+
+class Moment(NamedTuple):
+    """Rows of the picture, in pixels."""
+
+    t_s: float
+    trunk_y: float
+    hips_y: float
+    feet_y: float
+
+
+def has_fallen(moments: Sequence[Moment], t_s: float, stature_px: float) -> bool:
+    """`moments` are in order, and end with the person lying."""
+    ending = [each for each in moments if moments[-1].t_s - each.t_s <= _END_S]
+    end = Moment(*map(median, zip(*ending, strict=True)))
+    top = min(moments, key=lambda each: each.trunk_y)
+    drop_px = end.trunk_y - top.trunk_y
+    if drop_px < _MIN_DROP * stature_px:
+        return False
+    if (
+        top.feet_y - end.feet_y > _BED_FEET * stature_px
+        and top.feet_y - end.trunk_y > _BED_TRUNK * stature_px
+    ):
+        return False
+    heights = [(each.t_s, (end.trunk_y - each.trunk_y) / drop_px) for each in moments]
+    high_s = max(at_s for at_s, height in heights if height >= _HIGH)
+    hips_y = min(each.hips_y for each in moments if each.t_s >= high_s - _END_S)
+    low_s = next((at_s for at_s, height in heights if at_s > high_s and height <= _LOW), t_s)
+    stayed = [height <= _LOW for at_s, height in heights if at_s >= low_s]
+    return (
+        end.hips_y - hips_y >= _MIN_HIP_DROP * stature_px
+        and low_s - high_s <= _QUICK_S
+        and _STAY_S <= t_s - low_s <= _RECENT_S
+        and sum(stayed) >= 0.8 * len(stayed)
+    )

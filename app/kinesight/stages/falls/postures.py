@@ -1,0 +1,96 @@
+"""Standing, sitting or lying, from one skeleton in an upright picture.
+
+Angles mislead, since a body that lies along the line of sight looks upright. Heights do not: a
+limb that is level rises little in the picture from whichever side it is seen. So each test asks how
+much of its full length a part of the body rises. Lengths are in statures (standing heights), and
+points are complex numbers, x + yj, with y growing downwards.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kinesight_drivers.arrays import Floats
+
+Posture = Literal["standing", "sitting", "lying"]
+
+_SEEN_SCORE = 0.3
+_TRUNK, _THIGH, _SHIN, _SHOULDER_WIDTH = 0.3, 0.22, 0.22, 0.22
+_SHOULDER, _WRIST, _HIP, _KNEE, _ANKLE = 5, 9, 11, 13, 15
+"""COCO's left ones. The right one follows each."""
+
+_UPRIGHT = 0.6
+"""The share of its length by which an upright trunk rises."""
+_BEARING = 0.7
+"""The share of its length by which a thigh or a shin rises if it bears weight."""
+_OFF_FLOOR = 0.14
+"""Hips are at least this far above the feet in the deepest squat."""
+_PROPPED = 0.19
+"""Shoulders this far above both hands rest on the arms."""
+
+
+@dataclass(slots=True)
+class Figure:
+    shoulders: complex
+    hips: complex
+    legs: list[tuple[complex, complex | None]]
+    """The knee and the ankle of each leg whose knee is seen."""
+    wrists: list[complex]
+    stature_px: float
+    """As this skeleton alone suggests. It is too small if the whole body points at the camera."""
+
+    @property
+    def centre(self) -> complex:
+        return (self.shoulders + self.hips) / 2
+
+    @property
+    def feet_y(self) -> float:
+        """Of the lower foot, or of the nearest joint to it that is seen."""
+        return max(((ankle or knee).imag for knee, ankle in self.legs), default=self.hips.imag)
+
+
+def measure(keypoints: Floats) -> Figure | None:
+    """None unless a shoulder and a hip are seen."""
+    points = [complex(x, y) if score >= _SEEN_SCORE else None for x, y, score in keypoints.tolist()]
+    shoulders, hips, wrists = (
+        [point for point in points[left : left + 2] if point is not None]
+        for left in (_SHOULDER, _HIP, _WRIST)
+    )
+    if not (shoulders and hips):
+        return None
+    top, bottom = sum(shoulders) / len(shoulders), sum(hips) / len(hips)
+    legs = [(knee, points[_ANKLE + side]) for side in (0, 1) if (knee := points[_KNEE + side])]
+    # Perspective only ever shortens a part, so the longest tells the most.
+    statures = [abs(top - bottom) / _TRUNK, abs(shoulders[0] - shoulders[-1]) / _SHOULDER_WIDTH]
+    for knee, ankle in legs:
+        if ankle is not None:
+            statures.append((abs(knee - bottom) + abs(ankle - knee)) / (_THIGH + _SHIN))
+    return Figure(top, bottom, legs, wrists, max(*statures, 1.0))
+
+
+def is_upright(figure: Figure, stature_px: float) -> bool:
+    return (figure.hips - figure.shoulders).imag >= _UPRIGHT * _TRUNK * stature_px
+
+
+def classify(figure: Figure, stature_px: float) -> Posture | None:
+    """None for anything else, such as a crawl, and if no leg is seen."""
+    if not figure.legs:
+        return None
+    hips_y = figure.hips.imag
+    thigh = max(knee.imag - hips_y for knee, _ in figure.legs) / (_THIGH * stature_px)
+    shins = [(ankle - knee).imag / (_SHIN * stature_px) for knee, ankle in figure.legs if ankle]
+    hips_up = (figure.feet_y - hips_y) / stature_px
+    if thigh >= _BEARING and (not shins or max(shins) >= 0.4):
+        return "standing"
+    if is_upright(figure, stature_px):
+        return "sitting"
+    if hips_up >= _OFF_FLOOR and max(shins, default=0) >= _BEARING:
+        return "sitting"
+    if thigh >= _BEARING or is_propped(figure, stature_px):
+        return None
+    return "lying"
+
+
+def is_propped(figure: Figure, stature_px: float) -> bool:
+    """Whether the arms hold the chest up, as in a push-up."""
+    drops = [wrist - figure.shoulders for wrist in figure.wrists]
+    return bool(drops) and all(d.imag > max(_PROPPED * stature_px, abs(d.real)) for d in drops)

@@ -1,0 +1,93 @@
+"""Everyone who is watched, kept the same through changes of id and times out of view."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from kinesight.stages.falls.postures import Figure
+from kinesight.stages.falls.watch import Watch
+
+Alert = dict[str, Any]
+
+_LOST_S = 2.0
+"""For this long, a new id may be someone who was lost. With an open alert there is no limit."""
+_OVERLAP_S = 1.0
+"""A tracker may show the old id for this long after the new one has appeared."""
+_REACH, _SAME_BODY = 0.8, 0.25
+"""In statures."""
+_ABANDONED_S = 60.0
+_MAX_INTERVAL_S = 2.0
+
+
+class Room:
+    def __init__(self) -> None:
+        self.watches: dict[int, Watch] = {}
+        self._unplaced: set[Watch] = set()
+        """Those whose place belongs to a picture that has since changed."""
+        self._t_s: float | None = None
+
+    def observe(
+        self,
+        figures: Mapping[int, Figure],
+        t_s: float,
+        down_s: float,
+        in_rest_zone: Callable[[complex], bool],
+    ) -> list[Alert]:
+        interval_s = 0.0 if self._t_s is None else min(t_s - self._t_s, _MAX_INTERVAL_S)
+        self._t_s = t_s
+        for id_, figure in figures.items():
+            if id_ not in self.watches:
+                self.watches[id_] = Watch(id_, figure, t_s)
+            self.watches[id_].observe(figure, t_s, interval_s, in_rest_zone(figure.centre))
+        alerts = []
+        for lost in [watch for watch in self.watches.values() if watch.id not in figures]:
+            present = [self.watches[id_] for id_ in figures]
+            if heir := self._heir_of(lost, present, t_s):
+                self.watches[heir.id] = self.watches.pop(lost.id)
+                self._unplaced.discard(lost)
+                lost.take_over(heir)
+            elif lost.raised and self._is_abandoned(lost, present, t_s):
+                alerts.append({"event": "up", "id": self.watches.pop(lost.id).id})
+            elif not lost.raised and t_s - lost.seen_s > _LOST_S + down_s * lost.is_lying:
+                del self.watches[lost.id]
+        for watch in self.watches.values():
+            if not (watch.is_lying and self._is_double(watch)):
+                alerts += [{"event": kind, "id": watch.id} for kind in watch.alerts(t_s, down_s)]
+        return alerts
+
+    def down(self) -> list[int]:
+        """The ids with an open alert."""
+        return sorted(id_ for id_, watch in self.watches.items() if watch.raised)
+
+    def change_view(self) -> None:
+        """Places mean nothing any more, but whoever is down is still down."""
+        self.watches = {id_: watch for id_, watch in self.watches.items() if watch.raised}
+        self._unplaced = set(self.watches.values())
+
+    def _heir_of(self, lost: Watch, present: list[Watch], t_s: float) -> Watch | None:
+        """Someone who first appeared where `lost` was, as or after they went."""
+
+        def distance(heir: Watch) -> float:
+            if heir.born_s < lost.seen_s - _OVERLAP_S or heir.born_s <= lost.born_s:
+                both_lie = heir.is_lying and lost.is_lying
+                return 0 if both_lie and heir.apart(lost) < _SAME_BODY else math.inf
+            if lost in self._unplaced:
+                return 0
+            return abs(heir.birthplace - lost.place) / max(lost.stature_px, heir.stature_px)
+
+        if t_s - lost.seen_s > _LOST_S and not (lost.raised or lost.is_lying):
+            return None
+        heir = min(present, key=distance, default=None)
+        return heir if heir and distance(heir) < _REACH else None
+
+    def _is_abandoned(self, lost: Watch, present: list[Watch], t_s: float) -> bool:
+        """Whether somebody stands where `lost` lay, long after anyone was seen to lie there."""
+        return t_s - lost.seen_s > _ABANDONED_S and any(
+            each.posture == "standing" and each.apart(lost) < _REACH for each in present
+        )
+
+    def _is_double(self, watch: Watch) -> bool:
+        """Whether it is a second id on a body that already has an alert."""
+        return not watch.raised and any(
+            other.raised and watch.apart(other) < _SAME_BODY for other in self.watches.values()
+        )

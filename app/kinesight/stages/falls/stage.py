@@ -1,0 +1,87 @@
+"""The fall stage, and the fields that it declares."""
+
+import logging
+
+import cv2
+
+from kinesight.core.fields import EventList, Field
+from kinesight.core.packet import Packet
+from kinesight.core.parts import Stage
+from kinesight.core.reset import Reset
+from kinesight.core.shapes import corners_px
+from kinesight.settings import Settings
+from kinesight.stages.falls.postures import classify, measure
+from kinesight.stages.falls.room import Alert, Room
+
+_log = logging.getLogger(__name__)
+
+_FIELDS = (
+    Field("posture", "person", description="Standing, sitting or lying.", safe=True),
+    Field(
+        "down",
+        description="Whether someone has fallen or lies, and has not got up.",
+        flag=True,
+        device_class="safety",
+        safe=True,
+        publish=True,
+    ),
+    Field("down_ids", description="Who is down.", safe=True, column=False),
+    EventList(
+        "alerts", kinds=("fall", "down", "up"), title="alert", urgent=True, safe=True, publish=True
+    ),
+)
+
+
+class FallStage(Stage):
+    name = "falls"
+
+    def __init__(self, settings: Settings) -> None:
+        # Without `falls` there must be no safety sensor, which would say that all is well.
+        self.fields = _FIELDS if settings.falls else ()
+        self._settings = settings
+        self._room = Room()
+        self._alerts: list[Alert] = []
+        self._unknown_zones: set[str] = set()
+
+    def reset(self, reason: Reset) -> None:
+        if reason.restarts:
+            self._room, self._alerts = Room(), []
+        elif reason is Reset.LAP:
+            self._alerts += [{"event": "up", "id": id_} for id_ in self._room.down()]
+            self._room = Room()
+        else:
+            self._room.change_view()
+
+    def wants(self, packet: Packet) -> bool:
+        return self._settings.falls
+
+    def __call__(self, packet: Packet) -> None:
+        settings = packet.settings or self._settings
+        self._report_unknown_zones(settings)
+        outlines = [
+            corners_px(settings.zones[name], packet.width, packet.height)
+            for name in settings.rest_zones
+            if name in settings.zones
+        ]
+
+        def in_rest_zone(at: complex) -> bool:
+            x, y = min(max(at.real, 0), packet.width - 1), min(max(at.imag, 0), packet.height - 1)
+            return any(cv2.pointPolygonTest(outline, (x, y), False) >= 0 for outline in outlines)
+
+        measured = [(person, measure(person.keypoints)) for person in packet.people]
+        figures = {each.id: figure for each, figure in measured if figure and each.id is not None}
+        alerts, self._alerts = self._alerts, []
+        alerts += self._room.observe(figures, packet.t_us / 1e6, settings.down_s, in_rest_zone)
+        for person, figure in measured:
+            if person.id is not None and person.id in figures:
+                person.extras["posture"] = self._room.watches[person.id].posture
+            else:
+                person.extras["posture"] = figure and classify(figure, figure.stature_px)
+        down = self._room.down()
+        packet.extras.update(alerts=alerts, down=bool(down), down_ids=down)
+
+    def _report_unknown_zones(self, settings: Settings) -> None:
+        unknown = set(settings.rest_zones) - settings.zones.keys()
+        for name in sorted(unknown - self._unknown_zones):
+            _log.warning("rest_zones names %r, but no zone is called that", name)
+        self._unknown_zones = unknown
