@@ -96,6 +96,12 @@ def test_a_change_of_the_settings_keeps_totals_and_is_no_crossing():
     assert packets[-1].extras["lines"] == {"gate": {"in": 1, "out": 0}}
 
 
+def test_undoing_a_deletion_brings_the_totals_back():
+    changes = {30: {"lines": {}}, 55: {"lines": DOOR}}
+    packets = play(walk(1, 200, 450) + walk(1, 450, 200) + [{1: 200}] * 10, changes=changes)
+    assert packets[-1].extras["lines"] == {"door": {"in": 1, "out": 0}}
+
+
 def test_totals_outlast_the_lap_of_a_looped_file_and_its_jump_is_no_crossing():
     packets = play(walk(1, 280, 340) + walk(2, 280, 340), laps=[25])
     assert events(packets) == [("in", 1), ("in", 2)]

@@ -99,6 +99,8 @@ class MqttOutput(Output):
     def write(self, packet: Packet) -> None:
         if packet.reset and packet.reset.restarts:
             self._people = SteadyCount(self._settings.zone_enter_s, self._settings.zone_leave_s)
+        delays = packet.settings or self._settings
+        self._people.rise_s, self._people.fall_s = delays.zone_enter_s, delays.zone_leave_s
         count = len(packet.people)
         if not packet.still:
             count = self._people(count, packet.t_us)

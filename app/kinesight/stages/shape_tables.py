@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from kinesight.core.packet import Packet
 from kinesight.core.shapes import corners_px, is_outside
-from kinesight.settings.shapes import Corners, renames
+from kinesight.settings.shapes import MAX_SHAPES, Corners, renames
 from kinesight_drivers.arrays import Floats
 
 _log = logging.getLogger(__name__)
@@ -27,7 +27,10 @@ State = TypeVar("State", bound=Placed)
 
 
 class ShapeTable(Generic[State]):
-    """A shape keeps its state for as long as it keeps either its name or its corners."""
+    """A shape keeps its state for as long as it keeps either its name or its corners.
+
+    One that is removed and comes back unchanged, as when a deletion is undone, has its state again.
+    """
 
     def __init__(self, noun: str, make: Callable[[], State]) -> None:
         self.states: list[State] = []
@@ -35,9 +38,10 @@ class ShapeTable(Generic[State]):
         self._shapes: Mapping[str, Corners] = {}
         self._size = (0, 0)
         self._reported: set[tuple[str, Corners]] = set()
+        self._removed: dict[tuple[str, Corners], State] = {}
 
     def clear(self) -> None:
-        self.states, self._shapes = [], {}
+        self.states, self._shapes, self._removed = [], {}, {}
 
     def follow(self, shapes: Mapping[str, Corners], packet: Packet) -> list[State]:
         """Bring `states` into line with `shapes`, and return those whose shape has gone."""
@@ -46,7 +50,12 @@ class ShapeTable(Generic[State]):
             return []
         renamed = renames(self._shapes, shapes)
         known = {renamed.get(state.name, state.name): state for state in self.states}
-        self.states = [known.pop(name, None) or self._make() for name in shapes]
+        self.states = [
+            known.pop(name, None) or self._removed.pop((name, shape), None) or self._make()
+            for name, shape in shapes.items()
+        ]
+        self._removed |= {(state.name, state.shape): state for state in known.values()}
+        self._removed = dict(list(self._removed.items())[-MAX_SHAPES:])
         self._shapes, self._size = shapes, size
         self._reported &= shapes.items()
         for state, (name, shape) in zip(self.states, shapes.items(), strict=True):

@@ -5,7 +5,7 @@ chair, and 0.07 of someone on the floor.
 """
 
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 MEMORY_S = 5.0
@@ -16,7 +16,9 @@ _HIGH, _LOW = 0.75, 0.2
 """Shares of the descent's height. Timing its middle ignores a stagger before and a roll after."""
 _QUICK_S = 1.3
 _STAY_S = 0.9
-"""Longer than the bottom of a push-up, or a stumble."""
+"""Longer than a stumble."""
+_PUSH_UP_S = 1.3
+"""Longer than the part of a push-up in which the arms are bent."""
 _RECENT_S = 2.5
 _END_S = 0.5
 _BED_FEET, _BED_TRUNK = 0.2, 0.15
@@ -24,16 +26,19 @@ _BED_FEET, _BED_TRUNK = 0.2, 0.15
 
 
 class Moment(NamedTuple):
-    """Rows of the picture, in pixels."""
+    """Rows of the picture, in pixels, and whether the arms hold the chest up."""
 
     t_s: float
     trunk_y: float
     hips_y: float
     feet_y: float
+    propped: bool
 
 
 def has_fallen(moments: Sequence[Moment], t_s: float, stature_px: float) -> bool:
     """`moments` are in order, and end with the person lying."""
+    if fmean([each.propped for each in moments if t_s - each.t_s <= _PUSH_UP_S] or [0]) > 0.1:
+        return False
     ending = [each for each in moments if moments[-1].t_s - each.t_s <= _END_S]
     end = Moment(*map(median, zip(*ending, strict=True)))
     top = min(moments, key=lambda each: each.trunk_y)

@@ -24,7 +24,7 @@ class Room:
         self.watches: dict[int, Watch] = {}
         self._unplaced: set[Watch] = set()
         """Those whose place belongs to a picture that has since changed."""
-        self._t_s: float | None = None
+        self._t_s = math.inf
 
     def observe(
         self,
@@ -33,7 +33,7 @@ class Room:
         down_s: float,
         in_rest_zone: Callable[[complex], bool],
     ) -> list[Alert]:
-        interval_s = 0.0 if self._t_s is None else min(t_s - self._t_s, _MAX_INTERVAL_S)
+        interval_s = min(max(t_s - self._t_s, 0), _MAX_INTERVAL_S)
         self._t_s = t_s
         for id_, figure in figures.items():
             if id_ not in self.watches:
@@ -55,9 +55,13 @@ class Room:
                 alerts += [{"event": kind, "id": watch.id} for kind in watch.alerts(t_s, down_s)]
         return alerts
 
-    def down(self) -> list[int]:
-        """The ids with an open alert."""
-        return sorted(id_ for id_, watch in self.watches.items() if watch.raised)
+    def open_alerts(self) -> list[Alert]:
+        """The first alert of each person who is down."""
+        return [
+            {"event": kind, "id": id_, "for_s": round(self._t_s - raised_s, 3)}
+            for id_, watch in self.watches.items()
+            for kind, raised_s in list(watch.raised.items())[:1]
+        ]
 
     def change_view(self) -> None:
         """Places mean nothing any more, but whoever is down is still down."""

@@ -25,7 +25,7 @@ _FIELDS = (
         safe=True,
         publish=True,
     ),
-    Field("down_ids", description="Who is down.", safe=True, column=False),
+    Field("open_alerts", description="Who is down, and for how long.", safe=True, column=False),
     EventList(
         "alerts", kinds=("fall", "down", "up"), title="alert", urgent=True, safe=True, publish=True
     ),
@@ -47,7 +47,7 @@ class FallStage(Stage):
         if reason.restarts:
             self._room, self._alerts = Room(), []
         elif reason is Reset.LAP:
-            self._alerts += [{"event": "up", "id": id_} for id_ in self._room.down()]
+            self._alerts += [{"event": "up", "id": each["id"]} for each in self._room.open_alerts()]
             self._room = Room()
         else:
             self._room.change_view()
@@ -77,8 +77,8 @@ class FallStage(Stage):
                 person.extras["posture"] = self._room.watches[person.id].posture
             else:
                 person.extras["posture"] = figure and classify(figure, figure.stature_px)
-        down = self._room.down()
-        packet.extras.update(alerts=alerts, down=bool(down), down_ids=down)
+        open_alerts = self._room.open_alerts()
+        packet.extras.update(alerts=alerts, open_alerts=open_alerts, down=bool(open_alerts))
 
     def _report_unknown_zones(self, settings: Settings) -> None:
         unknown = set(settings.rest_zones) - settings.zones.keys()

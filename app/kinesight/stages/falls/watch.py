@@ -41,8 +41,8 @@ class Watch:
         self.birthplace = self.place = figure.centre
         self.stature_px = figure.stature_px
         self.posture: Posture | None = None
-        self.raised: set[str] = set()
-        """The alerts that are open."""
+        self.raised: dict[str, float] = {}
+        """When each open alert was raised."""
         self._moments: deque[Moment] = deque()
         self._floor_y: float | None = None
         self._spell: _Spell | None = None
@@ -74,7 +74,7 @@ class Watch:
     def alerts(self, t_s: float, down_s: float) -> list[str]:
         """What is newly due, whether or not the person is in view."""
         if self.raised and self._rising_s >= _UP_S:
-            self.raised, self._spell = set(), None
+            self.raised, self._spell = {}, None
             return ["up"]
         spell, due = self._spell, []
         if spell is None or self._stirring_s or not spell.is_settled(t_s):
@@ -85,14 +85,14 @@ class Watch:
         trusted = "fall" in self.raised or spell.seen_s >= down_s / 2
         if "down" not in self.raised and trusted and t_s - spell.since_s >= down_s:
             due.append("down")
-        self.raised.update(due)
+        self.raised |= dict.fromkeys(due, t_s)
         return due
 
     def take_over(self, heir: "Watch") -> None:
         """Carry on as `heir`, who has turned out to be the same person under a new id."""
         self.id, self.seen_s, self.place = heir.id, heir.seen_s, heir.place
         self.posture, self._spell = heir.posture, self._spell or heir._spell
-        self.raised |= heir.raised
+        self.raised = heir.raised | self.raised
         earlier = (moment for moment in self._moments if moment.t_s < heir.born_s)
         self._moments = deque([*earlier, *heir._moments])
 
@@ -118,7 +118,8 @@ class Watch:
 
     def _remember(self, figure: Figure, t_s: float, upright: bool) -> None:
         moments = self._moments
-        moments.append(Moment(t_s, figure.centre.imag, figure.hips.imag, figure.feet_y))
+        propped = not upright and is_propped(figure, self.stature_px)
+        moments.append(Moment(t_s, figure.centre.imag, figure.hips.imag, figure.feet_y, propped))
         while t_s - moments[0].t_s > MEMORY_S:
             moments.popleft()
         if upright and self.posture:

@@ -55,7 +55,8 @@ class LineStage(Stage):
 
     def __call__(self, packet: Packet) -> None:
         settings = packet.settings or self._settings
-        self._lines.follow(settings.lines, packet)
+        for removed in self._lines.follow(settings.lines, packet):
+            removed.forget(self._walkers.by_id.values(), self._events)
         if settings.zone_anchor != self._anchor:  # Otherwise everyone would seem to leap.
             self._anchor = settings.zone_anchor
             self._forget_everyone()

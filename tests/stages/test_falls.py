@@ -1,0 +1,226 @@
+"""On a jointed figure, from several directions and camera heights."""
+
+import json
+
+import numpy as np
+import pytest
+
+from kinesight.core.packet import Packet
+from kinesight.core.reset import Reset
+from kinesight.core.stats import Stats
+from kinesight.outputs.mqtt import MqttOutput
+from kinesight.runtime.privacy import PrivacyFilter
+from kinesight.settings import Settings
+from kinesight.stages.falls import FallStage
+from tests.media import Staged, wait_until
+from tests.stages.puppet import (
+    ALL_FOURS,
+    BED_SIT,
+    BEND,
+    CHAIR,
+    CHAIR_REACH,
+    FLOOR_SIT,
+    HEIGHT,
+    KNEES_UP,
+    ON_BACK,
+    ON_BED,
+    ON_FRONT,
+    PLANK,
+    PLANK_LOW,
+    SQUAT,
+    STAND,
+    WIDTH,
+    act,
+    seen,
+)
+
+FALL = (STAND, 1, STAND, 1, ON_FRONT, 2, ON_FRONT)
+GET_UP = (ON_FRONT, 1, ALL_FOURS, 1, STAND, 2, STAND)
+FALLS = {
+    "forwards": FALL,
+    "backwards": (STAND, 1, STAND, 1, ON_BACK, 2, ON_BACK),
+    "collapse": (STAND, 1, STAND, 0.5, SQUAT, 0.6, KNEES_UP, 2, KNEES_UP),
+    "out of bed": (ON_BED, 1, ON_BED, 0.7, ON_BACK, 2, ON_BACK),
+}
+NO_FALLS = {
+    "bend": (STAND, 1, STAND, 0.7, BEND, 4, BEND),
+    "squat": (STAND, 1, STAND, 0.7, SQUAT, 4, SQUAT),
+    "sit": (STAND, 1, STAND, 0.6, CHAIR, 1, CHAIR, 0.7, CHAIR_REACH, 4, CHAIR_REACH),
+    "sit on the floor": (STAND, 1, STAND, 1, FLOOR_SIT, 4, FLOOR_SIT),
+    "crawl": (STAND, 1, STAND, 1, ALL_FOURS, 4, ALL_FOURS),
+    "push-ups": (STAND, 1, STAND, 0.6, SQUAT, 0.6, PLANK, *(0.8, PLANK_LOW, 0.8, PLANK) * 4),
+    "lie on a bed": (STAND, 1, STAND, 1, BED_SIT, 0.5, BED_SIT, 1, ON_BED, 2, ON_BED),
+    "lie down": (STAND, 1, SQUAT, 1, FLOOR_SIT, 1, FLOOR_SIT, 1.5, ON_BACK, 2, ON_BACK),
+}
+VIEWS = [{"camera_m": m, "facing": turn} for m in (0.6, 1.3) for turn in range(0, 181, 45)]
+FLOOR = {"zones": {"mat": "0,.55 1,.55 1,1 0,1"}, "rest_zones": "mat"}
+
+
+def film(script, rate_hz=15, **view):
+    noise = np.random.default_rng(0)
+    return [[seen(pose, noise=noise, **view)] for pose in act(*script, rate_hz=rate_hz)]
+
+
+def nobody(seconds):
+    return [[]] * (15 * seconds)
+
+
+def play(frames, rate_hz=15, resets=None, **options):
+    settings = Settings.of(falls=True, **options)
+    stage, packets = Staged(FallStage(settings), settings=settings), []
+    for index, people in enumerate(frames):
+        packet = Packet("a", index, round(index * 1e6 / rate_hz), WIDTH, HEIGHT, people=people)
+        packet.reset = (resets or {}).get(index)
+        packets.append(stage(packet))
+    return packets
+
+
+def alerts(packets):
+    return [(each["event"], each["id"]) for packet in packets for each in packet.extras["alerts"]]
+
+
+def seconds_of(packets):
+    return {each["event"]: p.t_us / 1e6 for p in packets for each in p.extras["alerts"]}
+
+
+@pytest.mark.parametrize("name", FALLS)
+def test_a_fall_in_any_direction_is_told_once(name):
+    for view in VIEWS:
+        assert alerts(play(film(FALLS[name], **view))) == [("fall", 1)], view
+
+
+@pytest.mark.parametrize("name", NO_FALLS)
+def test_everyday_movements_are_no_falls(name):
+    for view in VIEWS:
+        assert alerts(play(film(NO_FALLS[name], **view), down_s=5)) == [], view
+
+
+@pytest.mark.parametrize(
+    ("pose", "posture"),
+    [(STAND, "standing"), (CHAIR, "sitting"), (ON_BACK, "lying"), (PLANK, None)],
+)
+def test_a_still_gets_a_posture_and_no_alert(pose, posture):
+    (packet,) = play([[seen(pose, id_=None)]])
+    assert packet.people[0].extras == {"posture": posture}
+    assert packet.extras == {"alerts": [], "open_alerts": [], "down": False}
+
+
+@pytest.mark.parametrize("rate_hz", [3, 10, 60])
+def test_fall_down_and_up_come_in_time_at_any_frame_rate(rate_hz):
+    packets = play(film((*FALL, 4, *GET_UP), rate_hz), rate_hz, down_s=4)
+    assert alerts(packets) == [("fall", 1), ("down", 1), ("up", 1)]
+    at = seconds_of(packets)
+    assert at["fall"] < 3.4 and 5.4 < at["down"] < 6.4 and 9 < at["up"] < 11.4
+    for packet in packets:
+        assert packet.extras["down"] == (at["fall"] <= packet.t_us / 1e6 < at["up"])
+    assert packets[7 * rate_hz].extras["open_alerts"] == [
+        {"event": "fall", "id": 1, "for_s": pytest.approx(7 - at["fall"], abs=0.001)}
+    ]
+
+
+@pytest.mark.parametrize("script", [(STAND, 5, ON_FRONT, 5, ON_FRONT), (ON_BACK, 5, ON_BACK)])
+def test_lying_however_it_came_about_is_down_except_in_a_rest_zone(script):
+    for view in VIEWS[5:]:
+        assert alerts(play(film(script, **view), down_s=4)) == [("down", 1)], view
+    assert alerts(play(film(script), down_s=4, **FLOOR)) == []
+
+
+def test_dropping_onto_a_rest_zone_is_no_fall_but_rolling_out_of_one_is():
+    assert alerts(play(film(FALL), **FLOOR)) == []
+    bed = {"zones": {"bed": "0,0 1,0 1,.6 0,.6"}, "rest_zones": "bed"}
+    assert alerts(play(film(FALLS["out of bed"]), **bed)) == [("fall", 1)]
+
+
+def test_a_rest_zone_that_is_no_zone_is_reported_once(caplog):
+    play(nobody(1), rest_zones="bad")
+    assert caplog.messages == ["rest_zones names 'bad', but no zone is called that"]
+
+
+@pytest.mark.parametrize("shift_px", [(-335, 0), (130, 0), (0, 150)])
+def test_a_fall_that_ends_partly_out_of_the_picture(shift_px):
+    frames = film(FALL, shift_px=shift_px)
+    assert (frames[-1][0].keypoints[:, 2] < 0.1).any()
+    assert alerts(play(frames)) == [("fall", 1)]
+
+
+def test_bending_with_the_legs_hidden_is_not_lying():
+    frames = film((STAND, 1, STAND, 0.7, BEND, 5, BEND))
+    for (person,) in frames:
+        person.keypoints[13:, 2] = 0
+    assert alerts(play(frames, down_s=2)) == []
+
+
+def test_sitting_up_on_the_floor_is_not_yet_up():
+    script = (*FALLS["backwards"], 1, FLOOR_SIT, 4, FLOOR_SIT)
+    assert alerts(play(film(script))) == [("fall", 1)]
+    assert alerts(play(film((*script, 1, CHAIR, 2, CHAIR)))) == [("fall", 1), ("up", 1)]
+
+
+@pytest.mark.parametrize("frame", range(14, 60, 5))
+@pytest.mark.parametrize("hidden", [0, 6])
+def test_a_change_of_id_at_any_moment_loses_and_repeats_nothing(frame, hidden):
+    script = (*FALL, 3, *GET_UP)
+    frames = film(script)[:frame] + [[]] * hidden + film(script, id_=2)[frame + hidden :]
+    told = alerts(play(frames, down_s=4))
+    assert [kind for kind, _ in told] == ["fall", "down", "up"]
+    assert told[-1] == ("up", 2)
+
+
+def test_two_ids_on_one_body_are_one_alert():
+    script = (*FALL, 8, *GET_UP)
+    first, second = film(script), film(script, id_=2)
+    frames = [a * (n < 160) + b * (n > 50) for n, (a, b) in enumerate(zip(first, second, strict=True))]
+    assert alerts(play(frames, down_s=4)) == [("fall", 1), ("down", 1), ("up", 2)]
+
+
+def test_someone_who_is_lost_from_view_stays_down_until_seen_to_get_up():
+    packets = play(film(FALL)[:35] + nobody(120) + film(GET_UP, id_=7))
+    assert alerts(packets) == [("fall", 1), ("down", 1), ("up", 7)]
+    assert all(packet.extras["down"] for packet in packets[60 : 15 * 123])
+
+
+def test_a_passer_by_ends_the_alert_of_someone_unseen_only_long_afterwards():
+    def passing(id_):
+        return [[seen(STAND, id_=id_, shift_px=(x, 0))] for x in range(-250, 250, 5)]
+
+    assert alerts(play(film(FALL) + passing(2), down_s=100)) == [("fall", 1)]
+    frames = film(FALL) + nobody(70) + passing(2)
+    assert alerts(play(frames, down_s=100)) == [("fall", 1), ("up", 1)]
+
+
+def test_a_glimpse_of_something_that_lies_raises_nothing_and_is_forgotten():
+    stage = FallStage(Settings.of(falls=True))
+    for index, people in enumerate(film((ON_BACK, 2, ON_BACK)) + nobody(20)):
+        stage(packet := Packet("a", index, 66_667 * index, WIDTH, HEIGHT, people=people))
+        assert not packet.extras["down"]
+    assert not stage._room.watches
+
+
+def test_an_alert_outlasts_a_cut_and_ends_with_a_lap():
+    frames = film(FALL) + film((STAND, 2, STAND), id_=2, shift_px=(-250, 0))
+    for reason, told in [(Reset.CUT, ("up", 2)), (Reset.LAP, ("up", 1))]:
+        assert alerts(play(frames, resets={60: reason})) == [("fall", 1), told]
+    assert play(film(FALL) + nobody(5), resets={60: Reset.CUT})[-1].extras["down"]
+
+
+def test_home_assistant_gets_a_safety_sensor_and_an_event_under_privacy(broker):
+    broker.start()
+    heard, packets = broker.listen(), list(map(PrivacyFilter(), play(film((*FALL, 1, *GET_UP)))))
+    settings = Settings.of(mqtt=f"127.0.0.1:{broker.port}", mqtt_name="hall")
+    output = MqttOutput(settings, Stats(), packets[0].fields)
+    try:
+        for part, state, event in [(packets[:60], "true", "fall"), (packets[60:], "false", "up")]:
+            for packet in part:
+                output.write(packet)
+            wait_until(lambda state=state: heard.last.get("kinesight/hall/down") == state)
+            wait_until(lambda kind=event: kind in heard.last.get("kinesight/hall/alerts/event", ""))
+    finally:
+        output.close()
+    sensor = json.loads(heard.last["homeassistant/binary_sensor/kinesight_hall/frame_down/config"])
+    assert (sensor["device_class"], sensor["state_topic"]) == ("safety", "kinesight/hall/down")
+    event = json.loads(heard.last["homeassistant/event/kinesight_hall/frame_alert/config"])
+    assert event["event_types"] == ["fall", "down", "up"]
+
+
+def test_without_falls_there_is_no_sensor_to_say_that_all_is_well():
+    assert not FallStage(Settings.of()).fields
