@@ -42,6 +42,10 @@ class Figure:
     def centre(self) -> complex:
         return (self.shoulders + self.hips) / 2
 
+    def trunk_rise(self, stature_px: float) -> float:
+        """1 for a vertical trunk that is seen at its full length, and 0 for a level one."""
+        return (self.hips - self.shoulders).imag / (_TRUNK * stature_px)
+
     @property
     def feet_y(self) -> float:
         """Of the lower foot, or of the nearest joint to it that is seen."""
@@ -61,24 +65,23 @@ def measure(keypoints: Floats) -> Figure | None:
     legs = [(knee, points[_ANKLE + side]) for side in (0, 1) if (knee := points[_KNEE + side])]
     # Perspective only ever shortens a part, so the longest tells the most.
     statures = [abs(top - bottom) / _TRUNK, abs(shoulders[0] - shoulders[-1]) / _SHOULDER_WIDTH]
-    for knee, ankle in legs:
-        if ankle is not None:
-            statures.append((abs(knee - bottom) + abs(ankle - knee)) / (_THIGH + _SHIN))
+    if lengths := [abs(knee - bottom) + abs(ankle - knee) for knee, ankle in legs if ankle]:
+        statures.append(min(lengths) / (_THIGH + _SHIN))  # The longer leg may be a neighbour's.
     return Figure(top, bottom, legs, wrists, max(*statures, 1.0))
 
 
 def is_upright(figure: Figure, stature_px: float) -> bool:
-    return (figure.hips - figure.shoulders).imag >= _UPRIGHT * _TRUNK * stature_px
+    return figure.trunk_rise(stature_px) >= _UPRIGHT
 
 
 def classify(figure: Figure, stature_px: float) -> Posture | None:
     """None for anything else, such as a crawl, and if no leg is seen."""
     if not figure.legs:
         return None
-    hips_y = figure.hips.imag
-    thigh = max(knee.imag - hips_y for knee, _ in figure.legs) / (_THIGH * stature_px)
+    knees_y = sum(knee.imag for knee, _ in figure.legs) / len(figure.legs)
+    thigh = (knees_y - figure.hips.imag) / (_THIGH * stature_px)
     shins = [(ankle - knee).imag / (_SHIN * stature_px) for knee, ankle in figure.legs if ankle]
-    hips_up = (figure.feet_y - hips_y) / stature_px
+    hips_up = (figure.feet_y - figure.hips.imag) / stature_px
     if thigh >= _BEARING and (not shins or max(shins) >= 0.4):
         return "standing"
     if is_upright(figure, stature_px):

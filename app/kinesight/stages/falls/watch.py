@@ -4,8 +4,10 @@ Lengths are in the stature that the person last had when upright, so that neithe
 from the camera nor the picture's size matters.
 """
 
+import math
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kinesight.stages.falls.descent import MEMORY_S, Moment, has_fallen
 from kinesight.stages.falls.postures import Figure, Posture, classify, is_propped, is_upright
@@ -17,16 +19,29 @@ _GLIMPSE_S = 0.25
 """A posture that is seen for less than this may be the network's mistake."""
 _UP_S = 1.0
 
-_ON_FLOOR = 0.16
+_ELSEWHERE = 0.7
+_FULL_SIZE = 0.9
+_ERECT = 0.75
+_LEGS, _ON_FLOOR = 0.44, 0.16
+"""The height of the hips when standing, and the most that a lying trunk is above the feet's row."""
 _STIRRED, _RISEN = 0.15, 0.3
 """Of the shoulders: sitting up on the floor lifts them by 0.25, and onto a chair by 0.45."""
 
 
+class _Upright(NamedTuple):
+    """When and where the person was last upright."""
+
+    t_s: float
+    place: complex
+    floor_y: float
+
+
 @dataclass(slots=True)
 class _Spell:
-    """A time of lying."""
+    """A time of lying in one place."""
 
     since_s: float
+    place: complex
     seen_s: float = 0.0
     """For how long the person was seen to lie outside the rest zones."""
 
@@ -44,7 +59,7 @@ class Watch:
         self.raised: dict[str, float] = {}
         """When each open alert was raised."""
         self._moments: deque[Moment] = deque()
-        self._floor_y: float | None = None
+        self._upright = _Upright(-math.inf, self.place, 0.0)
         self._spell: _Spell | None = None
         self._lay_at: complex = figure.shoulders
         self._stirring_s = self._rising_s = 0.0
@@ -60,14 +75,23 @@ class Watch:
     def observe(self, figure: Figure, t_s: float, interval_s: float, resting: bool) -> None:
         """`resting` says that the trunk is in a rest zone."""
         self.seen_s, self.place = t_s, figure.centre
-        upright = is_upright(figure, self.stature_px)
-        self.posture = self._posture_of(figure)
+        scale_px = self._scale_of(figure)
+        self.posture = classify(figure, scale_px)
+        propped = not is_upright(figure, scale_px) and is_propped(figure, scale_px)
+        if self.posture == "lying" or (not propped and self._is_low(figure)):
+            if self.posture == "lying" or not (self._spell and self._spell.is_settled(t_s)):
+                self._lay_at = figure.shoulders
+            self.posture = "lying"
         lying = self.posture == "lying"
-        if (upright and not lying) or figure.stature_px > self.stature_px:
+        upright = not lying and is_upright(figure, scale_px)
+        if upright or figure.stature_px > self.stature_px:
             share = min(1.0, interval_s / _STATURE_S)
             self.stature_px += share * (figure.stature_px - self.stature_px)
-        self._remember(figure, t_s, upright and not lying)
-        self._follow_spell(figure, interval_s, lying and not resting, resting)
+        if upright:
+            floor_y = figure.feet_y + (0 if figure.legs else _LEGS * scale_px)
+            self._upright = _Upright(t_s, self.place, floor_y)
+        self._remember(Moment(t_s, figure.centre.imag, figure.hips.imag, figure.feet_y, propped))
+        self._follow_spell(interval_s, lying and not resting)
         risen = self.posture == "standing" or self._lift(figure) > _RISEN
         self._rising_s = self._rising_s + interval_s if resting or (risen and not lying) else 0.0
 
@@ -96,43 +120,45 @@ class Watch:
         earlier = (moment for moment in self._moments if moment.t_s < heir.born_s)
         self._moments = deque([*earlier, *heir._moments])
 
-    def _posture_of(self, figure: Figure) -> Posture | None:
-        posture = classify(figure, self.stature_px)
-        if posture == "lying" or is_propped(figure, self.stature_px):
-            return posture
-        # The legs of someone on the floor are often hidden, or guessed, so the trunk has a say.
-        if self._floor_y is not None:
-            highest_y = min(figure.shoulders.imag, figure.hips.imag)
-            if self._floor_y - highest_y < _ON_FLOOR * self.stature_px:
-                return "lying"
-        stayed = abs(figure.shoulders - self._lay_at) < 2 * _STIRRED * self.stature_px
-        if self._is_settled() and stayed and self._lift(figure) < _STIRRED:
-            return "lying"
-        return posture
+    def _scale_of(self, figure: Figure) -> float:
+        """The remembered stature, unless the person seems to have moved away from the camera."""
+        own_px = figure.stature_px
+        if own_px < self.stature_px and is_upright(figure, own_px):
+            moved = (figure.centre - self._upright.place) / self.stature_px
+            elsewhere = moved.imag < -_STIRRED or abs(moved.real) > _ELSEWHERE
+            if elsewhere or classify(figure, own_px) == "standing":
+                return own_px
+        return self.stature_px
 
-    def _is_settled(self) -> bool:
-        return self._spell is not None and self._spell.is_settled(self.seen_s)
+    def _is_low(self, figure: Figure) -> bool:
+        """The legs of someone on the floor are often hidden, or guessed, so the trunk has a say."""
+        full_size = figure.stature_px > _FULL_SIZE * self.stature_px
+        if self.posture == "standing" and full_size and is_upright(figure, figure.stature_px):
+            return False
+        if self._spell and self._spell.is_settled(self.seen_s):
+            moved = abs(figure.shoulders - self._lay_at) / self.stature_px
+            if moved < 2 * _STIRRED and self._lift(figure) < _STIRRED:
+                return True
+        if figure.trunk_rise(self.stature_px) > _ERECT:
+            return False
+        upright_s, _, floor_y = self._upright
+        height_px = floor_y - min(figure.shoulders.imag, figure.hips.imag)
+        return self.seen_s - upright_s < MEMORY_S and height_px < _ON_FLOOR * self.stature_px
 
     def _lift(self, figure: Figure) -> float:
         return (self._lay_at - figure.shoulders).imag / self.stature_px
 
-    def _remember(self, figure: Figure, t_s: float, upright: bool) -> None:
-        moments = self._moments
-        propped = not upright and is_propped(figure, self.stature_px)
-        moments.append(Moment(t_s, figure.centre.imag, figure.hips.imag, figure.feet_y, propped))
-        while t_s - moments[0].t_s > MEMORY_S:
-            moments.popleft()
-        if upright and self.posture:
-            self._floor_y = figure.feet_y
+    def _remember(self, moment: Moment) -> None:
+        self._moments.append(moment)
+        while moment.t_s - self._moments[0].t_s > MEMORY_S:
+            self._moments.popleft()
 
-    def _follow_spell(self, figure: Figure, interval_s: float, lying: bool, resting: bool) -> None:
+    def _follow_spell(self, interval_s: float, lying: bool) -> None:
         if lying:
-            if self._spell is None:
-                self._spell = _Spell(self.seen_s)
+            if self._spell is None or abs(self.place - self._spell.place) > self.stature_px:
+                self._spell = _Spell(self.seen_s, self.place)
             self._spell.seen_s += interval_s
             self._stirring_s = 0.0
-            if classify(figure, self.stature_px) == "lying" or not self._is_settled():
-                self._lay_at = figure.shoulders
         elif self._spell:
             self._stirring_s += interval_s
             if self._stirring_s > _GLIMPSE_S:
