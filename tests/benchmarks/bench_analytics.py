@@ -1,14 +1,11 @@
 """Lines and falls: how often they are right, and what they cost."""
 
 import os
-import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from kinesight import Pipeline
 from kinesight_drivers.frames.video import VideoFile
 from tests.benchmarks.bench_tracking import path_of, run
 from tests.benchmarks.harness import table

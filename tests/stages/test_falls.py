@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from kinesight import draw
 from kinesight.core.packet import Packet
 from kinesight.core.reset import Reset
 from kinesight.core.stats import Stats
@@ -36,11 +37,12 @@ from tests.stages.puppet import (
 
 FALL = (STAND, 1, STAND, 1, ON_FRONT, 2, ON_FRONT)
 GET_UP = (ON_FRONT, 1, ALL_FOURS, 1, STAND, 2, STAND)
+BESIDE_BED = ON_BED - [0, 0.52, 0, 0, 0, 0, 0]
 FALLS = {
     "forwards": FALL,
     "backwards": (STAND, 1, STAND, 1, ON_BACK, 2, ON_BACK),
     "collapse": (STAND, 1, STAND, 0.5, SQUAT, 0.6, KNEES_UP, 2, KNEES_UP),
-    "out of bed": (ON_BED, 1, ON_BED, 0.7, ON_BACK, 2, ON_BACK),
+    "out of bed": (ON_BED, 1, ON_BED, 0.7, BESIDE_BED, 2, BESIDE_BED),
 }
 NO_FALLS = {
     "bend": (STAND, 1, STAND, 0.7, BEND, 4, BEND),
@@ -169,7 +171,9 @@ def test_a_change_of_id_at_any_moment_loses_and_repeats_nothing(frame, hidden):
 def test_two_ids_on_one_body_are_one_alert():
     script = (*FALL, 8, *GET_UP)
     first, second = film(script), film(script, id_=2)
-    frames = [a * (n < 160) + b * (n > 50) for n, (a, b) in enumerate(zip(first, second, strict=True))]
+    frames = [
+        a * (n < 160) + b * (n > 50) for n, (a, b) in enumerate(zip(first, second, strict=True))
+    ]
     assert alerts(play(frames, down_s=4)) == [("fall", 1), ("down", 1), ("up", 2)]
 
 
@@ -220,6 +224,11 @@ def test_home_assistant_gets_a_safety_sensor_and_an_event_under_privacy(broker):
     assert (sensor["device_class"], sensor["state_topic"]) == ("safety", "kinesight/hall/down")
     event = json.loads(heard.last["homeassistant/event/kinesight_hall/frame_alert/config"])
     assert event["event_types"] == ["fall", "down", "up"]
+
+
+def test_an_open_alert_is_drawn_even_with_nobody_in_view():
+    assert draw(play(film(FALL) + nobody(1))[-1]).any()
+    assert not draw(play(nobody(1))[-1]).any()
 
 
 def test_without_falls_there_is_no_sensor_to_say_that_all_is_well():

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from kinesight.core.packet import Packet
 from kinesight.core.shapes import corners_px
+from kinesight.pose.drawing import draw_tag
 from kinesight_drivers.frames.frame import Pixels
 
 _IDLE_RGB, _OCCUPIED_RGB, _LINE_RGB = (148, 163, 184), (251, 191, 36), (56, 189, 248)
@@ -44,7 +45,5 @@ def _outline(rgb: Pixels, corners: NDArray[Any], label: str, color: tuple[int, i
     scale, thickness = _pen(rgb)
     corners = np.rint(corners).astype(np.int32)
     cv2.polylines(rgb, [corners], True, color, thickness, cv2.LINE_AA)
-    x, y = np.maximum(min(corners.tolist(), key=sum), 0)
-    origin = (int(x + 8 * scale), int(y + 22 * scale))
-    font, size = cv2.FONT_HERSHEY_SIMPLEX, max(0.35, 0.6 * scale)
-    cv2.putText(rgb, label, origin, font, size, color, thickness, cv2.LINE_AA)
+    x, y = min(corners.tolist(), key=sum)
+    draw_tag(rgb, label, x, y, color, max(1.0, scale))

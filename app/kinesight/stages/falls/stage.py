@@ -9,11 +9,23 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
 from kinesight.core.shapes import corners_px
+from kinesight.pose.drawing import draw_tag
 from kinesight.settings import Settings
 from kinesight.stages.falls.postures import classify, measure
 from kinesight.stages.falls.room import Alert, Room
+from kinesight_drivers.frames.frame import Pixels
 
 _log = logging.getLogger(__name__)
+
+_ALERT_RGB = (248, 113, 113)
+
+
+def _draw_alerts(rgb: Pixels, packet: Packet) -> None:
+    """Name who is down in a corner, since they may be out of view."""
+    if alerts := packet.extras.get("open_alerts"):
+        text = ", ".join(f"{each['event']}: {each['id']}" for each in alerts)
+        draw_tag(rgb, text, packet.width, 0, _ALERT_RGB, max(1.5, max(rgb.shape) / 500))
+
 
 _FIELDS = (
     Field("posture", "person", description="Standing, sitting or lying.", safe=True),
@@ -25,7 +37,13 @@ _FIELDS = (
         safe=True,
         publish=True,
     ),
-    Field("open_alerts", description="Who is down, and for how long.", safe=True, column=False),
+    Field(
+        "open_alerts",
+        description="Who is down, and for how long.",
+        safe=True,
+        column=False,
+        draw=_draw_alerts,
+    ),
     EventList(
         "alerts", kinds=("fall", "down", "up"), title="alert", urgent=True, safe=True, publish=True
     ),

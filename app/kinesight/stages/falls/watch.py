@@ -55,14 +55,15 @@ class Watch:
         self.born_s = self.seen_s = t_s
         self.birthplace = self.place = figure.centre
         self.stature_px = figure.stature_px
-        self.posture: Posture | None = None
+        self.posture = classify(figure, figure.stature_px)
+        """Steadied: it changes only once another has been seen for more than a glimpse."""
         self.raised: dict[str, float] = {}
         """When each open alert was raised."""
         self._moments: deque[Moment] = deque()
         self._upright = _Upright(-math.inf, self.place, 0.0)
         self._spell: _Spell | None = None
         self._lay_at: complex = figure.shoulders
-        self._stirring_s = self._rising_s = 0.0
+        self._differing_s = self._stirring_s = self._rising_s = 0.0
 
     @property
     def is_lying(self) -> bool:
@@ -76,13 +77,14 @@ class Watch:
         """`resting` says that the trunk is in a rest zone."""
         self.seen_s, self.place = t_s, figure.centre
         scale_px = self._scale_of(figure)
-        self.posture = classify(figure, scale_px)
+        posture = classify(figure, scale_px)
         propped = not is_upright(figure, scale_px) and is_propped(figure, scale_px)
-        if self.posture == "lying" or (not propped and self._is_low(figure)):
-            if self.posture == "lying" or not (self._spell and self._spell.is_settled(t_s)):
+        if posture == "lying" or (not propped and self._is_low(figure, posture)):
+            if posture == "lying" or not (self._spell and self._spell.is_settled(t_s)):
                 self._lay_at = figure.shoulders
-            self.posture = "lying"
-        lying = self.posture == "lying"
+            posture = "lying"
+        self._report(posture, interval_s)
+        lying = posture == "lying"
         upright = not lying and is_upright(figure, scale_px)
         if upright or figure.stature_px > self.stature_px:
             share = min(1.0, interval_s / _STATURE_S)
@@ -92,7 +94,7 @@ class Watch:
             self._upright = _Upright(t_s, self.place, floor_y)
         self._remember(Moment(t_s, figure.centre.imag, figure.hips.imag, figure.feet_y, propped))
         self._follow_spell(interval_s, lying and not resting)
-        risen = self.posture == "standing" or self._lift(figure) > _RISEN
+        risen = posture == "standing" or self._lift(figure) > _RISEN
         self._rising_s = self._rising_s + interval_s if resting or (risen and not lying) else 0.0
 
     def alerts(self, t_s: float, down_s: float) -> list[str]:
@@ -120,6 +122,11 @@ class Watch:
         earlier = (moment for moment in self._moments if moment.t_s < heir.born_s)
         self._moments = deque([*earlier, *heir._moments])
 
+    def _report(self, posture: Posture | None, interval_s: float) -> None:
+        self._differing_s = 0.0 if posture == self.posture else self._differing_s + interval_s
+        if self._differing_s > _GLIMPSE_S:
+            self.posture, self._differing_s = posture, 0.0
+
     def _scale_of(self, figure: Figure) -> float:
         """The remembered stature, unless the person seems to have moved away from the camera."""
         own_px = figure.stature_px
@@ -130,10 +137,10 @@ class Watch:
                 return own_px
         return self.stature_px
 
-    def _is_low(self, figure: Figure) -> bool:
+    def _is_low(self, figure: Figure, posture: Posture | None) -> bool:
         """The legs of someone on the floor are often hidden, or guessed, so the trunk has a say."""
         full_size = figure.stature_px > _FULL_SIZE * self.stature_px
-        if self.posture == "standing" and full_size and is_upright(figure, figure.stature_px):
+        if posture == "standing" and full_size and is_upright(figure, figure.stature_px):
             return False
         if self._spell and self._spell.is_settled(self.seen_s):
             moved = abs(figure.shoulders - self._lay_at) / self.stature_px
