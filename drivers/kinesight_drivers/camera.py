@@ -1,9 +1,11 @@
 """The types that every camera driver takes and yields.
 
 A driver is a generator: it opens its device on the first `next`, releases it when closed, and
-raises OSError or RuntimeError when the device is missing, fails or times out.
+raises OSError or RuntimeError when the device is missing, fails or times out. It ends by itself
+only where its video has an end.
 """
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,14 @@ class Request(NamedTuple):
     size: tuple[int, int]
     rate_hz: float
     timeouts: Timeouts
+    whole_view: bool = False
+    """The size's height may change, so that a camera module's picture is not cropped."""
+    ca_file: Path | None = None
+    """The certificates to trust over TLS, in place of the system's."""
+
+
+class LoginRefusedError(OSError):
+    """Cameras lock out an address that repeats a wrong login, so it must not be retried soon."""
 
 
 class CapturedFrame(NamedTuple):

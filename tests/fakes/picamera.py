@@ -13,6 +13,37 @@ import cv2
 import numpy as np
 
 
+def _modes(*rows):
+    return [
+        {"format": "SRGGB10_CSI2P", "bit_depth": 10, "size": size, "fps": fps, "crop_limits": crop}
+        for size, fps, crop in rows
+    ]
+
+
+SENSORS = {
+    "imx708": _modes(
+        ((1536, 864), 120.13, (768, 432, 3072, 1728)),
+        ((2304, 1296), 56.03, (0, 0, 4608, 2592)),
+        ((4608, 2592), 14.35, (0, 0, 4608, 2592)),
+    ),
+    "imx219": _modes(
+        ((640, 480), 206.65, (1000, 752, 1280, 960)),
+        ((1640, 1232), 41.85, (0, 0, 3280, 2464)),
+        ((1920, 1080), 47.57, (680, 692, 1920, 1080)),
+        ((3280, 2464), 21.19, (0, 0, 3280, 2464)),
+    ),
+    "imx500": _modes(
+        ((2028, 1520), 30.02, (0, 0, 4056, 3040)), ((4056, 3040), 10.0, (0, 0, 4056, 3040))
+    ),
+    "ov64a40": _modes(
+        ((1920, 1080), 45.65, (784, 1312, 7712, 4352)),
+        ((2312, 1736), 26.75, (0, 0, 9248, 6944)),
+        ((4624, 3472), 10.0, (0, 0, 9248, 6944)),
+        ((9248, 6944), 2.6, (0, 0, 9248, 6944)),
+    ),
+}
+
+
 class Board:
     """The hardware: what is attached, and what it sees."""
 
@@ -20,7 +51,9 @@ class Board:
         self.attached = [{"Id": "/base/soc/i2c0mux/imx708@1a", "Num": 0, "Model": "imx708"}]
         self.controls = {"FrameDurationLimits": (1, 1_000_000, None), "AfMode": (0, 2, 0)}
         self.scene = np.zeros((4, 4, 3), np.uint8)
-        self.busy = False
+        self.busy = self.heap_closed = False
+        self.most_pixels = self.start_s = self.mode_listings = 0
+        monkeypatch.setattr("kinesight_drivers.frames.picamera._known_modes", {})
         self.more_metadata = lambda camera_config: {}
         self.cable_in = threading.Event()
         self.cable_in.set()
@@ -41,13 +74,33 @@ class Picamera2:
     def __init__(self, camera_num=0):
         read_end, self.notifyme_w = os.pipe()
         os.close(read_end)
-        self.board.attached[camera_num]
+        self.is_open = False
+        self._model = self.board.attached[camera_num]["Model"]
         if self.board.busy or any(camera.is_open for camera in self.board.cameras):
             cause = RuntimeError("Failed to acquire camera: Device or resource busy")
             raise RuntimeError("Camera __init__ sequence did not complete.") from cause
         self.is_open, self.started, self._job_list = True, False, []
-        self.sensor_resolution = (4608, 2592)
+        self.sensor_modes_ = None
         self.board.cameras.append(self)
+        self._open_heap()
+
+    def _open_heap(self):
+        if self.board.heap_closed:
+            raise RuntimeError("Could not open any dmaHeap device")
+
+    @property
+    def camera_properties(self):
+        return {"Model": self._model}
+
+    @property
+    def sensor_modes(self):
+        self.board.mode_listings += 1
+        self.sensor_modes_ = []
+        for mode in SENSORS[self._model]:
+            if 0 < self.board.most_pixels < mode["size"][0] * mode["size"][1]:
+                raise OSError(12, "Cannot allocate memory")
+            self.sensor_modes_.append(mode)
+        return self.sensor_modes_
 
     @property
     def camera_controls(self):
@@ -80,7 +133,7 @@ class Picamera2:
 
     def capture_request(self, wait=None):
         assert self.started
-        if not self.board.cable_in.wait(wait):
+        if wait < self.board.start_s or not self.board.cable_in.wait(wait):
             self._job_list.append("expired")
             raise TimeoutError
         frame_us = self.camera_config["controls"].get("FrameDurationLimits", [33_333])[0]
@@ -94,6 +147,7 @@ class Picamera2:
         assert not self._job_list, "the real one would wait for ever"
         os.close(self.notifyme_w)
         self.is_open = self.started = False
+        self._open_heap()
 
 
 class CompletedRequest:

@@ -1,7 +1,7 @@
 """The real command line, with a fake webcam and a stage of the user's.
 
 A file in the working folder switches each fault on: `unplugged`, `stalled`, `raising`, `hanging`,
-`clock_ahead` and `clock_behind`.
+`clock_ahead` and `clock_behind`. With `impatient`, a camera that never works is soon given up.
 """
 
 import os
@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 from kinesight.assembly import pipeline as runner
 from kinesight.cli.main import main
+from kinesight.sources.live import cameras
 from tests.fakes.scene import repeating
 from tests.fakes.video4linux import Kernel, Node
 
@@ -49,6 +50,8 @@ if __name__ == "__main__":
     kernel = Kernel(Path(tempfile.mkdtemp(dir=".")), SimpleNamespace(setattr=setattr))
     webcam = kernel.plug("video0", Node({"YUYV": [(160, 120, 30)]}))
     webcam.unplugged = on("unplugged")
+    if on("impatient"):
+        cameras.FRESH_START_S = 0.5
     picture = os.urandom(160 * 120 * 2)
     time.time_ns, time.time = wall_clock_ns, lambda: wall_clock_ns() / 1e9
     build = runner.Pipeline.__init__

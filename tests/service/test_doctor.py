@@ -1,5 +1,6 @@
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -107,6 +108,24 @@ def test_each_state_of_an_edge_tpu(machine):
     assert working.startswith("ok")
     assert "adduser $USER plugdev" in closed
     assert "runtime that match" in crashing
+
+
+def test_a_pcie_coral_on_a_pi_5_needs_small_pages_and_an_overlay(machine, monkeypatch):
+    machine.write("sys/bus/pci/devices/0/vendor", "0x1ac1\n")
+    machine.write("sys/bus/pci/devices/0/device", "0x089a\n")
+    machine.write("dev/apex_0", "")
+    controller = "proc/device-tree/axi/pcie@1000110000"
+    machine.write(f"{controller}/phandle", "\0\0\0a")
+    machine.write(f"{controller}/msi-parent", "\0\0\0b")
+    machine.tpus = Survey("litert 2", "16", [Device("pci:0", "/dev", "it cannot be opened: ...")])
+    monkeypatch.setattr(edgetpu, "mmap", SimpleNamespace(PAGESIZE=16_384))
+    pages, interrupts, device = machine.findings("Edge TPU")
+    assert "kernel=kernel8.img" in pages and "kernel=kernel8.img" in device
+    assert "dtoverlay=pineboards-hat-ai" in interrupts
+    monkeypatch.setattr(edgetpu, "mmap", SimpleNamespace(PAGESIZE=4096))
+    machine.write(f"{controller}/msi-parent", "\0\0\0a")
+    (device,) = machine.findings("Edge TPU")
+    assert "adduser" in device
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_a_name_that_is_not_utf8_can_be_written(tmp_path):
         ([""], "No such file"),
         (["."], "holds no images"),
         (["camera", "."], "cannot be mixed"),
-        (["http://me:secret@localhost/a.mp4"], "^http://localhost/a.mp4: the only"),
+        (["ftp://me:secret@localhost/a.mp4"], "^ftp://localhost/a.mp4: the only"),
     ],
 )
 def test_what_cannot_be_read_is_refused_at_once(tmp_path, monkeypatch, names, cause):
@@ -100,3 +100,10 @@ def test_wide_pixels_stay_wide_through_a_flip_a_recording_and_a_drawn_video(tmp_
     Pipeline(tmp_path / "a.mp4", poses=False, flip=True, out=tmp_path / "b.mcap").run()
     Pipeline(tmp_path / "b.mcap", poses=False, out=tmp_path / "c.mp4").run()
     assert [each.frame.pixel_aspect for each in Pipeline(tmp_path / "c.mp4", poses=False)] == [2]
+
+
+def test_an_animation_among_stills_is_played_whole(folder):
+    first, *others = (Image.fromarray(numbered(number)) for number in (7, 8, 9))
+    first.save(folder / "img3.webp", save_all=True, append_images=others, duration=50)
+    seen = [(number_of(p.frame.rgb), p.still) for p in Pipeline(folder, poses=False)]
+    assert seen == [(0, True), (1, True), (7, False), (8, False), (9, False), (2, True)]

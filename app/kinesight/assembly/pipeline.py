@@ -1,5 +1,6 @@
 """`Pipeline`: a runner with the parts that the settings ask for."""
 
+import logging
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from kinesight.assembly.outputs import file_outputs
 from kinesight.assembly.parts import AnyDetector, assemble
 from kinesight.assembly.sharing import Shared
 from kinesight.assembly.sources import AnySource, open_sources
+from kinesight.assembly.unused import unused_settings
 from kinesight.core.parts import AnyStage, Output
 from kinesight.core.playback import Playback
 from kinesight.core.stats import Stats
@@ -39,6 +41,10 @@ class Pipeline(Runner):
             options["sources"] = names
         settings, stats = Settings.of(settings, **options), Stats()
         opened = open_sources(sources or settings.sources, settings, stats)
+        self.unused = unused_settings(settings, opened)
+        """The settings that cannot apply to these sources, each with the reason."""
+        for key in sorted(self.unused.keys() & options.keys()):
+            logging.getLogger(__name__).warning("%s %s", key, self.unused[key])
         mode = LIVE if opened[0].live else FILE
         self._files = files = file_outputs(settings, opened)
         outputs = [*files, *outputs]

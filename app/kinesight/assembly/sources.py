@@ -13,6 +13,7 @@ from kinesight.core.files import natural_order, readable_name
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.stats import Stats
+from kinesight.core.traits import Trait
 from kinesight.settings import Settings, SettingsError
 from kinesight.sources.footage import ImageSource, VideoSource
 from kinesight.sources.live import is_camera
@@ -23,6 +24,7 @@ from kinesight_drivers.events.contents import (
     is_recording,
     is_ros2_folder,
 )
+from kinesight_drivers.frames.animation import is_animation
 from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from kinesight_drivers.urls import public_name
 
@@ -36,6 +38,7 @@ _KINDS = {
     "recording": {".mcap"},
     "events": EVENT_SUFFIXES,
 }
+_STANDARD_INPUT = Path("-")
 _NO_MIXING = "cameras and files cannot be mixed in one run"
 _log = logging.getLogger(__name__)
 
@@ -106,6 +109,8 @@ def _open_named(names: Sequence[str], settings: Settings, stats: Stats) -> list[
 class _Unreadable(Source):
     """One of several files. It fails in its turn, so that the others still run."""
 
+    traits = ~Trait(0)
+
     def __init__(self, path: Path, error: Exception) -> None:
         self.name, self.paths = readable_name(path), [path]
         self._error = error
@@ -116,24 +121,34 @@ class _Unreadable(Source):
 
 
 def _open_files(paths: Sequence[Path], settings: Settings) -> Iterator[Source]:
-    for kind, group in groupby(paths, _kind):
+    def open_file(path: Path) -> Source:
+        try:
+            return _open_file(path, settings)
+        except (OSError, ValueError) as error:
+            if len(paths) == 1 or isinstance(error, SettingsError):
+                raise
+            return _Unreadable(path, error)
+
+    for kind, group in groupby(paths, _kind_by_content):
         if kind == "image":
             yield ImageSource(list(group), settings.fps, settings.camera_rotation)
         elif kind == "depth":
             from kinesight.sources.disparity import DisparitySource
 
             yield DisparitySource(list(group), settings)
+        elif kind == "recording":
+            from kinesight.recording.source import join_segments
+
+            yield from join_segments(map(open_file, group))
         else:
-            for path in group:
-                try:
-                    yield _open_file(path, settings)
-                except (OSError, ValueError) as error:
-                    if len(paths) == 1 or isinstance(error, SettingsError):
-                        raise
-                    yield _Unreadable(path, error)
+            yield from map(open_file, group)
 
 
 def _open_file(path: Path, settings: Settings) -> Source:
+    if _is_pipe(path):
+        from kinesight.sources.pipe import PipeSource
+
+        return PipeSource(None if path is _STANDARD_INPUT else path, settings)
     if _kind(path) == "events":
         from kinesight.sources.events import EventSource
 
@@ -142,7 +157,7 @@ def _open_file(path: Path, settings: Settings) -> Source:
         from kinesight.recording.source import RecordingSource
 
         return RecordingSource(path)
-    return VideoSource(path, settings.threads, settings.camera_rotation)
+    return VideoSource(path, settings.threads, settings.camera_rotation, settings.fps)
 
 
 def _likely_sensor(settings: Settings) -> tuple[int, int] | None:
@@ -155,19 +170,36 @@ def _likely_sensor(settings: Settings) -> tuple[int, int] | None:
 
 def _kind(path: Path) -> str | None:
     """None for an ending that we do not know; named directly, FFmpeg may still read it."""
-    if is_event_archive(path):
-        return "events"
-    if path.suffix.lower() == ".mcap" or path.is_dir():
-        return "recording" if is_recording(path) else "events"
+    if not _is_pipe(path):  # Looking into a pipe would wait for its writer.
+        if is_event_archive(path):
+            return "events"
+        if path.suffix.lower() == ".mcap" or path.is_dir():
+            return "recording" if is_recording(path) else "events"
     return next((kind for kind, ends in _KINDS.items() if path.suffix.lower() in ends), None)
 
 
+def _kind_by_content(path: Path) -> str | None:
+    kind = _kind(path)
+    may_move = path.suffix.lower() in (".png", ".webp", ".avif")
+    return "video" if _is_pipe(path) or (may_move and is_animation(path)) else kind
+
+
+def _is_pipe(path: Path) -> bool:
+    return path is _STANDARD_INPUT or path.is_fifo()
+
+
 def _files(name: str) -> list[Path]:
+    if name == "-":
+        return [_STANDARD_INPUT]
     if re.match(r"\w{2,}://", name):
-        raise SettingsError(f"{public_name(name)}: the only addresses read are rtsp://")
+        raise SettingsError(
+            f"{public_name(name)}: the only addresses read are rtsp(s):// and http(s)://"
+        )
     path = Path(name).expanduser()
     if not (name and path.exists()):  # an empty name would be the current folder
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+    if path.is_fifo() and _kind(path) not in (None, "video", "image"):
+        raise ValueError(f"{path} is a pipe, and only video is read from one: save it to a file")
     return _folder_contents(path) if path.is_dir() and not is_ros2_folder(path) else [path]
 
 

@@ -111,7 +111,11 @@ class PoseJob(Job):
         SparseSettings,
         ZoneSettings,
         FallSettings,
-    ) - {"sources", "fps", "event_offset_ms"} | {"record_frames", "record_quality"}
+    ) - {"sources", "fps", "event_offset_ms"} | {
+        "record_frames",
+        "record_quality",
+        "camera_rotation",
+    }
     known_formats = ("jsonl", "csv", "mot", "mp4", "mcap")
     suffixes = VIDEO_SUFFIXES | IMAGE_SUFFIXES | {".mcap"}
 

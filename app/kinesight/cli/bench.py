@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kinesight.cli.options import SectionedCommand, settings_options
+from kinesight.cli.options import SectionedCommand, refuse_unused_flags, settings_options
 from kinesight.settings import SECTIONS, Settings
 from kinesight.settings.history import HistorySettings
 from kinesight.settings.mqtt import MqttSettings
@@ -41,7 +41,7 @@ def command(settings: Settings, seconds: float, as_json: bool) -> None:
     from kinesight.service.bench import measure
     from kinesight.service.throttling import throttling
 
-    timings = measure(settings, seconds)
+    timings = measure(settings, seconds, refuse_unused_flags)
     click.echo(json.dumps(dataclasses.asdict(timings)) if as_json else _table(timings))
     if any(throttling() or ()):
         logging.getLogger(__name__).warning("this Pi has been throttled: see `kinesight doctor`")

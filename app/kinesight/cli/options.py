@@ -2,7 +2,7 @@
 
 import functools
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 from pydantic.fields import FieldInfo
 
-from kinesight.settings import SECTIONS, Section, Settings, Shapes
+from kinesight.settings import SECTIONS, Section, Settings, SettingsError, Shapes
 from kinesight.settings.load import load_settings
 
 Command = Callable[..., None]
@@ -71,6 +71,13 @@ def settings_options(
         )(command)
 
     return decorate
+
+
+def refuse_unused_flags(unused: Mapping[str, str]) -> None:
+    """Refuse those of a pipeline's unused settings that were typed on this command line."""
+    origin = click.get_current_context().get_parameter_source
+    if typed := [key for key in unused if origin(key) is ParameterSource.COMMANDLINE]:
+        raise SettingsError("; ".join(f"--{key.replace('_', '-')} {unused[key]}" for key in typed))
 
 
 def flag_for(key: str, heading: str, field: FieldInfo) -> click.Option:

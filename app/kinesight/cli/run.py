@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kinesight.cli.options import SectionedCommand, settings_options
+from kinesight.cli.options import SectionedCommand, refuse_unused_flags, settings_options
 from kinesight.cli.progress import progress_bar
 from kinesight.settings import Settings
 
@@ -28,9 +28,8 @@ def command(settings: Settings) -> None:
     """Find people, corners and event tensors in each SOURCE.
 
     A SOURCE is a video, an image, a folder of images, an event file (alone or beside one video),
-    .npz depth frames, an .mcap recording, or a camera: camera, picamera[:N], imx500[:N],
-    /dev/videoN,
-    rtsp://... or genx320[:N].
+    .npz depth frames, an .mcap recording, - for a pipe, or a camera: camera, picamera[:N],
+    imx500[:N], /dev/videoN, rtsp://..., http://... or genx320[:N].
     """
     run_to_end(settings)
 
@@ -40,6 +39,7 @@ def run_to_end(settings: Settings, *, repeat: bool = False) -> None:
     from kinesight import Pipeline
 
     pipeline = Pipeline(settings=settings)
+    refuse_unused_flags(pipeline.unused)
     pipeline.playback.repeat = repeat
     shares_terminal = "-" in settings.out and sys.stdout.isatty()
     sightings = most = 0

@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from kinesight.clips.clip import Clip, EventClip, PoseClip, VideoClip
 from kinesight.core.files import atomic_path
+from kinesight.pose.drawing import PALETTE, draw_person, draw_text
 from kinesight.samplers import TemporalSegmentSampler, frame_idx_to_list
 from kinesight_drivers.frames.frame import ArrayFrame, Pixels, resize
 from kinesight_drivers.frames.images import write_image
@@ -41,10 +41,7 @@ def contact_sheet(clip: Clip) -> Pixels:
         left = place % columns * cell_width + _GAP_PX
         sheet[top : top + height, left : left + width] = paint(slot)
         caption = f"{clip.indices[slot]}   {clip.t_us[slot] / 1e6:.3f} s"
-        corner = (left, top + height + 14)
-        cv2.putText(
-            sheet, caption, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.4, (230,) * 3, 1, cv2.LINE_AA
-        )
+        draw_text(sheet, caption, left, top + height + 2, (230, 230, 230), 12)
     return sheet
 
 
@@ -79,7 +76,6 @@ def _event_painter(clip: EventClip, width: int, height: int) -> Callable[[int], 
 def _pose_painter(clip: PoseClip, width: int, height: int) -> Callable[[int], Pixels]:
     """Each pose in the middle of its tile, all at one scale."""
     from kinesight.core.results import Person
-    from kinesight.pose.drawing import PALETTE, draw_person
     from kinesight.tracking import body_boxes
 
     boxes = body_boxes(clip.keypoints)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from kinesight.core.fields import Field
 from kinesight.core.packet import Packet
 from kinesight.core.reset import Reset
+from kinesight.core.traits import Trait
 
 if TYPE_CHECKING:
     from kinesight.settings import Settings
@@ -30,6 +31,7 @@ class Source(ABC):
     """The files read, which no output may overwrite."""
     only_events: bool = False
     """Whether it is known to have events and no frames."""
+    traits: Trait = Trait.FILE | Trait.ANY_CONTENT
     on_bad_file: Callable[[Exception], None] | None = None
     """A source of many files tells it of each that it passes over, at once."""
 
@@ -43,6 +45,14 @@ class Source(ABC):
 
     def interrupt(self) -> None:  # noqa: B027 - only sources that wait need it
         """From any thread, make a `packets` that waits for a device return promptly."""
+
+    def retry(self) -> None:  # noqa: B027 - only cameras need it
+        """From any thread, make a camera that is pausing after a failure try again now."""
+
+    @property
+    def never_started(self) -> str | None:
+        """A camera that has long failed to give a first frame, where a new process may help."""
+        return None
 
 
 class Stage(ABC):

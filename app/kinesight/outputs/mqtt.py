@@ -2,7 +2,6 @@
 
 import logging
 import math
-import ssl
 import sys
 import threading
 import time
@@ -33,6 +32,7 @@ from kinesight.outputs.topics import SERVICE_ORIGIN, Topics, slug
 from kinesight.settings import Settings
 from kinesight.settings.mqtt import parse_broker
 from kinesight.tracking.counting import SteadyCount
+from kinesight_drivers.tls import client_context
 
 log = logging.getLogger(__name__)
 
@@ -145,11 +145,7 @@ class MqttOutput(Output):
         password = self._settings.mqtt_password or self._broker.password
         client.username_pw_set(self._broker.user, password)
         if self._broker.tls:
-            authority = self._settings.mqtt_ca
-            try:
-                client.tls_set_context(ssl.create_default_context(cafile=authority))
-            except OSError as error:
-                raise ValueError(f"mqtt_ca {authority}: {describe(error)}") from None
+            client.tls_set_context(client_context(self._settings.mqtt_ca, "mqtt_ca"))
         client.will_set(self._topics.status, b"offline", qos=1, retain=True)
         client.reconnect_delay_set(1, _MAX_RETRY_S)
         client.on_connect = self._on_connect

@@ -27,13 +27,17 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
+def _is_plain_name(item: object) -> bool:
+    return isinstance(item, str) and item != "" and ";" not in item and not item.startswith('["')
+
+
 def _cell(value: object) -> object:
-    """Names in a list are joined by `;`, and any other structure is written as JSON."""
+    """Names in a list are joined by `;` if they can be split again, and all else is JSON."""
     if isinstance(value, bool | np.bool_):
         return int(value)
     if value is None or isinstance(value, int | float | np.number):
         return value
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+    if isinstance(value, list) and all(map(_is_plain_name, value)):
         value = ";".join(value)
     return as_text(value if isinstance(value, str) else encode_json(value).decode())
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from kinesight.core.results import Person
 from kinesight.pose.skeleton import EDGES
+from kinesight.pose.text import text_mask
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
 
@@ -59,14 +60,17 @@ def draw_dots(canvas: Pixels, points: Floats, colour: Colour, width_px: float) -
 
 def draw_tag(canvas: Pixels, text: str, x: int, y: int, colour: Colour, scale: float) -> None:
     """Dark text on a coloured patch above a point, kept inside the picture."""
-    font, size, thickness, pad = (
-        cv2.FONT_HERSHEY_SIMPLEX,
-        0.45 * scale,
-        round(scale),
-        int(3 * scale),
-    )
-    (width, height), _ = cv2.getTextSize(text, font, size, thickness)
-    x = max(0, min(x, canvas.shape[1] - width - 2 * pad))
-    y = max(y, height + 2 * pad)
-    cv2.rectangle(canvas, (x, y - height - 2 * pad), (x + width + 2 * pad, y), colour, cv2.FILLED)
-    cv2.putText(canvas, text, (x + pad, y - pad), font, size, (0, 0, 0), thickness, cv2.LINE_AA)
+    size_px, pad = round(13 * scale), int(3 * scale)
+    height, width = text_mask(text, size_px).shape
+    x, y = max(0, min(x, canvas.shape[1] - width - 2 * pad)), max(y, height)
+    cv2.rectangle(canvas, (x, y - height), (x + width + 2 * pad, y), colour, cv2.FILLED)
+    draw_text(canvas, text, x + pad, y - height, (0, 0, 0), size_px)
+
+
+def draw_text(canvas: Pixels, text: str, x: int, y: int, colour: Colour, size_px: float) -> None:
+    """One line in any script, with its top left at a point. What lies outside is cut off."""
+    mask = text_mask(text, max(1, round(size_px)))[max(-y, 0) :, max(-x, 0) :]
+    x, y = max(x, 0), max(y, 0)
+    patch = canvas[y : y + mask.shape[0], x : x + mask.shape[1]]
+    cover = mask[: patch.shape[0], : patch.shape[1], None] / np.float32(255)
+    patch[:] = patch + cover * (np.array(colour, np.float32) - patch) + 0.5

@@ -4,7 +4,7 @@ import atexit
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, Self
@@ -41,6 +41,16 @@ class Parts:
     late_stages: Sequence[Stage]
     open_outputs: Callable[[Run], Sequence[Output]]
     warm_up: Callable[[], None]
+
+
+@contextmanager
+def _waking(source: Source) -> Iterator[None]:
+    """A run that ends early waits for its reading thread, which may wait for a silent pipe."""
+    try:
+        yield
+    except BaseException:
+        source.interrupt()
+        raise
 
 
 class Runner:
@@ -120,7 +130,7 @@ class Runner:
         opening = Reset.SEEK if is_seek else Reset.NEW_SOURCE
         is_empty, delivered = True, self._furthest
         read = self._read(source, lead_us, opening, failures)
-        with closing(self._mode.detect(read, self._parts.detector)) as packets:
+        with closing(self._mode.detect(read, self._parts.detector)) as packets, _waking(source):
             for packet in packets:
                 t_us = packet.t_us - source.origin_us
                 if cue.lead_in and t_us < start_us and not playback.interrupted:

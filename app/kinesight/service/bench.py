@@ -3,6 +3,7 @@
 import resource
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,12 +39,16 @@ class Timings:
     drops: dict[str, int]
 
 
-def measure(settings: Settings, seconds: float) -> Timings:
+def measure(
+    settings: Settings, seconds: float, on_unused: Callable[[dict[str, str]], None] | None = None
+) -> Timings:
     """Run the settings' sources, or a sample with people, and write and send nothing."""
     settings = without_outputs(settings)
     if not settings.sources:
         settings = Settings.of(settings, sources=[str(fetch(_SAMPLE))], start=_SAMPLE_START_S)
     pipeline = Pipeline(settings=settings)
+    if on_unused:
+        on_unused(pipeline.unused)
     samples: defaultdict[str, list[float]] = defaultdict(list)
     results, started, cpu_started = -_UNTIMED_PACKETS, 0.0, 0.0
     with pipeline:

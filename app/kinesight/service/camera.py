@@ -79,6 +79,8 @@ class Camera:
         limit_s = _STOP_S if attempt and attempt.has_begun else START_S
         if (self._stopping_s() or 0) > limit_s:
             return f"{self.prefix}the pipeline did not stop within {limit_s:g} s"
+        if (run := self.run) and (reason := run.source.never_started):
+            return f"{self.prefix}{reason}: starting afresh"
         return None
 
     def health(self) -> Health:
@@ -136,6 +138,8 @@ class Camera:
 
     def reload(self, from_file: Settings) -> None:
         """Apply live settings in place, and restart the pipeline for any other."""
+        if run := self.run:
+            run.source.retry()
         before = self.saved.from_file
         changed = [key for key, value in from_file if value != getattr(before, key)]
         restarts = bool(set(changed) - {*Settings.marked(Live), *SERVER_KEYS})

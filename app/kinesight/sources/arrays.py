@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.reset import Reset
+from kinesight.core.traits import Trait
 from kinesight_drivers.frames.frame import ArrayFrame, turned
 
 DEFAULT_RATE_HZ = 30
@@ -25,6 +26,7 @@ class ArraySource(Source):
     """The frames of one video at `fps`, or a single array that is one still."""
 
     name = "arrays"
+    traits = Trait.FILE | Trait.VIDEO | Trait.UNTIMED
 
     def __init__(self, pictures: Iterable[ArrayLike], fps: float | None, rotation: int = 0) -> None:
         self._rotation = rotation

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kinesight.core.packet import Packet
 from kinesight.core.results import Disparity
+from kinesight.core.traits import Trait
 from kinesight.settings.source import SourceSettings
 from kinesight.sources.footage import FileSequence
 from kinesight_drivers.frames.disparity import read_disparity
@@ -16,6 +17,8 @@ DEFAULT_RATE_HZ = 30
 
 class DisparitySource(FileSequence):
     """One `.npz` file for each frame of a sequence."""
+
+    traits = Trait.FILE | Trait.FRAMES | Trait.DEPTH | Trait.MOTION | Trait.UNTIMED
 
     def __init__(self, paths: Sequence[Path], settings: SourceSettings) -> None:
         super().__init__(paths, settings.fps or DEFAULT_RATE_HZ)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
+from kinesight.core.traits import Trait
 from kinesight.events.reader import EventReader
 from kinesight.events.windows import Windows, load_until, open_reader
 from kinesight.settings import SettingsError
@@ -38,7 +39,9 @@ class EventSource(Source):
             first_frame = next(self.reader.file.frames(), None)
         self._has_frames = first_frame is not None
         self.only_events = not self._has_frames
+        self.traits = Trait.FILE | Trait.EVENT_FILE | Trait.EVENTS | Trait.MOTION
         if first_frame:
+            self.traits |= Trait.FRAMES
             self.origin_us = min(self.origin_us, first_frame[0])
         elif self.reader.first_us is None:
             raise ValueError(f"{path} holds no events")
@@ -84,6 +87,7 @@ class WithEvents(Source):
         if settings.simulate_events:
             raise SettingsError(f"simulate_events is for frames alone, and {path} holds real ones")
         self._frames = frames
+        self.traits = frames.traits | Trait.EVENT_FILE | Trait.EVENTS | Trait.EVENTS_BESIDE
         self.name, self.count, self.rate_hz = frames.name, frames.count, frames.rate_hz
         self.duration_us, self.origin_us = frames.duration_us, frames.origin_us
         self.paths = [*frames.paths, path]
@@ -101,6 +105,9 @@ class WithEvents(Source):
             reader.reset()
             yield from _with_events(frames, reader, self._shift_us, from_us, self._window_us)
         _report_damage(reader)
+
+    def interrupt(self) -> None:
+        self._frames.interrupt()
 
     def _frames_from_before(self, start_us: int) -> Generator[Packet, None, None]:
         """The frames from some time before `start_us`, however far apart they are."""

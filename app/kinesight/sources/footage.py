@@ -1,5 +1,6 @@
 """Videos and images as sources."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -9,18 +10,37 @@ from kinesight.core.errors import Failures
 from kinesight.core.files import readable_name
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
+from kinesight.core.traits import Trait
 from kinesight_drivers.frames.frame import turned
 
 
-class VideoSource(Source):
-    def __init__(self, path: Path, threads: int | None = None, rotation: int = 0) -> None:
-        from kinesight_drivers.frames.video import VideoFile
+def say_assumed_rate(name: str, rate_hz: float | None) -> None:
+    logging.getLogger(__name__).warning(
+        "%s states no frame rate, so its times assume %g a second: --fps sets it", name, rate_hz
+    )
 
-        self._video = video = VideoFile(path, threads)
+
+class VideoSource(Source):
+    """A video, or an animated picture."""
+
+    def __init__(
+        self, path: Path, threads: int | None = None, rotation: int = 0, fps: float | None = None
+    ) -> None:
+        from kinesight_drivers.frames.video import open_footage
+
+        self._video = video = open_footage(path, threads, fps)
         self._rotation = rotation
         self.name = readable_name(path)
         self.paths = [path]
-        self.count, self.duration_us, self.rate_hz = video.count, video.duration_us, video.rate_hz
+        self.count, self.rate_hz = video.count, video.rate_hz
+        self.traits = Trait.FILE | Trait.VIDEO | (Trait.UNTIMED if video.is_bare else Trait(0))
+        if video.rate_is_assumed:
+            say_assumed_rate(self.name, self.rate_hz)
+
+    @property
+    def duration_us(self) -> int | None:  # type: ignore[override]
+        """Found on demand, since the file may have to be read for it."""
+        return self._video.duration_us
 
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
         with closing(self._video.frames(start_us)) as frames:
@@ -57,6 +77,9 @@ class ImageSource(FileSequence):
     def __init__(self, paths: Sequence[Path], fps: float | None = None, rotation: int = 0) -> None:
         super().__init__(paths, fps or 1)
         self._still = fps is None
+        self.traits = Trait.FILE | Trait.VIDEO | Trait.UNTIMED
+        if self._still:
+            self.traits &= ~Trait.MOTION
         self._rotation = rotation
 
     def _read(self, path: Path, index: int, t_us: int) -> Packet:

@@ -69,6 +69,7 @@ _CHECKS: dict[str, Callable[[mmap.mmap], bool]] = {
     "asf": _asf,
     "flv": _flv,
     "ogg": _ogg,
+    "mjpeg": lambda data: data.rfind(b"\xff\xd8\xff") > data.rfind(b"\xff\xd9"),
     "gif": lambda data: b"\0;" not in data[-_PADDING_BYTES:],
     "mpegts": lambda data: all(len(data) % packet_bytes for packet_bytes in (188, 192, 204)),
 }

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Generator
-from contextlib import closing
-from typing import Any, cast
+from contextlib import closing, suppress
+from typing import Any, TypeAlias, cast
 
 import cv2
 
@@ -15,8 +15,14 @@ _SMALL_SIZE = (704, 512)
 
 It is used when the main stream is far larger.
 """
-_BINNED_MAX_HZ = 40
+_START_FRAMES = 12
+"""About seven frames are discarded at the start, while exposure and white balance settle."""
 _CONTINUOUS_FOCUS = 2
+
+Mode: TypeAlias = dict[str, Any]
+"""An entry of picamera2's `sensor_modes`."""
+_known_modes: dict[str, list[Mode]] = {}
+"""By sensor. Listing them configures the camera for each, which would slow every reopening."""
 
 
 class UnusableError(ImportError):
@@ -58,7 +64,7 @@ def shots(
     with closing(_open(number)) as camera:
         camera.configure(_configuration(camera, request))
         camera.start()
-        wait_s = request.timeouts.first_s
+        wait_s = request.timeouts.first_s + _START_FRAMES / request.rate_hz
         while True:
             try:
                 captured = camera.capture_request(wait=wait_s)
@@ -72,7 +78,7 @@ def shots(
             finally:
                 captured.release()
             yield shot
-            wait_s = request.timeouts.later_s
+            wait_s = max(request.timeouts.later_s, 2 / request.rate_hz)
 
 
 def _open(number: int) -> Any:
@@ -87,9 +93,16 @@ def _open(number: int) -> Any:
     camera = kind.__new__(kind)
     try:
         camera.__init__(number)
-    except RuntimeError as error:
-        os.close(camera.notifyme_w)
+    except (RuntimeError, OSError) as error:
         cause = error.__cause__ or error
+        if getattr(camera, "is_open", False):
+            # It acquires the camera before it opens the buffer heap. `close` releases the camera,
+            # and then fails over that heap as well.
+            with suppress(AttributeError, RuntimeError, OSError):
+                camera.close()
+            raise OSError(f"picamera:{number}: {cause} (may you open /dev/dma_heap?)") from error
+        with suppress(AttributeError):
+            os.close(camera.notifyme_w)
         raise OSError(f"picamera:{number}: {cause} (is another program using it?)") from error
     return camera
 
@@ -97,24 +110,57 @@ def _open(number: int) -> Any:
 def _configuration(camera: Any, request: Request) -> Any:
     from libcamera import ColorSpace
 
+    mode = _best_mode(_sensor_modes(camera), request)
     width, height = request.size
+    if mode and request.whole_view:  # libcamera crops to the shape of the picture asked for.
+        *_, view_width, view_height = mode["crop_limits"]
+        height = 2 * round(width * view_height / view_width / 2)
     small = min(width, _SMALL_SIZE[0]), min(height, _SMALL_SIZE[1])
     frame_us = round(1e6 / request.rate_hz)
     controls = {"FrameDurationLimits": (frame_us, frame_us), "AfMode": _CONTINUOUS_FOCUS}
-    # By default a small picture selects a cropped sensor mode. The binned mode has the full field
-    # of view.
-    binned = tuple(side // 2 for side in camera.sensor_resolution)
-    wide = request.rate_hz <= _BINNED_MAX_HZ and width <= binned[0] and height <= binned[1]
     return camera.create_video_configuration(
         # Despite its name, this format's bytes are in the order R, G, B.
-        main={"size": request.size, "format": "BGR888"},
+        main={"size": (width, height), "format": "BGR888"},
         lores={"size": small} if width * height >= 2 * small[0] * small[1] else None,
-        raw={"size": binned} if wide else {},
+        raw={"size": mode["size"], "format": str(mode["format"])} if mode else {},
         # This is the colour space that OpenCV's YUV conversion assumes.
         colour_space=ColorSpace.Smpte170m(),
         buffer_count=4,
         controls={name: v for name, v in controls.items() if name in camera.camera_controls},
     )
+
+
+def _sensor_modes(camera: Any) -> list[Mode]:
+    sensor = camera.camera_properties["Model"]
+    if sensor not in _known_modes:
+        try:
+            modes = camera.sensor_modes
+        except (
+            RuntimeError,
+            OSError,
+        ):  # The largest modes, which come last, may not fit in memory.
+            return [mode for mode in camera.sensor_modes_ or () if "fps" in mode]
+        _known_modes[sensor] = [mode for mode in modes if "fps" in mode]
+    return _known_modes[sensor]
+
+
+def _best_mode(modes: list[Mode], request: Request) -> Mode | None:
+    """Large enough, then fast enough, then the widest view, and then the least work.
+
+    Left to itself, libcamera goes by size alone, and for a small picture takes a cropped mode.
+    """
+
+    def merit(mode: Mode) -> tuple[float, ...]:
+        (width, height), (*_, view_width, view_height) = mode["size"], mode["crop_limits"]
+        return (
+            min(width / request.size[0], height / request.size[1], 1),
+            min(mode["fps"] / request.rate_hz, 0.98),  # 29.97 is as good as 30
+            view_width * view_height,
+            -width * height,
+            mode["bit_depth"],
+        )
+
+    return max(modes, key=merit, default=None)
 
 
 def _copy(captured: Any, lores: dict[str, Any] | None) -> CapturedFrame:

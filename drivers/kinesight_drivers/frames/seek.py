@@ -12,10 +12,11 @@ from av.container import InputContainer
 from av.video.frame import PictureType
 
 from kinesight_drivers.cores import usable_cores
+from kinesight_drivers.frames.animation import is_animation
 from kinesight_drivers.frames.decoded import DecodedFrame
 from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.frames.keyframes import KeyframeTable, NotSeekableError, Packets
-from kinesight_drivers.frames.video import VideoFile, open_video, video_stream
+from kinesight_drivers.frames.video import open_footage, open_video, video_stream
 
 _MOST_HELD_FRAMES = 128
 _log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ class SeekableVideo:
         self._threads = threads
         self._table: KeyframeTable | None = None
         try:
+            if is_animation(self.path):
+                raise NotSeekableError("each of its frames is drawn over the last")
             with open_video(self.path) as container:
                 table = KeyframeTable(container)
                 self._check_first_frame(table, container)
@@ -71,7 +74,7 @@ class SeekableVideo:
                         f"{self.path} is damaged: it lists {self._count} frames and holds {count}"
                     ) from None
         if pending:
-            with closing(VideoFile(self.path, self._threads).frames()) as every:
+            with closing(open_footage(self.path, self._threads).frames()) as every:
                 for found in every:
                     if found[0] in pending:
                         pending.remove(found[0])
@@ -82,7 +85,7 @@ class SeekableVideo:
 
     def _give_up_seeking(self, reason: Exception) -> int:
         _log.debug("%s is decoded from its start: %s", self.path, reason)
-        count = sum(1 for _ in VideoFile(self.path, self._threads).frames())
+        count = sum(1 for _ in open_footage(self.path, self._threads).frames())
         self._table = None
         return count
 

@@ -8,14 +8,20 @@ from functools import partial
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.stats import Stats
+from kinesight.core.traits import Trait
 from kinesight.settings import Settings, SettingsError
 from kinesight.sources.live import ai_camera, finding
 from kinesight.sources.live.capture import LiveSource
 from kinesight.sources.live.mailbox import Mailbox
-from kinesight.sources.live.reopening import Item, reopening
+from kinesight.sources.live.reopening import Item, Link, reopening
 from kinesight.sources.live.specs import CameraSpec, parse_camera
 from kinesight_drivers.camera import Request
 from kinesight_drivers.frames.frame import turned
+
+FRESH_START_S = 30.0
+_SET_UP_ONCE = ("camera", "picamera", "imx500", "genx320")
+"""picamera2 tells a Pi 5 from a Pi 4 when it is imported, and the GenX320's script runs before the
+service. If the sensor's devices were late for that, no retry within this process will work."""
 
 
 def open_cameras(specs: Sequence[str], settings: Settings, stats: Stats) -> Source:
@@ -46,7 +52,33 @@ class _Cameras(LiveSource):
         self._window_us = round(1000 * settings.window_ms)
         self._origin_us = 0
         self.only_events = frames is None
+        self._links = {spec: Link(spec.name) for spec in (frames, events) if spec}
         self.rate_hz = settings.camera_fps if frames else 1e6 / self._window_us
+        self.traits = Trait.CAMERA | Trait.MOTION
+        if frames:
+            self.traits |= Trait.VIDEO if frames.kind == "network" else Trait.VIDEO | Trait.ATTACHED
+            if frames.name.startswith(("rtsps:", "https:")):
+                self.traits |= Trait.ENCRYPTED
+                if settings.camera_ca:
+                    from kinesight_drivers.tls import client_context
+
+                    client_context(settings.camera_ca, "camera_ca")  # to fail now, if it is bad
+        if events:
+            self.traits |= Trait.EVENTS
+
+    def retry(self) -> None:
+        for link in self._links.values():
+            link.retry.set()
+
+    @property
+    def never_started(self) -> str | None:
+        # A restart would interrupt the other camera of a pair, so one that works puts it off.
+        all_fail = all(link.failing_s for link in self._links.values())
+        limit_s = FRESH_START_S if all_fail else 20 * FRESH_START_S
+        for spec, link in self._links.items():
+            if spec.kind in _SET_UP_ONCE and link.failing_s > limit_s:
+                return f"{spec.name} has given nothing in {limit_s:g} s ({link.cause})"
+        return None
 
     def _feeders(self, mailbox: Mailbox, start_us: int) -> Sequence[Callable[[], None]]:
         self._origin_us = time.monotonic_ns() // 1000
@@ -62,7 +94,9 @@ class _Cameras(LiveSource):
         leads = spec is (self._frames or self._events)
         open_ = partial(driver, spec)
         return closing(
-            reopening(spec.name, open_, self._settings, mailbox, self._stats, sets_pace=leads)
+            reopening(
+                self._links[spec], open_, self._settings, mailbox, self._stats, sets_pace=leads
+            )
         )
 
     def _feed_frames(self, spec: CameraSpec, mailbox: Mailbox) -> None:

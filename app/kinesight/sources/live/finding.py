@@ -34,10 +34,10 @@ def shots(spec: CameraSpec, request: Request) -> Generator[CapturedFrame, None, 
         from kinesight_drivers.frames import v4l2
 
         return v4l2.shots(spec.address, request)
-    if spec.kind == "rtsp":
-        from kinesight_drivers.frames import rtsp
+    if spec.kind == "network":
+        from kinesight_drivers.frames import network
 
-        return rtsp.shots(spec.address, request)
+        return network.shots(spec.address, request)
     raise OSError("no camera found: `kinesight doctor` says what is missing")
 
 

@@ -27,6 +27,11 @@ class _PacedSource(LiveSource):
         self.rate_hz = source.rate_hz
         self.origin_us = source.origin_us
         self.paths = source.paths
+        self.traits = source.traits
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        self._source.interrupt()
 
     def _feeders(self, mailbox: Mailbox, start_us: int) -> Sequence[Callable[[], None]]:
         return [partial(self._play, mailbox, start_us)]

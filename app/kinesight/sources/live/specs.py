@@ -12,7 +12,7 @@ _NUMBERED = re.compile(r"(picamera|imx500|genx320)(?::(.*))?", re.IGNORECASE)
 @dataclass(frozen=True)
 class CameraSpec:
     kind: str
-    """`camera` (the first one found), `picamera`, `imx500`, `genx320`, `v4l2` or `rtsp`."""
+    """`camera` (the first one found), `picamera`, `imx500`, `genx320`, `v4l2` or `network`."""
     name: str
     """For people to read, with no password in it."""
     address: str = field(default="", repr=False)
@@ -23,7 +23,7 @@ def is_camera(spec: str) -> bool:
     """Whether a source names a camera. A file with such a name is written `./camera`."""
     return (
         spec.lower() == "camera"
-        or spec.lower().startswith(("rtsp://", "rtsps://"))
+        or spec.lower().startswith(("rtsp://", "rtsps://", "http://", "https://"))
         or spec.startswith(("/dev/video", "/dev/v4l/"))
         or _NUMBERED.fullmatch(spec) is not None
     )
@@ -42,5 +42,6 @@ def parse_camera(spec: str) -> CameraSpec:
         return CameraSpec(kind, spec.lower(), number=int(number))
     name = public_name(spec)
     if not re.match(r"\w+://[^/:]", name):
-        raise SettingsError(f"{name} names no host: write rtsp://[user:password@]host[:port]/path")
-    return CameraSpec("rtsp", name, spec)
+        form = f"{name.partition(':')[0]}://[user:password@]host[:port]/path"
+        raise SettingsError(f"{name} names no host: write {form}")
+    return CameraSpec("network", name, spec)

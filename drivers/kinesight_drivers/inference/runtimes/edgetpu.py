@@ -1,5 +1,6 @@
 """Coral's Edge TPUs, on USB or PCIe."""
 
+import mmap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -64,6 +65,8 @@ class EdgeTpu(Runtime):
         if cards and not any((ROOT / "dev").glob("apex_*")):
             fix = "install the gasket-dkms driver"
             yield Finding("FAIL", "a PCIe Coral has no /dev/apex_0", fix)
+        unfit = list(_check_pcie_host()) if cards else []
+        yield from unfit
         found = survey(lambda: sample()[0].content)
         if found.problem and (sticks or cards):
             yield Finding("FAIL", f"a Coral is attached, but {found.problem}", _MATCH_LIBEDGETPU)
@@ -73,11 +76,27 @@ class EdgeTpu(Runtime):
             name = f"{device.name}, with {found.runtime} and libedgetpu {found.library_version}"
             if device.problem is None:
                 yield Finding("ok", f"{name}, ran the model")
+            elif unfit and device.name.startswith("pci"):
+                yield Finding("FAIL", f"{device.name}: {device.problem}", unfit[0].fix)
             elif "cannot be opened" in device.problem:
                 fix = "stop the service; or sudo adduser $USER plugdev (or apex), and log in again"
                 yield Finding("FAIL", f"{device.name}: {device.problem}", fix)
             else:
                 yield Finding("FAIL", f"{name}: {device.problem}", _MATCH_LIBEDGETPU)
+
+
+def _check_pcie_host() -> Iterator[Finding]:
+    """Two defaults of the Pi 5, under either of which the gasket driver loads and does not work."""
+    where = "to /boot/firmware/config.txt, and reboot"
+    if mmap.PAGESIZE != 4096:
+        problem = f"a PCIe Coral needs 4 KB pages, and this kernel has {mmap.PAGESIZE // 1024} KB"
+        yield Finding("FAIL", problem, f"add kernel=kernel8.img {where}")
+    # The overlay makes the connector's controller the target of its own interrupts.
+    for parent in (ROOT / "proc/device-tree/axi").glob("pcie@*110000/msi-parent"):
+        itself = parent.with_name("phandle")
+        if not itself.exists() or parent.read_bytes() != itself.read_bytes():
+            fix = f"add dtoverlay=pineboards-hat-ai {where}"
+            yield Finding("FAIL", "a PCIe Coral gets no interrupts on this Pi 5", fix)
 
 
 def _attached(bus: str, vendor: str, product: str, known: set[tuple[int, int]]) -> int:
