@@ -1,162 +1,378 @@
-"""The page in a real browser."""
+"""The page in Chromium and Firefox: by touch, by a name, over a slow link and with a token."""
 
 import csv
 import re
 import tomllib
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
+import cv2
 import pytest
 
-from tests.media import Counting, person, read_jsonl, wait_until
-from tests.web.chromium import CHROMIUM, launch
-from tests.web.viewer import find_everything
+from kinesight.core.fields import Field
+from kinesight.core.parts import Stage
+from tests.media import Counting, numbered, person, read_jsonl, wait_until, write_video
+from tests.runtime.test_playback import two_people
+from tests.service.running import Running
+from tests.web.browsers import NAME, Chromium, Firefox
+from tests.web.slow_link import SlowLink
+from tests.web.visitor import Visitor, eventually, labelled
 
-sync_api = pytest.importorskip("playwright.sync_api")
-expect = sync_api.expect
-expect.set_options(timeout=90_000)
+TOKEN = "open-sesame-123"
+BY_NAME = {"view_names": [NAME], "view_token": TOKEN}
+SMALL_PHONE, PHONE, DESKTOP = (320, 568), (390, 844), (1000, 640)
+ROOM, CORNER = "0,0 1,0 1,1 0,1", "0,0 0.2,0 0,0.2"
 MARKUP = "<img src=x onerror=alert(1)>"
 # The eight stripes in the upper half of a numbered picture, as the canvas shows them.
-SHOWN_NUMBER = """canvas => {
-  const width = Math.min(canvas.width, canvas.height * 1.5), left = (canvas.width - width) / 2;
-  const y = canvas.height / 2 - width / 4;
-  const row = canvas.getContext("2d").getImageData(0, y, canvas.width, 1);
+SHOWN_NUMBER = """{
+  const width = Math.min(e.width, e.height * 1.5), left = (e.width - width) / 2;
+  const row = e.getContext("2d").getImageData(0, e.height / 2 - width / 4, e.width, 1);
   const green = (bit) => row.data[4 * Math.round(left + (bit + 0.5) * width / 8) + 1];
   const number = [...Array(8).keys()].reduce((sum, bit) => sum + ((green(bit) > 127) << bit), 0);
-  return [number, +canvas.dataset.frame];
+  return [number, +e.dataset.frame];
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed")
-    with sync_api.sync_playwright() as playwright:
-        yield launch(playwright)
+@pytest.fixture(scope="module", params=[Chromium, Firefox])
+def browser(request, tmp_path_factory):
+    with request.param.launch(tmp_path_factory.mktemp("profile")) as launched:
+        yield launched
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a page, which must raise no error and ask for nothing from elsewhere."""
-    contexts, faults = [], []
+def visit(browser, serve):
+    """Opens a server's page, which must raise no error."""
+    you = Visitor(browser)
 
-    def open_page(url, **options):
-        contexts.append(
-            browser.new_context(**{"viewport": {"width": 900, "height": 600}, **options})
-        )
-        page = contexts[-1].new_page()
-        page.set_default_timeout(90_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda m: "Content Security Policy" in m.text and faults.append(m.text))
-        page.on("request", lambda r: "//127.0.0.1:" in r.url or faults.append(r.url))
-        page.goto(url)
-        return page
+    def open_page(port, size=PHONE, token=TOKEN):
+        you.link = SlowLink(port, delay_s=0.02)
+        browser.resize(*size)
+        browser.go(f"http://{NAME}:{you.link.port}/?token={token}")
+        return you
 
     yield open_page
-    for context in contexts:
-        context.close()
+    faults = browser.evaluate("faults")
+    browser.go("about:blank")
+    you.link.close()
     assert not faults
 
 
-def frames_advance(page):
-    canvas = page.locator("canvas[data-frame]")
-    for _ in range(3):
-        expect(canvas).not_to_have_attribute("data-frame", canvas.get_attribute("data-frame"))
+@pytest.fixture
+def start(serve, visit):
+    """Runs a source, and returns the pipeline and a visitor who has its first frame."""
+
+    def start_and_visit(*sources, size=PHONE, **options):
+        served = serve(*sources, **BY_NAME, **options)
+        served.http.headers["authorization"] = f"Bearer {TOKEN}"
+        you = visit(served.port, size)
+        you.frame()
+        return served, you
+
+    return start_and_visit
 
 
-def test_frames_advance_in_step_and_a_file_pauses_steps_and_seeks(serve, visit):
-    page = visit(serve(Counting(50_000)).url)
-    canvas = page.locator("canvas")
-    frames_advance(page)
-    drawn, frame = canvas.evaluate(SHOWN_NUMBER)
-    assert drawn == frame % 256
-    expect(page.locator("#stages")).to_contain_text("view")
+class Room(Counting):
+    """A slow camera. Somebody stands at `x`, unless that is None."""
 
-    page.keyboard.press("Space")
-    expect(page.locator("#state")).to_have_text("Paused")
-    page.locator("#seek").fill("1600000000")
-    expect(canvas).to_have_attribute("data-frame", "40000")
-    page.get_by_label("Next frame").click()
-    expect(canvas).to_have_attribute("data-frame", "40001")
-    assert canvas.evaluate(SHOWN_NUMBER) == [40_001 % 256, 40_001]
-    expect(page.locator("#clock")).to_have_text("26:40.0 / 33:20.0")
-    page.get_by_label("Play", exact=True).click()
-    frames_advance(page)
+    x = 20
+
+    def __init__(self):
+        super().__init__(10**6, pause_s=0.15)
+
+    def packets(self, start_us=0):
+        for packet in super().packets(start_us):
+            packet.t_us *= 10
+            packet.people = [] if self.x is None else [person(1, x=self.x)]
+            yield packet
 
 
-def test_a_slider_changes_the_number_of_people_and_can_be_copied(serve, visit, mirror):
-    served = serve(mirror / "test_couple.jpg", poses=True, size="321x241")
-    page = visit(served.url, permissions=["clipboard-read"])
-    people = page.locator("#people")
-    expect(people).to_have_text("2")
-    page.locator("#setting-max_poses").fill("1")
-    expect(people).to_have_text("1")
-    page.locator("#setting-score_threshold").fill("1")
-    expect(people).to_have_text("0")
-
-    def picture():
-        return page.locator("canvas").evaluate("canvas => canvas.toDataURL()")
-
-    plain = picture()
-    page.get_by_role("button", name="Heatmap").click()
-    wait_until(lambda: picture() != plain)
-
-    expect(page.locator("#toml")).to_contain_text("score_threshold = 1.0")
-    page.get_by_role("button", name="Copy as TOML").click()
-    copied = tomllib.loads(page.evaluate("navigator.clipboard.readText()"))
-    assert (copied["max_poses"], copied["score_threshold"]) == (1, 1)
-
-    page.get_by_label("Max poses, exactly").fill("-4")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("max_poses = -4")
+def draw(you, table, corners, name):
+    you.tap(f"#new-{table}")
+    for corner in corners:
+        you.tap("#handles", *corner)
+    you.fill("#shape-name", name)
 
 
-def test_the_token_is_enforced_and_the_page_reconnects(serve, visit):
-    options = {"view_token": "open-sesame-123"}
-    served = serve(Counting(10**6, pause_s=0.04), **options)
-    page = visit(served.url)
-    for token in ("wrong", options["view_token"]):
-        assert page.locator("canvas").count() == 0
-        assert page.get_by_text("That is not the token").is_visible() == (token != "wrong")
-        assert page.request.get(f"{served.url}/api/latest").status == 401
-        page.locator("#token").fill(token)
-        with page.expect_navigation():
-            page.keyboard.press("Enter")
-    frames_advance(page)
-    assert page.url == f"{served.url}/"
+def save(you):
+    you.tap("#shape-save")
+    you.sees("#editor")
+
+
+def near(corners):
+    return [pytest.approx(corner, abs=0.012) for corner in corners]
+
+
+def test_a_home_is_set_up_on_a_small_phone(start):
+    served, you = start(Room(), size=SMALL_PHONE)
+    pipeline, name = served.pipeline, "Café\u00a01\u3000🛋"
+    you.sees("#groups details")  # Neither the network nor any zone has run.
+
+    draw(you, "zones", [(0.01, 0.3), (0.6, 0.3), (0.01, 0.99), (0.6, 0.99)], name)
+    assert you.is_on_screen("#shape-name") and you.is_on_screen("#shape-save")
+    you.tap("#shape-save")
+    you.reads("#shape-error", "crosses itself")
+    for _ in range(2):
+        you.tap("#shape-undo")
+    for corner in (0.6, 0.99), (0.01, 0.99):
+        you.tap("#handles", *corner)
+    save(you)
+    assert list(pipeline.settings.zones[name]) == near([(0, 0.3), (0.6, 0.3), (0.6, 1), (0, 1)])
+    you.reads("#shapes .occupied", "1 entered")
+
+    # A new name and new corners at once keep the total, though nobody is there to enter again.
+    served.pipeline.source.x = None
+    you.sees("#shapes .occupied")
+    you.tap(labelled(f"Edit {name}"))
+    you.swipe(labelled("Corner 2"), you.box("#handles")["width"] / 4, 0)
+    you.tap("#handles", 0.3, 0.15)
+    you.tap(labelled("Corner 5"))
+    you.tap("#shape-remove")
+    you.tap("#shape-rest")
+    you.fill("#shape-name", MARKUP)
+    save(you)
+    corners = near([(0, 0.3), (0.3, 0.15), (0.85, 0.3), (0.6, 1)])
+    assert list(pipeline.settings.zones[MARKUP]) == corners
+    assert pipeline.settings.rest_zones == (MARKUP,)
+    you.sees("#shapes .text", f"{MARKUP}\n\nRest zone · 1 entered")
+
+    draw(you, "lines", [(0.25, 0.5), (0.75, 0.5), (0.5, 0.8)], "door")
+    you.tap("#shape-flip")
+    save(you)
+    assert list(pipeline.settings.lines["door"]) == near([(0.75, 0.5), (0.25, 0.5)])
+    draw(you, "ignore", [(0.7, 0.2), (0.9, 0.2), (0.9, 0.6)], "constructor")
+    save(you)
+    assert list(pipeline.settings.ignore) == ["constructor"]
+    assert not you.overflows() and len(you.each("img")) == 1
+
+
+def test_no_change_of_a_shape_undoes_another(start):
+    served, you = start(Room(), zones=dict.fromkeys("abcd", CORNER), rest_zones=["a"])
+
+    def zones():
+        return "".join(sorted(served.pipeline.settings.zones))
+
+    place = you.point(labelled("Delete a"))
+    you.browser.touch([place])
+    eventually(zones, "bcd")
+    you.sees("#shapes .deleted s", "a")
+    you.browser.touch([place])
+    you.link.delay_s = 0.4
+    for name in "bc":
+        you.tap(labelled(f"Delete {name}"))
+    you.tap(labelled("Undo deleting a"))
+    eventually(zones, "ad")
+    you.sees("#shapes .deleted s", "b", "c")
+    assert served.pipeline.settings.rest_zones == ("a",)
+
+    you.link.cut()
+    you.sees("#state", "Reconnecting")
+    assert you.one("#people", "getComputedStyle(e).opacity") != "1"
+    you.tap(labelled("Delete d"))
+    you.reads("#toast", "“d” was not deleted")
+    draw(you, "zones", [(0.2, 0.2), (0.8, 0.2), (0.5, 0.8)], "e")
+    you.tap("#shape-save")
+    you.sees("#shape-error", "Not saved. Kinesight is not answering.")
+    other = {"action": "add", "table": "zones", "name": "f", "corners": [[0, 0], [1, 0], [1, 1]]}
+    served.http.post("/api/shapes", json=other).raise_for_status()
+    you.link.delay_s = 0.02
+    you.link.mend()
+    save(you)
+    assert zones() == "adef"
+    you.sees("#people", "1", by="getComputedStyle(e).opacity")
+
+
+def test_a_slider_ignores_a_scroll_and_resets_and_a_typed_value_is_copied(start):
+    source = Counting(12)
+    served, you = start(source, poses=True, detector=two_people, zones={"room": ROOM}, speed=10)
+    you.reaches(11)
+    slider, pipeline = ".slider:has(#setting-score_threshold)", served.pipeline
+    you.unfold("#setting-score_threshold")
+    assert not you.each("#setting-max_features") and not you.each("#layer-trails")
+
+    you.point(slider)
+    scrolled = you.browser.evaluate("scrollY")
+    you.tap(slider, 0.87, 0.5)
+    you.swipe(slider, 4, -100, 0.87, 0.5)
+    if you.browser.scrolls_by_touch:
+        eventually(lambda: you.browser.evaluate("scrollY"), lambda now: now > scrolled)
+        you.browser.evaluate("new Promise((wake) => setTimeout(wake, 1000))")  # for it to glide
+    assert you.one("#setting-score_threshold", "e.value") == "0.3"
+    assert pipeline.settings.score_threshold == 0.3
+
+    you.swipe(slider, 240, 0, 0.2, 0.5)
+    you.sees("#people", "0")
+    you.tap(labelled("Reset Score threshold to 0.3"))
+    you.sees("#people", "1")
+    you.sees("#shapes .badge", "1")
+
+    you.fill(labelled("Max poses, exactly"), "-4")
+    you.browser.press("Enter")
+    you.reads("#toast", "greater than or equal to 1")
+    you.unfold("#copy")
+    you.link.delay_s = 0.4
+    you.fill(labelled("Score threshold, exactly"), "0.123")
+    you.click("#copy")
+    you.sees("#toast", "Copied")
+    assert you.browser.evaluate("[isSecureContext, 'clipboard' in navigator]") == [False, False]
+    you.browser.evaluate("document.body.appendChild(document.createElement('textarea')).focus()")
+    you.browser.press("Control+v")
+    copied = tomllib.loads(eventually(lambda: you.one("textarea", "e.value"), bool))
+    assert (copied["score_threshold"], copied["zones"]) == (0.123, {"room": ROOM})
+
+
+def test_files_are_stepped_sought_and_chosen_whatever_has_the_focus(start, tmp_path, caplog):
+    for name in ("a.png", "c.png"):
+        cv2.imwrite(str(tmp_path / name), numbered(1))
+    (tmp_path / "b.png").write_text("not a picture")
+    video = Counting(250)
+    video.duration_us += 2_000_000  # as when the sound goes on
+    served, you = start(video, tmp_path, size=DESKTOP, speed=0.1)
+    you.reaches(lambda frame: frame > 0)
+    drawn, frame = you.one("canvas", SHOWN_NUMBER)
+    assert drawn == frame
+
+    you.click("#layer-picture")
+    you.click("#layer-picture")
+    you.browser.press("Space")
+    you.sees("#state", "Paused")
+    you.tap(".slider:has(#seek)", 0.999, 0.5)
+    you.sees("#frame", "250 of 250")
+    you.click("#back")
+    you.reaches(248)
+    for key in ("ArrowLeft", "ArrowLeft"):
+        you.browser.press(key)
+    you.reaches(246)
+    you.browser.press("ArrowRight")
+    you.sees("#place span", "0:09.9 / 0:12.0", "248 of 250")
+    assert you.one("canvas", SHOWN_NUMBER) == [247, 247]
+
+    for _ in range(4):
+        you.browser.press("ArrowRight")
+    you.sees("#frame", "3 of 3")
+    you.reads("#problems", "b.png")
+    you.click("#back")
+    you.sees("#frame", "1 of 3")
+    you.one("#sources", "(e.selectedIndex = 0, e.dispatchEvent(new Event('change')))")
+    you.sees("#frame", "1 of 250")
+    you.browser.press("Space")
+    you.reaches(lambda frame: frame > 0)
+    assert served.pipeline.playback.source_number == 0
+    served.stop()
+    assert "b.png" in str(served.errors.pop())
+    caplog.clear()
+
+
+class Alerting(Stage):
+    fields = (Field("open_alerts", safe=True),)
+    open_alerts = ({"event": "fall", "id": 1, "for_s": 125},)
+
+    def __call__(self, packet):
+        packet.extras["open_alerts"] = self.open_alerts
+
+
+def test_under_privacy_footprints_remain_and_an_alert_stays_in_sight(start):
+    room, alerting = Room(), Alerting()
+    _, you = start(room, size=SMALL_PHONE, privacy=True, stages=[alerting])
+    you.sees("#alerts :is(strong, span)", "Person 1 has fallen", "for 2 min")
+    assert not you.overflows() and you.is_on_screen("#sign-out")
+    you.point("details:has(#copy)")
+    assert you.is_on_screen("#alerts") and you.is_on_screen("canvas")
+
+    room.x, alerting.open_alerts = None, ()
+    you.sees("#alerts p")
+    you.sees("#people", "0")
+    green = "e.getContext('2d').getImageData(e.width * {} / 96, e.height * 42 / 64, 1, 1).data[1]"
+    eventually(lambda: you.one("canvas", green.format(28)), lambda level: level > 80)
+    assert you.one("canvas", green.format(72)) < 60
+
+
+def test_the_timeline_shows_a_day_by_hour_and_plays_a_clip(start, tmp_path):
+    class Passing(Counting):
+        rate_hz = 25
+
+        def packets(self, start_us=0):
+            for packet in super().packets(start_us):
+                packet.people = [person(1)] if 5 <= packet.index < 20 else []
+                packet.people += [person(2, x=70)] if packet.index >= 55 else []
+                yield packet
+
+    yesterday = datetime.combine(date.today() - timedelta(1), time(9, 59, 58))
+    options = {"history": tmp_path / "history.db", "clip_dir": tmp_path, "clip_after_s": 0.2}
+    options |= {"filmed_at": yesterday, "zones": {MARKUP: ROOM}, "speed": 10}
+    served, you = start(Passing(90), **options)
+    you.sees("#timeline-note", "Nothing has happened yet today.")
+
+    def clips():
+        return [bool(each["clip"]) for each in served.http.get("/api/history").json()["events"]]
+
+    eventually(clips, [True] * 3)
+    you.tap("#day-before")
+    you.sees("#events .name", f"Entered {MARKUP}", f"Left {MARKUP}", f"Entered {MARKUP}")
+    you.sees("#day, #kinds strong", "Yesterday", "2")
+    you.sees("#chart :enabled", "9 AM: 1 visit", "10 AM: 1 visit", by=r"e.title.replace(/\s/, ' ')")
+    bar, chart = you.box("#chart :nth-child(10) span"), you.box("#chart")
+    assert bar["bottom"] == pytest.approx(chart["bottom"], abs=2)
+    you.tap("#chart > :nth-child(11)")
+    you.sees("#events time", "10:00:00", by="e.innerText.slice(0, 8)")
+    you.point("#events img")
+    you.sees("#events img", True, by="e.naturalWidth > 0")
+    you.tap("#events button")
+    you.sees("#clip video", 96, by="e.videoWidth")
+    you.tap(labelled("Close"))
+    you.sees("#clip")
+
+
+def test_the_token_is_asked_for_never_shown_and_forgotten(serve, visit):
+    served = serve(Room(), **BY_NAME)
+    you = visit(served.port, token="mistyped")
+    you.reads("form", "That is not the token")
+    for token in ("mistyped again", TOKEN):
+        you.sees("body", "", by="location.search")
+        you.sees("canvas")
+        you.fill("#token", token)
+        you.browser.press("Enter")
+        if token != TOKEN:
+            you.sees("#token", len(token), by="e.selectionEnd - e.selectionStart")
+    you.reaches(lambda frame: frame > 0)
+    you.sees("body", "", by="location.search")
 
     served.stop()
-    expect(page.locator("#state")).to_have_text("Reconnecting")
-    again = serve(Counting(10**6, pause_s=0.04), view_port=served.port, **options)
-    frames_advance(page)
-    expect(page.locator("#notice")).to_be_hidden()
-    again.stop()
-    serve(Counting(10), view_port=served.port, view_token="another-token-456")
-    expect(page.locator("#token")).to_be_visible()
+    you.sees("#state", "Reconnecting")
+    serve(Room(), view_port=served.port, **BY_NAME)
+    you.sees("#state", "Live")
+    you.sees("#notice")
+    you.tap("#sign-out")
+    you.one("#token")
+    assert you.browser.evaluate("fetch('api/status').then((answer) => answer.status)") == 401
 
 
-def test_on_a_phone_a_zone_is_drawn_and_names_stay_text(serve, visit):
-    def rename(packet):
-        packet.source = MARKUP * 5
+def test_the_overview_shows_every_camera_and_a_zone_outlasts_a_reload(visit, tmp_path, caplog):
+    video = tmp_path / "a.mp4"
+    write_video(video, [numbered(index) for index in range(5)], rate=5)
+    cameras = {"front door": {"sources": [str(video)]}, "shed": {"sources": [f"{video}.gone"]}}
+    with Running(tmp_path, cameras=cameras, history_days=0, **BY_NAME) as service:
+        you = visit(service.supervisor.serving.server.port, SMALL_PHONE)
+        you.sees(".tile :is(h2, .state)", "front door", "Live", "shed", "Offline")
+        you.reads(".tile .notice", "a.mp4.gone")
+        assert not you.overflows()
+        you.tap(".tile:has(canvas[data-frame])")
+        you.sees("#title", "front door")
+        you.frame()
+        draw(you, "zones", [(0.2, 0.2), (0.8, 0.2), (0.5, 0.8)], "step")
+        save(you)
+        cameras["front door"]["flip"] = True
+        service.reload(cameras=cameras, history_days=0, **BY_NAME)
+        assert list(service.run("front door").settings.zones) == ["step"]
+        then = you.frame()
+        you.reaches(lambda frame: frame != then)
+        assert not you.overflows()
+        you.tap("#all-cameras")
+        you.sees(".tile h2", "front door", "shed")
+    caplog.clear()  # of the missing file
 
-    served = serve(Counting(10**6, pause_s=0.04), stages=[find_everything, rename])
-    page = visit(served.url, viewport={"width": 360, "height": 740}, is_mobile=True, has_touch=True)
-    for layer in ("Picture", "Events", "Trails", "Depth"):
-        expect(page.get_by_role("button", name=layer)).to_be_visible()
-    page.get_by_role("button", name="Draw a zone").tap()
-    for x, y in ((3, 120), (180, 120), (180, 237)):
-        page.locator("canvas").tap(position={"x": x, "y": y})
-    page.get_by_label("Name of the zone").fill(MARKUP)
-    page.get_by_role("button", name="Save").tap()
-    expect(page.locator("#zones .name span")).to_have_text(MARKUP)
-    assert served.pipeline.settings.zones == {MARKUP: ((0, 0.5), (0.5, 0.5), (0.5, 1))}
-    expect(page.locator("#source")).to_contain_text(MARKUP)
-    assert page.locator("img").count() == 1
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.get_by_label(f"Remove {MARKUP}").tap()
-    wait_until(lambda: not served.pipeline.settings.zones)
 
-
-def test_the_manuals_analytic_reaches_every_output(serve, visit, broker, tmp_path):
+@pytest.mark.parametrize("browser", [Chromium], indirect=True)
+def test_the_manuals_analytic_reaches_every_output(start, broker, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/library.md").read_text()
     (recipe,) = re.findall(r"cat > speed.py <<'END'\n(.*?)\nEND", manual, re.DOTALL)
     (tmp_path / "speed.py").write_text(recipe)
@@ -170,8 +386,8 @@ def test_the_manuals_analytic_reaches_every_output(serve, visit, broker, tmp_pat
     broker.start()
     heard, out = broker.listen(), [tmp_path / "a.jsonl", tmp_path / "a.csv"]
     options = {"mqtt": f"127.0.0.1:{broker.port}", "mqtt_name": "hall", "privacy": True}
-    served = serve(Walking(5), plugins=[tmp_path / "speed.py"], out=out, **options)
-    expect(visit(served.url).locator("#readings li")).to_have_text(["speed, person 750 px/s"])
+    served, you = start(Walking(5), plugins=[tmp_path / "speed.py"], out=out, **options)
+    you.sees("#readings span", "speed, person 7", "50 px/s")
     assert 'kinesight_person_speed{person="7"} 50.0' in served.http.get("/metrics").text
     wait_until(lambda: heard.last.get("kinesight/hall/people/speed") == '{"7":50.0}')
     assert "homeassistant/sensor/kinesight_hall/person_speed/config" in heard.last

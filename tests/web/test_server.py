@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from kinesight import Pipeline
 from kinesight.core.packet import Packet
-from kinesight.settings import Live, Secret, Settings
+from kinesight.settings import Live, Secret, Settings, Shapes
 from kinesight.web import routes, scene
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.media import Counting, number_of, numbered, wait_until
@@ -118,7 +118,7 @@ def test_live_settings_change_and_come_back_as_toml(serve):
 def test_every_live_number_has_a_slider_whose_whole_range_is_valid(serve):
     groups = serve(camera()).http.get("/api/page").json()["groups"]
     controls = {control["name"]: control for group in groups for control in group["controls"]}
-    assert set(controls) == set(Settings.marked(Live)) - {"zones"}
+    assert set(controls) == set(Settings.marked(Live)) - {*Settings.marked(Shapes), "rest_zones"}
     for name, control in controls.items():
         if control["kind"] == "slider":
             assert control["min"] <= control["default"] <= control["max"]
@@ -255,7 +255,9 @@ def test_no_secret_reaches_any_route_or_the_log(serve, caplog):
         served.first_result()
         said = [str(welcome.headers), welcome.text]
         for path in ("/", "/healthz", "/metrics", "/api/page", "/api/status", "/api/latest"):
-            said.append(served.http.get(path).raise_for_status().text)
+            answer = served.http.get(path)
+            assert answer.is_success or path == "/healthz"  # which tells of the absent broker
+            said.append(answer.text)
         said.append(served.http.post("/api/settings", json={"max_poses": -1}).text)
         with open_socket(served.port, query=f"?token={token}") as viewer:
             said.append(str(next_scene(viewer)))

@@ -43,6 +43,12 @@ class ShapeTable(Generic[State]):
     def clear(self) -> None:
         self.states, self._shapes, self._removed = [], {}, {}
 
+    def follow_paused(self, shapes: Mapping[str, Corners], packet: Packet) -> None:
+        """Keep up with renames and moves between frames. Removals wait for the next frame."""
+        renamed = renames(self._shapes, shapes)
+        kept = {name: shape for name, shape in self._shapes.items() if name not in renamed}
+        self.follow({**kept, **shapes}, packet)
+
     def follow(self, shapes: Mapping[str, Corners], packet: Packet) -> list[State]:
         """Bring `states` into line with `shapes`, and return those whose shape has gone."""
         size = packet.width, packet.height

@@ -4,25 +4,39 @@ from typing import Any
 
 import tomli_w
 
+from kinesight.core.run import Run
 from kinesight.pose.drawing import BONES, PALETTE, TRAIL, VISIBLE_SCORE
-from kinesight.settings import SECTIONS, Live, Settings, Shapes
-from kinesight.settings.shapes import as_text
+from kinesight.settings import SECTIONS, Live, Section, Settings, Shapes
+from kinesight.settings.features import FeatureSettings
+from kinesight.settings.pose import PoseSettings
+from kinesight.settings.shapes import MAX_FRACTION, as_text
+from kinesight.settings.zones import ZoneSettings
 
 _SLIDER_REACH = 4
 """Times the default: a field's own limits are often too wide to slide through."""
+_READ_BY: dict[type[Section], list[str]] = {
+    PoseSettings: ["network"],
+    FeatureSettings: ["features"],
+    ZoneSettings: ["zones", "lines"],
+}
+"""The page offers a section's controls once one of the stages that read them has run."""
 
 
-def describe_page(settings: Settings) -> dict[str, Any]:
-    """What the page must know once: its controls, and how people are drawn."""
-    groups = []
+def describe_page(run: Run, start: Settings) -> dict[str, Any]:
+    """What the page must know once. A control's reset goes back to its value in `start`."""
+    groups, values = [], live_values(start)
     for section in SECTIONS:
         fields = section.model_json_schema()["properties"] if section.marked(Live) else {}
-        controls = [_control(name, fields[name]) for name in section.marked(Live)]
+        controls = [_control(name, fields[name], values[name]) for name in section.marked(Live)]
         if controls := [control for control in controls if control]:
-            groups.append({"heading": section.heading, "controls": controls})
+            stages = _READ_BY.get(section)
+            groups.append({"heading": section.heading, "stages": stages, "controls": controls})
     return {
         "groups": groups,
-        "privacy": settings.privacy,
+        "sources": [source.name for source in run.sources],
+        "has_history": run.settings.history_file is not None,
+        "privacy": run.settings.privacy,
+        "max_fraction": MAX_FRACTION,
         "bones": BONES.tolist(),
         "palette": PALETTE,
         "trail": TRAIL,
@@ -30,9 +44,9 @@ def describe_page(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _control(name: str, field: dict[str, Any]) -> dict[str, Any] | None:
+def _control(name: str, field: dict[str, Any], start: Any) -> dict[str, Any] | None:
     kind, default = field.get("type"), field.get("default")
-    control = {"name": name, "help": field["description"], "default": default}
+    control = {"name": name, "help": field["description"], "default": default, "start": start}
     if "enum" in field:
         return {**control, "kind": "choice", "choices": field["enum"]}
     if kind == "boolean":
@@ -54,9 +68,14 @@ def live_values(settings: Settings) -> dict[str, Any]:
 
 
 def live_toml(settings: Settings) -> str:
-    """The live settings as they would stand in a settings file."""
+    """The live settings for a settings file.
+
+    Shapes are dotted keys, since a table's heading would swallow the lines after the pasted text.
+    """
     values = {name: value for name, value in live_values(settings).items() if value is not None}
-    for key in Settings.marked(Shapes):
-        if shapes := values.pop(key):
-            values[key] = {name: as_text(corners) for name, corners in shapes.items()}
-    return tomli_w.dumps(values)
+    tables = {table: values.pop(table) for table in Settings.marked(Shapes)}
+    lines = [tomli_w.dumps(values)]
+    for table, shapes in tables.items():
+        rows = [f"{table}.{tomli_w.dumps({name: as_text(shapes[name])})}" for name in shapes]
+        lines += rows or [f"{table} = {{}}\n"]
+    return "".join(lines)

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 from kinesight.core.packet import Packet
 from kinesight.core.record import to_json
 from kinesight.core.stats import Stats
+from kinesight.web.footprints import Footprints
 from kinesight.web.scene import Scene
 
 if TYPE_CHECKING:
     from kinesight.pose import Poses
+    from kinesight.settings import Settings
 
 MAX_SCENES_HZ = 40
 MAX_BACKLOG_BYTES = 1 << 20
@@ -32,6 +34,7 @@ class Feed:
         self.latest: tuple[Packet, Poses | None] | None = None
         """The newest packet, and the network's newest answer."""
         self.viewers = 0
+        self.footprints = Footprints()
         self._loop = loop
         self._stats = stats
         self._changed = asyncio.Event()
@@ -46,6 +49,7 @@ class Feed:
         if self.viewers or self._backlogs:
             line = to_json(packet) if self._backlogs else None
             self._loop.call_soon_threadsafe(self._wake, line)
+        self.footprints.add(packet)
 
     def close(self) -> None:
         self._closed = True
@@ -77,6 +81,14 @@ class Feed:
             if scene and scene.number != shown and not self._closed:
                 return scene
             await (asyncio.sleep(early_s) if behind and early_s > 0 else self._changed.wait())
+
+    async def wait_for_settings(self, settings: "Settings", patience_s: float) -> None:
+        """Return once a packet has been through the stages with these settings."""
+        deadline = time.monotonic() + patience_s
+        while self.latest and self.latest[0].settings is not settings:
+            if time.monotonic() > deadline:
+                return
+            await asyncio.sleep(1 / MAX_SCENES_HZ)
 
     async def encode(self, scene: Scene, layers: frozenset[str]) -> bytes:
         ready = scene.messages.get(layers)

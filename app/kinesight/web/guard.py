@@ -15,17 +15,27 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
-from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import (
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+)
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinesight.settings.view import ViewSettings
 
 STATIC = Path(__file__).with_name("static")
 _PAGE = re.compile(r"/(cameras/[^/]+/)?")
-_PUBLIC = re.compile(_PAGE.pattern + r"(style\.css|icon\.svg)")
+_PUBLIC = re.compile(_PAGE.pattern + r"(style\.css|icon\.svg|token\.js)")
 """What the form that asks for the token needs."""
+_SESSION = re.compile(_PAGE.pattern + "api/session")
 _COOKIE_AGE_S = 90 * 86_400
-_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+_POLICY = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'"
+)
 _HEADERS = [
     (b"content-security-policy", _POLICY.encode()),
     (b"cross-origin-resource-policy", b"same-origin"),
@@ -94,8 +104,8 @@ class Access:
         if self._token is None or _PUBLIC.fullmatch(path):
             return None
 
-        # Browsers share cookies between ports, and this one should not reveal the token.
-        cookie = f"kinesight-{request.scope['server'][1]}"
+        cookie = _cookie_name(request)
+        # The cookie should not reveal the token.
         ticket = hmac.new(self._token.encode(), cookie.encode(), hashlib.sha256).hexdigest()
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         in_address = _same(request.query_params.get("token", "").strip(), self._token)
@@ -118,6 +128,20 @@ class Access:
         address = _address(name)
         is_ours = address is not None and (address.is_loopback or address == _address(reached_at))
         return is_ours or name in self._names
+
+
+def _cookie_name(request: HTTPConnection) -> str:
+    """Browsers share cookies between ports."""
+    return f"kinesight-{request.scope['server'][1]}"
+
+
+def _session(request: HTTPConnection) -> Response:
+    """Say whether this browser is signed in, or sign it out."""
+    cookie, is_leaving = _cookie_name(request), request.scope["method"] == "DELETE"
+    answer = JSONResponse({"signed_in": cookie in request.cookies and not is_leaving})
+    if is_leaving:
+        answer.delete_cookie(cookie, httponly=True)
+    return answer
 
 
 def _same(given: str, expected: str) -> bool:
@@ -147,8 +171,11 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        refusal = self._access.refusal(HTTPConnection(scope))
+        request = HTTPConnection(scope)
+        refusal = self._access.refusal(request)
         if refusal is not None and scope["type"] == "websocket":
             await send({"type": "websocket.close"})
+        elif scope["type"] == "http" and _SESSION.fullmatch(scope["path"]):
+            await (refusal or _session(request))(scope, receive, send_hardened)
         else:
             await (refusal or self._app)(scope, receive, send_hardened)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -21,6 +21,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from kinesight.core.record import to_json
 from kinesight.settings import SettingsError
 from kinesight.web.controls import describe_page, live_toml, live_values
+from kinesight.web.edits import EditConflictError, ShapeEdit
 from kinesight.web.feed import Feed
 from kinesight.web.guard import STATIC
 from kinesight.web.history_routes import history_routes
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from kinesight.core.run import Run
 
 MAX_BODY_BYTES = 1 << 20
+_RENAME_PATIENCE_S = 2.0
 _Body = TypeVar("_Body")
 
 
@@ -57,6 +59,8 @@ def make_app(run: Run, feed: Feed) -> Starlette:
             Route("/api/status", api.status),
             Route("/api/page", api.page),
             Route("/api/settings", api.change_settings, methods=["POST"]),
+            Route("/api/shapes", api.edit_shape, methods=["POST"]),
+            Route("/api/footprints", api.footprints),
             Route("/api/playback", api.move, methods=["POST"]),
             *history_routes(run),
             WebSocketRoute("/api/view", api.view),
@@ -69,6 +73,7 @@ def make_app(run: Run, feed: Feed) -> Starlette:
 class _Api:
     def __init__(self, run: Run, feed: Feed) -> None:
         self._run = run
+        self._first_settings = run.settings
         self._feed = feed
 
     async def latest(self, _: Request) -> Response:
@@ -87,8 +92,14 @@ class _Api:
 
         return StreamingResponse(lines(), media_type=kind)
 
-    async def page(self, _: Request) -> Response:
-        return JSONResponse(describe_page(self._run.settings))
+    async def page(self, request: Request) -> Response:
+        run = self._run
+        page = describe_page(run, run.store.from_file if run.store else self._first_settings)
+        return _json({**page, "camera": request.scope["root_path"].rpartition("/")[2]})
+
+    async def footprints(self, _: Request) -> Response:
+        picture = self._feed.footprints.picture()
+        return _json({"shape": picture.shape, "data": picture.ravel().tolist()})
 
     async def status(self, _: Request) -> Response:
         run = self._run
@@ -108,12 +119,13 @@ class _Api:
         status = {
             **asdict(run.stats.snapshot()),
             "bad_files": run.stats.bad_files,
+            "kept": run.store is not None,
+            "keep_problem": run.store and run.store.problem,
             "playback": playback,
             "settings": live_values(run.settings),
             "toml": live_toml(run.settings),
         }
-        # As ASCII, since the name of an output file need not be UTF-8.
-        return Response(json.dumps(status), media_type="application/json")
+        return _json(status)
 
     async def change_settings(self, request: Request) -> Response:
         changes = await _read_body(request, TypeAdapter(dict[str, Any]))
@@ -123,6 +135,19 @@ class _Api:
             self._run.update(**changes)
         except SettingsError as error:
             raise HTTPException(400, str(error)) from None
+        return await self.status(request)
+
+    async def edit_shape(self, request: Request) -> Response:
+        edit = await _read_body(request, TypeAdapter(ShapeEdit))
+        try:
+            # Nothing is awaited between reading and writing, so no other request comes between.
+            self._run.update(**edit.changes(self._run.settings))
+        except ValueError as error:
+            status = 409 if isinstance(error, EditConflictError) else 400
+            raise HTTPException(status, str(error)) from None
+        if edit.action == "rename":
+            # A stage knows a renamed shape by its corners, so it must see it before they move.
+            await self._feed.wait_for_settings(self._run.settings, _RENAME_PATIENCE_S)
         return await self.status(request)
 
     async def move(self, request: Request) -> Response:
@@ -169,6 +194,11 @@ class _Api:
                     await socket.send_bytes(await self._feed.encode(coming.result(), layers))
         finally:
             asking.cancel()
+
+
+def _json(body: object) -> Response:
+    """As ASCII, since the name of a file need not be UTF-8."""
+    return Response(json.dumps(body), media_type="application/json")
 
 
 async def _read_body(request: Request, shape: TypeAdapter[_Body]) -> _Body:

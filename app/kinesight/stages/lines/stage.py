@@ -51,6 +51,7 @@ class LineStage(Stage):
 
     def redo(self, packet: Packet, before: ZoneSettings) -> None:
         if ZoneSettings.differ(before, packet.settings):
+            self._lines.follow_paused((packet.settings or before).lines, packet)
             deepcopy(self)(packet)
 
     def __call__(self, packet: Packet) -> None:

@@ -57,6 +57,7 @@ class ZoneStage(Stage):
 
     def redo(self, packet: Packet, before: ZoneSettings) -> None:
         if ZoneSettings.differ(before, packet.settings):
+            self._zones.follow_paused((packet.settings or before).zones, packet)
             deepcopy(self)(packet)
 
     def __call__(self, packet: Packet) -> None:

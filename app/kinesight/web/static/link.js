@@ -1,22 +1,9 @@
-// The connection: scenes over a WebSocket, one for each request, and status by polling.
+// The connection to one camera: scenes over a WebSocket, status by polling, and changes in order.
 
-import { toast } from "./dom.js";
+import { call, NOT_ANSWERING, sleep } from "./api.js";
 
 const POLL_MS = 500;
 const RETRY_MS = 1000;
-const PATIENCE_MS = 5000;
-
-const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
-
-async function call(path, body) {
-  const response = await fetch(`api/${path}`, {
-    signal: AbortSignal.timeout(PATIENCE_MS),
-    ...(body && { method: "POST", body: JSON.stringify(body) }),
-  });
-  if (response.status === 401) location.reload(); // which brings the form for the token
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
 
 async function readScene(buffer) {
   let offset = 4 + new DataView(buffer).getUint32(0, true);
@@ -34,32 +21,48 @@ async function readScene(buffer) {
 // Calls `page.greet`, `page.status`, `page.scene` and `page.lost`, and asks `page.layers`.
 export class Link {
   #page;
+  #base;
+  #restMs;
   #socket;
+  #closed = false;
   #drawing = Promise.resolve();
-  #waiting = new Map();
-  #sending = false;
-  #changes = 0;
+  #sending = Promise.resolve();
+  #unanswered = 0;
+  #sent = 0;
+  #lastUnsent = null;
 
-  constructor(page) {
+  // With `restMs` it waits that long between scenes.
+  constructor(page, { base = "", restMs = 0 } = {}) {
     this.#page = page;
+    this.#base = base;
+    this.#restMs = restMs;
   }
 
   async run() {
-    for (;;) {
+    while (!this.#closed) {
+      let cause = NOT_ANSWERING;
       try {
-        this.#page.greet(await call("page"));
+        this.#page.greet(await this.get("page"));
         this.#open();
-        while (this.#socket.readyState <= WebSocket.OPEN) {
+        while (this.#socket.readyState <= WebSocket.OPEN && !this.#closed) {
           if (!document.hidden) await this.#poll();
-          await sleep(POLL_MS);
+          await sleep(POLL_MS + this.#restMs);
         }
       } catch (error) {
-        console.info("Connection lost:", error.message);
+        cause = error.message;
       }
       this.#socket?.close();
-      this.#page.lost();
+      this.#page.lost(cause);
       await sleep(RETRY_MS);
     }
+  }
+
+  close() {
+    this.#closed = true;
+  }
+
+  get(path) {
+    return call(`${this.#base}api/${path}`);
   }
 
   ask(again = false) {
@@ -68,33 +71,42 @@ export class Link {
     }
   }
 
-  // One request at a time, so that the last position of a dragged slider is the one that stays.
-  async send(path, body) {
-    this.#changes += 1;
-    this.#waiting.set(path, { ...this.#waiting.get(path), ...body });
-    if (this.#sending) return;
-    this.#sending = true;
-    for (const [next, merged] of this.#waiting) {
-      this.#waiting.delete(next);
-      try {
-        const status = await call(next, merged);
-        if (!this.#waiting.size) this.#page.status(status);
-      } catch (error) {
-        toast(error.message);
-      }
-    }
-    this.#sending = false;
-    this.#changes += 1;
+  // Changes go one at a time. One that still waits gives way to the next with the same `key`,
+  // so that a dragged slider sends only its newest position.
+  send(path, body, key) {
+    if (key && this.#lastUnsent?.key === key) return Object.assign(this.#lastUnsent, { body }).answer;
+    const change = (this.#lastUnsent = { key, path, body });
+    this.#unanswered += 1;
+    this.#sent += 1;
+    change.answer = this.#sending.then(() => this.#post(change));
+    this.#sending = change.answer.catch(() => {});
+    return change.answer;
   }
 
+  // Resolves when every change so far has been answered.
+  async settled() {
+    while (this.#unanswered) await this.#sending;
+  }
+
+  async #post(change) {
+    if (this.#lastUnsent === change) this.#lastUnsent = null;
+    try {
+      const status = await call(`${this.#base}api/${change.path}`, change.body);
+      this.#page.status(status, this.#unanswered === 1);
+    } finally {
+      this.#unanswered -= 1;
+    }
+  }
+
+  // An answer that a change has overtaken would show the old value for a moment.
   async #poll() {
-    const changes = this.#changes;
-    const status = await call("status");
-    if (changes === this.#changes && !this.#sending) this.#page.status(status);
+    const [sent, wasIdle] = [this.#sent, !this.#unanswered];
+    const status = await this.get("status");
+    if (wasIdle && sent === this.#sent) this.#page.status(status, true);
   }
 
   #open() {
-    const address = new URL("api/view", location.href);
+    const address = new URL(`${this.#base}api/view`, location.href);
     address.protocol = address.protocol.replace("http", "ws");
     this.#socket = Object.assign(new WebSocket(address), {
       binaryType: "arraybuffer",
@@ -109,7 +121,8 @@ export class Link {
   async #show(buffer) {
     const reading = readScene(buffer);
     await new Promise(requestAnimationFrame);
-    this.ask();
+    if (this.#restMs) setTimeout(() => this.ask(), this.#restMs);
+    else this.ask();
     this.#page.scene(await reading);
   }
 }

@@ -1,84 +1,59 @@
-import { Controls } from "./controls.js";
-import { byId, make, setText } from "./dom.js";
-import { showFigures } from "./figures.js";
+// One camera's page. Each part hears of what it has a method for: greet, status, scene and lost.
+
+import { byId, setText } from "./dom.js";
+import { Timeline } from "./history/timeline.js";
 import { Link } from "./link.js";
-import { showReadings } from "./readings.js";
-import { Screen } from "./screen.js";
-import { Transport } from "./transport.js";
-import { Zones } from "./zones.js";
+import { alertsOf, showAlerts } from "./panels/alerts.js";
+import { Controls } from "./panels/controls.js";
+import { Export } from "./panels/export.js";
+import { Figures } from "./panels/figures.js";
+import { Readings } from "./panels/readings.js";
+import { State } from "./panels/state.js";
+import { Transport } from "./panels/transport.js";
+import { Layers } from "./picture/layers.js";
+import { Screen } from "./picture/screen.js";
+import { offerSignOut } from "./session.js";
+import { Editor } from "./shapes/editor.js";
+import { ShapeList } from "./shapes/list.js";
 
-const LAYERS = ["picture", "skeletons", "ids", "boxes", "zones", "trails", "events", "depth", "heatmap"];
-const FROM_RESULTS = ["skeletons", "ids", "boxes", "zones"];
-const OFF_AT_FIRST = ["boxes", "depth", "heatmap"];
-const STALLED_S = 3;
+const tell = (news) => (...details) => parts.forEach((part) => part[news]?.(...details));
 
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
-
-const link = new Link({ greet, status, scene, lost, layers: () => [...screen.shown] });
-const changeSettings = (changes) => link.send("settings", changes);
 const screen = new Screen(byId("canvas"));
-const controls = new Controls(changeSettings);
-const zones = new Zones(screen, changeSettings);
-const transport = new Transport((move) => link.send("playback", move));
-const chips = new Map(LAYERS.map((name) => [name, layerChip(name)]));
-let pictured = false;
-
-function layerChip(name) {
-  const chip = make("button", { id: `layer-${name}`, hidden: true }, capital(name));
-  const set = (on) => {
-    screen.shown[on ? "add" : "delete"](name);
-    chip.ariaPressed = on;
-  };
-  set(!OFF_AT_FIRST.includes(name));
-  chip.onclick = () => {
-    set(!screen.shown.has(name));
-    screen.draw();
-    link.ask(true);
-  };
-  return chip;
-}
-
-function showState(state, notice) {
-  byId("state").dataset.state = state;
-  setText(byId("state"), capital(state));
-  byId("notice").hidden = !notice;
-  setText(byId("notice"), notice ?? "");
-}
+const link = new Link({
+  greet: tell("greet"),
+  status: tell("status"),
+  scene: tell("scene"),
+  lost: tell("lost"),
+  layers: () => [...screen.shown],
+});
+const sendEdit = (edit) => link.send("shapes", edit);
 
 function greet(page) {
   screen.style = page;
-  controls.build(page.groups);
-  byId("privacy").hidden = !page.privacy;
-}
-
-function status(now) {
-  showFigures(now);
-  for (const part of [controls, zones, transport]) part.status(now);
-  const blank = pictured ? null : "Waiting for the first frame";
-  if (now.playback) showState(now.playback.paused ? "paused" : "playing", blank);
-  else if (now.waiting_for) showState("waiting", `Waiting for ${now.waiting_for}`);
-  else if (now.idle_s > STALLED_S) showState("waiting", blank ?? `No frame for ${now.idle_s.toFixed(0)} s`);
-  else showState("live", blank);
+  if (page.camera) {
+    setText(byId("title"), page.camera);
+    document.title = `${page.camera} · Kinesight`;
+  }
+  byId("all-cameras").hidden = !page.camera;
+  offerSignOut();
 }
 
 function scene(next) {
-  const { result, available } = next;
-  if (!pictured) byId("notice").hidden = true;
-  pictured = true;
   screen.show(next);
-  zones.scene(result);
-  showReadings(next.readings);
-  transport.scene(result);
-  for (const [name, chip] of chips) chip.hidden = ![...FROM_RESULTS, ...available].includes(name);
-  setText(byId("people"), result.people.length);
-  byId("source").title = result.source;
-  const name = result.source.includes("://") ? result.source : result.source.split("/").at(-1);
-  setText(byId("source"), `${name} · ${result.width}×${result.height}`);
+  showAlerts(alertsOf(next.result));
 }
 
-function lost() {
-  showState("reconnecting", "Kinesight is not answering. Trying again…");
-}
+const parts = [
+  { greet, scene },
+  new State(),
+  new Figures(),
+  new ShapeList(screen, new Editor(screen, sendEdit), sendEdit),
+  new Layers(screen, link),
+  new Transport(link),
+  new Timeline(link),
+  new Readings(),
+  new Controls(link),
+  new Export(link),
+];
 
-byId("layers").append(...chips.values());
 link.run();

@@ -1,0 +1,33 @@
+"""Where people have stood: something to draw zones against when there is no picture."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.core.packet import Packet
+from kinesight.core.reset import Reset
+
+ROWS, COLUMNS = 48, 64
+_WELL_TRODDEN = 200
+"""Sightings in one cell that make it fully bright. A sofa must not outshine the paths."""
+
+
+class Footprints:
+    """Counts sightings on a coarse grid, at the point of a person that zones go by."""
+
+    def __init__(self) -> None:
+        self._counts = np.zeros((ROWS, COLUMNS), np.int64)
+
+    def add(self, packet: Packet) -> None:
+        if packet.reset in (Reset.NEW_SOURCE, Reset.NEW_SIZE):
+            self._counts[:] = 0
+        drop = 0.5 if packet.settings and packet.settings.zone_anchor == "center" else 1
+        for person in packet.people:
+            left, top, width, height = person.box.tolist()
+            row = int((top + drop * height) / packet.height * ROWS)
+            column = int((left + width / 2) / packet.width * COLUMNS)
+            self._counts[min(max(row, 0), ROWS - 1), min(max(column, 0), COLUMNS - 1)] += 1
+
+    def picture(self) -> NDArray[np.uint8]:
+        """0 where nobody has been, up to 255."""
+        share = np.log1p(self._counts) / np.log1p(_WELL_TRODDEN)
+        return np.asarray(255 * np.minimum(share, 1), np.uint8)

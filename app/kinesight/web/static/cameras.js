@@ -1,0 +1,87 @@
+// The overview: every camera of the service, with a slow picture of each.
+
+import { call, sleep } from "./api.js";
+import { byId, make, setMessage, setText, whenChanged } from "./dom.js";
+import { Link } from "./link.js";
+import { alertsOf, showAlerts } from "./panels/alerts.js";
+import { problemsOf, stateOf } from "./panels/state.js";
+import { FIRST_LAYERS } from "./picture/layers.js";
+import { Screen } from "./picture/screen.js";
+import { offerSignOut } from "./session.js";
+import { shapesOf } from "./shapes/tables.js";
+import { capital, people } from "./words.js";
+
+const LIST_MS = 3000;
+const SCENE_REST_MS = 400;
+
+class Tile {
+  element;
+  link;
+  alerts = [];
+  #name;
+  #screen;
+  #notice = make("p", { className: "notice" }, "Connecting");
+  #people = make("span", { className: "help count" });
+  #state = make("span", { className: "pill state" });
+  #problem = make("p", { className: "problem", hidden: true });
+
+  constructor({ name, url }) {
+    const canvas = make("canvas", { ariaHidden: "true" });
+    const caption = make("div", { className: "caption" }, make("h2", {}, name), this.#people, this.#state);
+    const picture = make("div", { className: "screen" }, canvas, this.#notice);
+    this.element = make("a", { className: "tile card", href: url }, picture, caption, this.#problem);
+    this.#name = name;
+    this.#screen = Object.assign(new Screen(canvas), { shown: new Set(FIRST_LAYERS.filter((layer) => layer !== "trails")) });
+    this.link = new Link(this, { base: url, restMs: SCENE_REST_MS });
+    this.link.run();
+  }
+
+  layers() {
+    return [...this.#screen.shown];
+  }
+
+  greet(page) {
+    this.#screen.style = page;
+  }
+
+  status(now) {
+    this.#screen.shapes = shapesOf(now.settings);
+    this.#show(...stateOf(now, Boolean(this.#screen.scene)));
+    setMessage(this.#problem, problemsOf(now).join(" "));
+  }
+
+  scene(scene) {
+    this.#screen.show(scene);
+    setText(this.#people, people(scene.result.people.length));
+    this.alerts = alertsOf(scene.result).map((alert) => ({ ...alert, camera: this.#name }));
+    this.element.classList.toggle("alarmed", this.alerts.length > 0);
+    showAlerts(tiles.flatMap((tile) => tile.alerts));
+  }
+
+  lost(cause) {
+    this.#show("offline", cause);
+  }
+
+  #show(state, notice) {
+    this.#state.dataset.state = state;
+    setText(this.#state, capital(state));
+    setMessage(this.#notice, notice);
+    this.element.classList.toggle("stale", Boolean(notice));
+  }
+}
+
+let tiles = [];
+const showCameras = whenChanged((cameras) => {
+  for (const tile of tiles) tile.link.close();
+  tiles = cameras.map((camera) => new Tile(camera));
+  byId("cameras").replaceChildren(...tiles.map((tile) => tile.element));
+  showAlerts([]);
+  offerSignOut();
+});
+
+for (;;) {
+  // Each tile says for itself when the server is away.
+  const cameras = await call("api/cameras").catch(() => null);
+  if (cameras) showCameras(cameras.map(({ name, url }) => ({ name, url })));
+  await sleep(LIST_MS);
+}

@@ -1,0 +1,31 @@
+// What stored events are called. A kind that a plugin adds is shown under its own names.
+
+import { capital, duration } from "../words.js";
+
+const KINDS = ["visit", "crossing", "alert"];
+const FOLLOW_UPS = ["dwell", "leave", "up"];
+
+const WORDS = {
+  "visit enter": (place) => `Entered ${place}`,
+  "visit dwell": (place) => `Lingered in ${place}`,
+  "visit leave": (place) => `Left ${place}`,
+  "crossing in": (place) => `In at ${place}`,
+  "crossing out": (place) => `Out at ${place}`,
+  "alert fall": () => "Fell",
+  "alert down": () => "Lying down",
+  "alert up": () => "Got up",
+};
+
+// The chart counts a visit or an alert once, at its start.
+export const isStart = ({ kind, event }) => !(KINDS.includes(kind) && FOLLOW_UPS.includes(event));
+export const kindClass = (kind) => `kind-${KINDS.includes(kind) ? kind : "other"}`;
+export const byKind = (a, b) => (KINDS.indexOf(a) + 1 || Infinity) - (KINDS.indexOf(b) + 1 || Infinity) || 0;
+
+export function headline({ kind, event, place }) {
+  return WORDS[`${kind} ${event}`]?.(place) ?? capital([kind, event, place].filter(Boolean).join(" · "));
+}
+
+export function particulars({ id, event, details }) {
+  const stayed = event !== "enter" && details.dwell_s;
+  return [id !== null && `#${id}`, stayed && `after ${duration(stayed)}`].filter(Boolean).join(" · ");
+}
