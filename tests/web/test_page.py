@@ -178,6 +178,15 @@ def test_no_change_of_a_shape_undoes_another(start):
     you.link.mend()
     save(you)
     assert zones() == "adef"
+
+    you.tap(labelled("Edit f"))
+    you.tap("#handles", 0.3, 0.8)
+    served.http.post("/api/shapes", json={**other, "action": "delete"}).raise_for_status()
+    you.sees("body", "ade", by="[...e.querySelectorAll('bdi')].map((b) => b.textContent).join('')")
+    you.tap("#shape-save")
+    you.reads("#shape-error", "has been deleted or renamed. Save again")
+    save(you)
+    assert len(served.pipeline.settings.zones["f"]) == 4
     you.sees("#people", "1", by="getComputedStyle(e).opacity")
 
 

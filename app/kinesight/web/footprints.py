@@ -1,4 +1,4 @@
-"""Where people have stood: something to draw zones against when there is no picture."""
+"""Where people or moving things have been: something to draw zones against when there is no picture."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,9 @@ class Footprints:
         if packet.reset in (Reset.NEW_SOURCE, Reset.NEW_SIZE):
             self._counts[:] = 0
         drop = 0.5 if packet.settings and packet.settings.zone_anchor == "center" else 1
-        for person in packet.people:
-            left, top, width, height = person.box.tolist()
+        boxes = [person.box for person in packet.people]
+        for box in boxes or [mover["box"] for mover in packet.extras.get("movers", ())]:
+            left, top, width, height = map(float, box)
             row = int((top + drop * height) / packet.height * ROWS)
             column = int((left + width / 2) / packet.width * COLUMNS)
             self._counts[min(max(row, 0), ROWS - 1), min(max(column, 0), COLUMNS - 1)] += 1

@@ -28,13 +28,15 @@ const link = new Link({
 });
 const sendEdit = (edit) => link.send("shapes", edit);
 
+function nameCamera(name) {
+  setText(byId("title"), name || "Kinesight");
+  document.title = document.title.replace(/[^⚠ ].*/u, () => (name ? `${name} · Kinesight` : "Kinesight"));
+  byId("all-cameras").hidden = !name;
+}
+
 function greet(page) {
   screen.style = page;
-  if (page.camera) {
-    setText(byId("title"), page.camera);
-    document.title = `${page.camera} · Kinesight`;
-  }
-  byId("all-cameras").hidden = !page.camera;
+  nameCamera(page.camera);
   offerSignOut();
 }
 
@@ -56,4 +58,6 @@ const parts = [
   new Export(link),
 ];
 
+// A camera that is down cannot say its name, and its page must still lead back to the others.
+nameCamera(decodeURIComponent(location.pathname.match(/\/cameras\/([^/]+)\/$/)?.[1] ?? ""));
 link.run();

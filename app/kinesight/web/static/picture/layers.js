@@ -53,7 +53,7 @@ export class Layers {
     const offered = [
       ...scene.available,
       ...(this.#hasPeople ? OF_PEOPLE : []),
-      ...(scene.result.movers ? ["motion", "ids"] : []),
+      ...(scene.result.movers ? ["motion", "ids", "footprints"] : []),
       ...(shapes.length ? ["zones"] : []),
     ];
     for (const [name, button] of this.#buttons) button.hidden = !offered.includes(name);

@@ -63,7 +63,7 @@ export class Screen extends EventTarget {
   #drawFindings(pen, result) {
     const { style, draft } = this;
     const shown = draft ? new Set(["zones", "skeletons", "motion"]) : this.shown;
-    const others = this.shapes.filter(({ table, name }) => table !== draft?.table || name !== draft.name);
+    const others = this.shapes.filter((shape) => !draft?.isOf(shape));
     if (shown.has("zones")) drawShapes(pen, others, result, style);
     if (shown.has("motion")) drawMovers(pen, result.movers ?? [], shown);
     drawPeople(pen, result, shown, style);

@@ -33,6 +33,10 @@ export class Draft {
     return this.selected >= 0 && this.corners.length > TABLES[this.table].least;
   }
 
+  isOf({ table, name }) {
+    return table === this.table && name === this.name;
+  }
+
   select(index) {
     this.selected = index;
     this.#onChange();

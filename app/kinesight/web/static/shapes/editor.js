@@ -76,8 +76,10 @@ export class Editor {
     const isOpen = this.#screen.draft === draft;
     this.#setDraft(isOpen && !failure ? null : this.#screen.draft);
     if (!failure) return;
-    if (isOpen) setMessage(byId("shape-error"), `Not saved. ${failure.message}`);
-    else toast(`The ${TABLES[draft.table].noun} was not saved. ${failure.message}`);
+    if (!isOpen) return toast(`The ${TABLES[draft.table].noun} was not saved. ${failure.message}`);
+    const isOrphan = !draft.isNew && !this.#screen.shapes.some((shape) => draft.isOf(shape));
+    if (isOrphan) draft.name = undefined;
+    setMessage(byId("shape-error"), `Not saved. ${failure.message}${isOrphan ? " Save again to add it anew." : ""}`);
   }
 
   // Only what was changed is sent, so that somebody else's change to the same shape stands.
