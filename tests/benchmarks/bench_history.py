@@ -142,7 +142,7 @@ def history_cost():
         {
             "run": "The whole default pipeline",
             "added CPU ms a frame": 1e3 * whole_s / len(frames),
-            "of": "100%",
+            "of a frame's CPU time": "100%",
         }
     ]
 

@@ -96,10 +96,12 @@ def test_only_the_chosen_events_get_a_clip(db, chosen, expected):
     assert [bool(e.clip) for e in run(db, script, 3, clip_events=chosen)] == expected
 
 
-def test_an_unknown_event_is_refused_with_the_choices(db):
-    with pytest.raises(SettingsError, match=r"no event is called 'nock'; use .*knock"):
+def test_an_unknown_event_is_refused_with_the_choices(db, folder, caplog):
+    with pytest.raises(SettingsError, match=r"no event called 'nock'; it has .*knock"):
         run(db, {}, clip_events="nock")
     assert not db.parent.exists()
+    with Camera(clip_dir=folder, clip_events="nock"):
+        assert "no event called 'nock'" in caplog.text
 
 
 def test_under_privacy_there_are_skeletons_and_no_pixels(db):

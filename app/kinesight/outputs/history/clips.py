@@ -1,5 +1,6 @@
 """Which events get a clip, and when each clip begins and ends."""
 
+import logging
 import queue
 import threading
 import time
@@ -24,6 +25,7 @@ LONGEST_CLIP_S = 60
 _BACKLOG = 64
 _STALL_S = 3.0
 """When a camera has sent nothing for this long, its clips are finished."""
+_log = logging.getLogger(__name__)
 
 Job = Callable[[], None]
 
@@ -50,16 +52,17 @@ class EventChoice:
 
     def __init__(self, choices: Sequence[str], fields: Fields) -> None:
         lists = fields.event_lists
-        known = {name.casefold() for each in lists for name in (each.title, *each.kinds)}
-        self._choices = set()
+        self._known = {name.casefold() for each in lists for name in (each.title, *each.kinds)}
+        self._choices: set[tuple[str, str]] = set()
         for choice in choices:
             place, _, names = choice.casefold().rpartition(":")
-            for name in map(str.strip, names.split(",")):
-                if name not in known:
-                    raise SettingsError(
-                        f"clip_events: no event is called {name!r}; use {', '.join(sorted(known))}"
-                    )
-                self._choices.add((place.strip(), name))
+            self._choices |= {(place.strip(), name.strip()) for name in names.split(",")}
+
+    def mistake(self) -> str | None:
+        if unknown := {name for _, name in self._choices} - self._known:
+            known = ", ".join(sorted(self._known))
+            return f"clip_events: this run has no event called {min(unknown)!r}; it has {known}"
+        return None
 
     def __call__(self, of: EventList, event: dict[str, Any]) -> bool:
         return not self._choices or any(
@@ -86,6 +89,10 @@ class ClipRecorder:
     ) -> None:
         check_output(path / "clip.mp4")
         self._is_chosen = EventChoice(settings.clip_events, fields)
+        if mistake := self._is_chosen.mistake():
+            if not live:
+                raise SettingsError(mistake)
+            _log.warning(mistake)  # The setting may be meant for another of the service's cameras.
         self._folder = ClipFolder(path, settings.camera_name, int(settings.clip_max_gb * 1e9))
         self._files = ClipFiles(self._folder)
         self._pre_roll = PreRoll(settings.clip_before_s, settings.clip_side_px, settings.clip_fps)
