@@ -18,6 +18,7 @@ from kinesight import Packet, Pipeline, Stream
 from kinesight.history.periods import day_span
 from kinesight.history.writer import HistoryWriter, NewEvent, SeriesKey
 from kinesight.outputs.history.shots import PreRoll
+from kinesight.pose import PoseDetector
 from kinesight.settings import Settings
 from kinesight.web.history_routes import history_routes
 from kinesight_drivers.frames.frame import ArrayFrame
@@ -103,19 +104,17 @@ def history_writes():
 @table
 def history_cost():
     """The same frames go through each stream in turn, and the network's answers are replayed."""
-    frames = [frame.resized(640, 480) for _, _, frame in islice(VideoFile(CROWD).frames(), 150)]
-    found = [
-        np.array([person.keypoints for person in result.people]).reshape(-1, 17, 3)
-        for result in Pipeline(frames, track=False, fps=7, gate=False)
-    ]
+    frames = [frame.resized(640, 480) for _, _, frame in islice(VideoFile(CROWD).frames(), 100)]
+    with PoseDetector() as detector:
+        found = [detector(rgb) for rgb in frames]
     analytics = {"zones": {"road": "0,0.3 0.6,0.3 0.6,1 0,1"}, "lines": {"kerb": "0.5,0 0.5,1"}}
     with tempfile.TemporaryDirectory() as folder:
         kept = {**analytics, "falls": True, "history": Path(folder, "history.db")}
         setups = {
             "People alone": {},
-            "With a zone, a line and falls": {**analytics, "falls": True},
-            "And the history": kept,
-            "And a clip of every event": {**kept, "clip_dir": Path(folder, "clips")},
+            "A zone, a line and falls": {**analytics, "falls": True},
+            "Those and the history": kept,
+            "All that, and a clip of every event": {**kept, "clip_dir": Path(folder, "clips")},
         }
 
         def streaming(options):
@@ -134,14 +133,14 @@ def history_cost():
     return [
         {
             "run": name,
-            "added CPU ms a frame": 1e3 * (each - seconds[0]) / len(frames),
+            "CPU ms a frame": 1e3 * (each - seconds[0]) / len(frames),
             "of a frame's CPU time": f"{(each - seconds[0]) / whole_s:.1%}",
         }
         for name, each in list(zip(setups, seconds, strict=True))[1:]
     ] + [
         {
             "run": "The whole default pipeline",
-            "added CPU ms a frame": 1e3 * whole_s / len(frames),
+            "CPU ms a frame": 1e3 * whole_s / len(frames),
             "of a frame's CPU time": "100%",
         }
     ]
