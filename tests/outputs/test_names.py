@@ -52,7 +52,7 @@ def test_names_in_any_script_are_drawn_distinctly(names):
 
 def test_what_no_font_has_is_spelt_as_its_code(monkeypatch, caplog):
     monkeypatch.setattr(text, "_fallbacks", list)
-    assert np.array_equal(text.text_mask("a\u0e01", 14), text.text_mask(r"a\u0e01", 14))
+    assert np.array_equal(text.text_mask("a\u0e01\u094b", 14), text.text_mask(r"a\u0e01\u094b", 14))
     assert "install fonts" in caplog.text
 
 

@@ -9,7 +9,15 @@ from pathlib import Path
 import pytest
 
 from kinesight import Pipeline
-from tests.media import KINESIGHT, number_of, numbered, read_jsonl, wait_until, write_video
+from tests.media import (
+    KINESIGHT,
+    kinesight,
+    number_of,
+    numbered,
+    read_jsonl,
+    wait_until,
+    write_video,
+)
 
 PICTURES = [numbered(number) for number in range(40)]
 
@@ -90,6 +98,12 @@ def test_other_files_are_refused_from_a_pipe_without_waiting(tmp_path, name):
     os.mkfifo(tmp_path / name)
     with pytest.raises(ValueError, match="is a pipe"):
         Pipeline(tmp_path / name, poses=False)
+
+
+def test_a_pipe_is_no_model_and_no_settings_for_the_service(fifo):
+    with pytest.raises(ValueError, match=r"model.*is a pipe"):
+        Pipeline([numbered(0)], model=fifo)
+    assert "is a pipe" in kinesight("service", "run", "--config", fifo, timeout=60).stderr
 
 
 def test_leaving_the_loop_does_not_wait_for_a_silent_writer(tmp_path, fifo):

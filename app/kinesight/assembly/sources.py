@@ -72,7 +72,9 @@ def open_sources(given: Sequence[AnySource], settings: Settings, stats: Stats) -
 
 def _has_only_events(source: Source) -> bool:
     recordings = [path for path in source.paths if is_recording(path)]
-    return source.only_events or (bool(recordings) and all(map(holds_only_events, recordings)))
+    return Trait.FRAMES not in source.traits or (
+        bool(recordings) and all(map(holds_only_events, recordings))
+    )
 
 
 def _as_source(given: object, settings: Settings) -> Source:

@@ -60,6 +60,10 @@ def run(config: Path | None, state: Path) -> None:
     """Run in the foreground, as systemd does."""
     from kinesight.service.signals import Signals
 
+    if config and config.is_fifo():
+        raise click.BadParameter(
+            "is a pipe, which a reload could not read again", param_hint="--config"
+        )
     signals = Signals()  # Before the slow imports, during which SIGHUP would otherwise kill.
     from kinesight.service.supervisor import StuckError, Supervisor
 

@@ -29,9 +29,8 @@ class Source(ABC):
     rate_hz: float | None = None
     paths: Sequence[Path] = ()
     """The files read, which no output may overwrite."""
-    only_events: bool = False
-    """Whether it is known to have events and no frames."""
     traits: Trait = Trait.FILE | Trait.ANY_CONTENT
+    """By default, it may bring anything."""
     on_bad_file: Callable[[Exception], None] | None = None
     """A source of many files tells it of each that it passes over, at once."""
 

@@ -1,20 +1,19 @@
 """Text in any script, as a mask to draw with."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import cast
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from kinesight_drivers.frames.frame import Pixels
 
-_FONT_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts")
-_PILLOWS, _OPENCVS = "Pillow's own", "OpenCV's own"
+_FONT_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts")
+_PILLOWS = "Pillow's own"
 _NO_GLYPH = "\uffff"
 _PROBE_PX = 16
 
@@ -26,7 +25,7 @@ def text_mask(text: str, size_px: int) -> Pixels:
     A character that no installed font has is spelt as its code, so that names stay distinct.
     """
     spelt = "".join(each if _font_for(each) else _code(each) for each in " ".join(text.split()))
-    masks = [_render(run, font, size_px) for font, run in _runs(spelt or " ")]
+    masks = [_render(run, _load(font, size_px), size_px) for font, run in _runs(spelt or " ")]
     return np.hstack(masks)
 
 
@@ -53,55 +52,41 @@ def _font_for(character: str) -> str | None:
     found = next((font for font in _fallbacks() if _has(font, character)), None)
     if found is None:
         logging.getLogger(__name__).warning(
-            "no font has %r, so it is drawn as its code: install fonts-noto", character
+            "no font has %r, so it is drawn as its code: install fonts-noto-core or -cjk", character
         )
     return found
 
 
 @cache
 def _fallbacks() -> list[str]:
-    """The system's fonts, plain ones first, and then the Chinese font that OpenCV 5 brings."""
-    paths = [
-        path
-        for folder in _FONT_FOLDERS
-        for path in Path(os.path.expanduser(folder)).rglob("*.[to]t[fc]")  # noqa: PTH111
-    ]
+    """The system's fonts, plain ones first."""
+    paths = [path for folder in _FONT_FOLDERS for path in Path(folder).rglob("*.[to]t[fc]")]
     paths.sort(key=lambda p: ("Sans" not in p.stem, len(p.stem.replace("-Regular", "")), p))
-    return [*map(str, paths), *[_OPENCVS] * hasattr(cv2, "FontFace")]
+    return list(map(str, paths))
 
 
 @lru_cache(4096)
 def _has(font: str, character: str) -> bool:
     if character == " " or (font == _PILLOWS and " " < character <= "~"):
         return True
-    with suppress(OSError, ValueError):  # a damaged font, or one with bitmaps of a fixed size
-        if character.isprintable() or font != _OPENCVS:
-            glyph, missing = (_render(each, font, _PROBE_PX) for each in (character, _NO_GLYPH))
-            return not np.array_equal(glyph, missing)
+    with suppress(OSError):  # a damaged font, or one with bitmaps of a fixed size
+        # With no shaping, which would put a dotted circle beside a mark that the font lacks.
+        plain = _load(font, _PROBE_PX, ImageFont.Layout.BASIC)
+        glyph, missing = (_render(each, plain, _PROBE_PX) for each in (character, _NO_GLYPH))
+        return not np.array_equal(glyph, missing)
     return False
 
 
-def _render(text: str, font: str, size_px: int) -> Pixels:
-    height, baseline = round(1.25 * size_px), round(0.95 * size_px)
-    if font == _OPENCVS:
-        face = _opencv_face()
-        width = cv2.getTextSize((0, 0), text, (0, baseline), face, size_px)[2]  # type: ignore
-        mask = np.zeros((height, width + 1), np.uint8)
-        cv2.putText(mask, text, (0, baseline), 255, face, size_px)  # type: ignore
-        return mask
-    loaded = _load(font, size_px)
-    image = Image.new("L", (round(loaded.getlength(text)) + 1, height))
-    ImageDraw.Draw(image).text((0, baseline), text, 255, loaded, anchor="ls")
+def _render(text: str, font: ImageFont.FreeTypeFont, size_px: int) -> Pixels:
+    image = Image.new("L", (round(font.getlength(text)) + 1, round(1.25 * size_px)))
+    ImageDraw.Draw(image).text((0, round(0.95 * size_px)), text, 255, font, anchor="ls")
     return np.asarray(image)
 
 
-@cache
-def _opencv_face() -> object:
-    return vars(cv2)["FontFace"]("uni")
-
-
 @lru_cache(16)
-def _load(font: str, size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def _load(
+    font: str, size_px: int, layout: ImageFont.Layout | None = None
+) -> ImageFont.FreeTypeFont:
     if font == _PILLOWS:
-        return ImageFont.load_default(size_px)
-    return ImageFont.truetype(font, size_px)
+        return cast(ImageFont.FreeTypeFont, ImageFont.load_default(size_px))
+    return ImageFont.truetype(font, size_px, layout_engine=layout)

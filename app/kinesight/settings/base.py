@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
@@ -61,6 +62,15 @@ class Section(BaseModel):
     def _expand_home(cls, value: Any) -> Any:
         """Expand `~` in paths, since no shell does so for a settings file."""
         return value.expanduser() if isinstance(value, Path) else value
+
+    @field_validator("*")
+    @classmethod
+    def _refuse_pipe(cls, value: Any) -> Any:
+        """Opening one waits for a writer, where no signal can end the wait."""
+        with suppress(OSError):  # Whoever opens the path reports that.
+            if isinstance(value, Path) and value.is_fifo():
+                raise ValueError("is a pipe: name a file")
+        return value
 
     @classmethod
     def marked(cls, marker: type) -> list[str]:

@@ -38,7 +38,6 @@ class EventSource(Source):
         with self.reader.naming_errors():
             first_frame = next(self.reader.file.frames(), None)
         self._has_frames = first_frame is not None
-        self.only_events = not self._has_frames
         self.traits = Trait.FILE | Trait.EVENT_FILE | Trait.EVENTS | Trait.MOTION
         if first_frame:
             self.traits |= Trait.FRAMES

@@ -68,6 +68,8 @@ def shots(url: str, request: Request) -> Generator[CapturedFrame, None, None]:
         cause = error.strerror
         if isinstance(error, av.ExitError):
             cause = "no answer in time"
+        elif isinstance(error, av.InvalidDataError) and request.ca_file and ".m3u8" in url:
+            cause = "its segments cannot be read: FFmpeg applies camera_ca to the playlist only"
         elif isinstance(error, av.InvalidDataError):
             cause = "it sends something that is not video: check the path"
         elif error.errno == errno.EIO:

@@ -51,7 +51,6 @@ class _Cameras(LiveSource):
         self._frames, self._events, self._settings = frames, events, settings
         self._window_us = round(1000 * settings.window_ms)
         self._origin_us = 0
-        self.only_events = frames is None
         self._links = {spec: Link(spec.name) for spec in (frames, events) if spec}
         self.rate_hz = settings.camera_fps if frames else 1e6 / self._window_us
         self.traits = Trait.CAMERA | Trait.MOTION
