@@ -188,8 +188,10 @@ def test_a_full_disk_leaves_only_clips_that_play(db, folder):
         hall.sees(knock(), frames=60)
         wait_until(lambda: [p for p in folder.glob("*.part") if p.stat().st_size > 30_000])
         with no_file_may_grow():
-            has_failed(smoke())
-            wait_until(lambda: has_failed() and not list(folder.glob("*.part")))
+            if not has_failed(smoke()):
+                wait_until(has_failed)
+            recording = hall.output._clips._open
+            wait_until(lambda: not has_failed() and all(clip.was_cut for clip in recording))
         wait_until(lambda: not any(has_failed() for _ in range(100)))
         hall.sees(knock(event="ring"), frames=10)
     found = sorted(path.name.split("-", 4)[4] for path in folder.glob("*.mp4"))
