@@ -42,6 +42,7 @@ class Letterboxed(Fitted):
 @register_model
 class Yolo(PoseModel):
     name = "yolo"
+    version = 2
     padding = 114
 
     def __init__(self, file: ModelFile) -> None:

@@ -17,6 +17,10 @@ _F32 = np.float32
 _SAME_BOX, _NEAR_BOX = 0.7, 0.2  # Intersection over union.
 _SAME_POSE, _VOTING_POSE = 0.7, 0.5  # COCO's keypoint similarity.
 _BODY_SHARE = 0.53  # Of its box, the area that a body covers in COCO.
+_AGREEMENT_POWER = 6
+_SMALL_PX, _LARGE_PX = 80, 160  # A box's longer side, in the network's input.
+_SMALL_POWER, _LARGE_POWER = 1 / 3, 5 / 6
+_CLEAR_SCORE = 0.9
 
 
 def vote(candidates: Candidates, rounds: int, radius_px: float) -> Candidates:
@@ -62,10 +66,22 @@ def _vote(
             if similarity[place] > _SAME_POSE or _lies_within(pose, theirs[place], radius_px):
                 kept[other] = other == leader
         boxes[leader] = box_sum / total
-        # YOLO scores small people very low. The root brings its scale to PoseNet's, which the
-        # threshold and the tracker expect.
-        scores[leader] = scores[leader] ** (1 / 3) * min(agreeing / total, 1.0) ** 2
+        scores[leader] = _rescored(scores[leader], min(agreeing / total, 1.0), box, pose)
     return kept
+
+
+@kernel
+def _rescored(score: float, agreement: float, box: Floats, pose: Floats) -> float:
+    """A score on the scale that the threshold and the tracker expect.
+
+    COCO gives distant people no keypoints, so YOLO has learnt to score them very low, while a
+    large figure with such a score is hardly ever a person. Nor is one with no visible keypoint.
+    """
+    side_px = max(box[2] - box[0], box[3] - box[1])
+    largeness = min(max((side_px - _SMALL_PX) / (_LARGE_PX - _SMALL_PX), 0.0), 1.0)
+    power = _SMALL_POWER + largeness * (_LARGE_POWER - _SMALL_POWER)
+    clearest = np.sort(pose[:, 2])[-3:].mean()
+    return float((score * agreement**_AGREEMENT_POWER) ** power * min(clearest / _CLEAR_SCORE, 1.0))
 
 
 @kernel
