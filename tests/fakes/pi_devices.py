@@ -38,6 +38,7 @@ class Hailo:
     hat = None
 
     def __init__(self, hef_path):
+        self.hat = Hailo.hat
         if self.hat.fault == "busy":
             raise Exception("HAILO_OUT_OF_PHYSICAL_DEVICES")
         self.hat.loaded.append(Path(hef_path).read_bytes().removeprefix(HEF).decode())

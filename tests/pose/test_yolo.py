@@ -1,5 +1,8 @@
+import os
+
 import cv2
 import numpy as np
+import onnx
 import pytest
 
 from kinesight import Pipeline
@@ -168,8 +171,18 @@ def test_voting_places_keypoints_better_and_keeps_neighbours_apart():
 
 def test_cells_that_disagree_lower_the_score():
     sure, unsure = (vote(votes((0, noise_px)), 2, 10).scores[0] for noise_px in (0.5, 4))
-    assert 0.9 < sure < 1
+    assert 0.8 < sure < 0.85
     assert unsure < sure - 0.1
+
+
+def test_a_weak_score_is_believed_only_of_somebody_small_and_visible():
+    def score(zoom, keypoint_score):
+        scores, boxes, poses = votes((0, 0.5))
+        poses = poses * np.float32([zoom, zoom, keypoint_score])
+        return vote(Candidates(scores / 10, boxes * zoom, poses), 2, 10).scores[0]
+
+    assert score(0.3, 1) > 0.4
+    assert max(score(1, 1), score(0.3, 0.3)) < 0.2
 
 
 def test_the_radius_joins_poses_that_are_that_close():
@@ -192,6 +205,18 @@ def test_another_kind_of_model_is_refused_by_name(tmp_path, content, words):
     (path := tmp_path / "best.onnx").write_bytes(content())
     with pytest.raises(ValueError, match=f"best.onnx: [^;]*{words}"):
         PoseDetector(model=path)
+
+
+def test_nodes_may_come_in_any_order_as_in_half_precision_exports():
+    model = onnx.load_model_from_string(tiny_yolo())
+    model.graph.node.reverse()
+    assert Yolo.cut(model.SerializeToString()).resizable
+
+
+def test_onnx_runtime_is_told_to_send_no_telemetry(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    OnnxNetwork(tiny_yolo())
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_without_the_extra_an_onnx_file_names_it(tmp_path, monkeypatch):

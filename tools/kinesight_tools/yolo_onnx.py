@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 from kinesight_tools.graph import DAMAGED, refusing_damage
 from kinesight_tools.layers import Convolution, Layer, Layers
@@ -89,9 +92,10 @@ def cut_onnx(content: bytes) -> YoloCut:
         model = onnx.load_model_from_string(content)
         if any(each.data_location == TensorProto.EXTERNAL for each in model.graph.initializer):
             raise ValueError("its weights are in another file: export it as a single file")
+        _sort_nodes(model.graph)
         onnx.checker.check_model(model)
         model = onnx.shape_inference.infer_shapes(model, data_prop=True)
-    except (DecodeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+    except (DecodeError, CycleError, ValidationError, InferenceError):
         raise ValueError(DAMAGED) from None
     layers = OnnxLayers(model)
     head = pose_head(layers)
@@ -107,6 +111,17 @@ def cut_onnx(content: bytes) -> YoloCut:
         height, width = layers.metadata.get("imgsz", [_USUAL_SIDE_PX] * 2)
     edit.finish(outputs)
     return YoloCut(model.SerializeToString(), width, height, branches, layers.metadata)
+
+
+def _sort_nodes(graph: Any) -> None:
+    """Half-precision exports list the cast of their input last."""
+    nodes = list(graph.node)
+    makers = {name: place for place, node in enumerate(nodes) for name in node.output if name}
+    needs = {
+        place: [makers[n] for n in node.input if n in makers] for place, node in enumerate(nodes)
+    }
+    graph.ClearField("node")
+    graph.node.extend(nodes[place] for place in TopologicalSorter(needs).static_order())
 
 
 class _Edit:
