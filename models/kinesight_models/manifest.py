@@ -1,4 +1,4 @@
-"""Every file that may be downloaded, pinned to a commit and a hash."""
+"""Every file that may be downloaded, pinned to a version and a hash."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ class Entry(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.url.rpartition("/")[2].partition("?")[0]
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -20,6 +20,7 @@ _CORAL_DATA = f"{_GITHUB}/google-coral/test_data/104342d2d3480b3e66203073dac24f4
 _INTEL_VIDEOS = f"{_GITHUB}/intel-iot-devkit/sample-videos/57978890822836f2b4743852f04f62fc511757e4"
 _FAERY = f"{_GITHUB}/aestream/faery/e701fd0a41ca45fc2ce6bb72269dc7db1cb7f4ce"
 _TFLITE_MICRO = f"{_GITHUB}/tensorflow/tflite-micro/90b983c2b3f1480642e040bbd2ddb37b998f3424"
+_MEDIAPIPE = "https://storage.googleapis.com/mediapipe-assets"
 _GOOGLE = "Apache-2.0, Google"
 _INTEL = "CC BY 4.0, Intel"
 
@@ -62,6 +63,11 @@ _ENTRIES = (
     Entry(
         f"{_CORAL_DATA}/movenet_single_pose_lightning_ptq_edgetpu.tflite",
         "25c88b77586f65c5c80d868c0555fb194f2b38c0b55aa491f4a93b7d7da58e78",
+        _GOOGLE,
+    ),
+    Entry(
+        f"{_MEDIAPIPE}/pose_landmark_lite.tflite?generation=1661875901231143",
+        "f17bfbecadb61c3be1baa8b8d851cc6619c870a87167b32848ad20db306b9d61",
         _GOOGLE,
     ),
     Entry(

@@ -1,0 +1,65 @@
+"""A part of a frame, scaled and turned, as a network is to see it."""
+
+import math
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.arrays import Floats
+from kinesight_drivers.frames.frame import Frame, Pixels, resize
+
+
+class View(NamedTuple):
+    """Points and directions are x + iy in the frame's pixels."""
+
+    centre: complex
+    up: complex
+    """From the centre to the middle of the view's top edge."""
+    width: int
+    height: int
+
+    @classmethod
+    def whole(cls, frame: Frame, quarter_turns: int, budget_px: float) -> "View":
+        """All of a frame in about `budget_px` pixels, for heads that point that many turns right."""
+        across, down = frame.width * frame.pixel_aspect, frame.height
+        zoom = math.sqrt(budget_px / (across * down))
+        reach = frame.width if quarter_turns % 2 else frame.height
+        if quarter_turns % 2:
+            across, down = down, across
+        centre = complex(frame.width - 1, frame.height - 1) / 2
+        up = -1j * 1j**quarter_turns * reach / 2
+        return cls(centre, up, max(1, round(across * zoom)), max(1, round(down * zoom)))
+
+    def matrix(self, pixel_aspect: float = 1.0) -> NDArray[np.float64]:
+        """`[2, 3]`, from the view's pixels to the frame's."""
+        up = complex(self.up.real * pixel_aspect, self.up.imag)
+        right = 2j * up / self.height
+        turn = np.array([[right.real, -right.imag], [right.imag, right.real]])
+        turn[0] /= pixel_aspect
+        middle = (self.width - 1) / 2, (self.height - 1) / 2
+        return np.column_stack([turn, (self.centre.real, self.centre.imag) - turn @ middle])
+
+    def to_frame(self, points: Floats, pixel_aspect: float = 1.0) -> Floats:
+        matrix = self.matrix(pixel_aspect).astype(np.float32)
+        return points @ matrix[:, :2].T + matrix[:, 2]
+
+    def picture(self, frame: Frame, padding: int = 0) -> Pixels:
+        """RGB, and the grey `padding` where the view leaves the frame."""
+        matrix = self.matrix(frame.pixel_aspect)
+        source, step_px = frame.rgb, math.hypot(*matrix[:, 1])
+        if step_px > 2:  # Warping alone would alias.
+            corners = np.array([[0, 0, 1, 1], [0, 1, 0, 1]]) * [[self.width], [self.height]]
+            corners = matrix[:, :2] @ corners + matrix[:, 2:]
+            size = np.array([frame.width, frame.height])
+            start = np.clip(np.floor(corners.min(axis=1) - step_px).astype(int), 0, size - 1)
+            stop = np.clip(np.ceil(corners.max(axis=1)).astype(int) + 1, start + 1, size)
+            reduced = np.ceil((stop - start) / step_px).astype(int)
+            source = resize(source[start[1] : stop[1], start[0] : stop[0]], *reduced.tolist())
+            matrix[:, 2] += 0.5 - start
+            matrix *= (reduced / (stop - start))[:, None]
+            matrix[:, 2] -= 0.5
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        size_px, border = (self.width, self.height), (padding,) * 3
+        return cast(Pixels, cv2.warpAffine(source, matrix, size_px, flags=flags, borderValue=border))
