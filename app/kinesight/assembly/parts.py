@@ -50,7 +50,7 @@ def assemble(
         sources,
         early_stages(settings, stats),
         slot,
-        [*late_stages(settings, stats), *own_stages],
+        [*late_stages(settings, stats, lambda: slot.detector), *own_stages],
         partial(open_outputs, given=outputs, shared=shared),
         warm_up,
     )

@@ -1,7 +1,8 @@
 """The built-in stages, in their order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from kinesight.core.detector import Detector
 from kinesight.core.parts import AnyStage, Stage
 from kinesight.core.plugins import load_plugins
 from kinesight.core.stats import Stats
@@ -30,11 +31,11 @@ def early_stages(settings: Settings, stats: Stats) -> list[Stage]:
     ]
 
 
-def late_stages(settings: Settings, stats: Stats) -> list[Stage]:
+def late_stages(settings: Settings, stats: Stats, detector: Callable[[], Detector]) -> list[Stage]:
     """Those that run after it. One that is switched off still declares what a replay may bring."""
     return [
         FeatureStage(settings, stats),
-        PeopleStage(settings, stats),
+        PeopleStage(settings, stats, detector),
         DepthStage(),
         ZoneStage(settings),
         LineStage(settings),

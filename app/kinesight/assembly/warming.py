@@ -48,7 +48,7 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
     stats = Stats()
     slot = DetectorSlot(None if detector is None else lambda: nullcontext(detector), stats)
     before = Chain(early_stages(settings, stats), stats)
-    after = Chain(late_stages(settings, stats), stats)
+    after = Chain(late_stages(settings, stats, lambda: slot.detector), stats)
     noise = np.random.default_rng(0).integers(0, 256, (60, 80), np.uint8)
     scene = resize(noise, 640, 480)
     for index in range(4):

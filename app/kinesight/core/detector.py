@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from kinesight.core.poses import Poses, PosesLike, pose_arrays, pose_boxes
 
 if TYPE_CHECKING:
+    from kinesight.core.scan import Scan
     from kinesight.settings.pose import PoseSettings
     from kinesight_drivers.frames.frame import Frame, Pixels
+
+
+@runtime_checkable
+class Scanner(Protocol):
+    """A detector that can look as it is told, and leaves second looks to the tracker."""
+
+    def scan(self, frame: Frame, settings: PoseSettings, scan: Scan, /) -> Poses: ...
 
 
 @runtime_checkable

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from kinesight.core.fields import NO_FIELDS, EventList, Fields
 from kinesight.core.reset import Reset
 from kinesight.core.results import Disparity, Features, Person
+from kinesight.core.scan import WHOLE_SCAN, Feedback, Scan
 from kinesight_drivers.arrays import Floats
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Detection:
     frame: Frame
     index: int
     t_us: int
+    scan: Scan = WHOLE_SCAN
 
 
 @dataclass(slots=True)
@@ -79,6 +81,10 @@ class Packet:
     active: bool | None = None
     """Whether something moved, once a stage has judged that."""
     wants_detection: bool = True
+    scan: Scan = WHOLE_SCAN
+    """How the detector is to look at the frame."""
+    feedback: Feedback | None = field(default=None, repr=False)
+    """Left by the gate, for the tracker to fill in."""
     detection: Detection | None = None
     people: list[Person] = field(default_factory=list)
     features: Features | None = None

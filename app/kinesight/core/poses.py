@@ -1,5 +1,6 @@
 """The people found in one picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -33,10 +34,28 @@ class Poses:
     def best(self, count: int, min_score: float = 0.0) -> "Poses":
         """The strongest `count` of those that reach `min_score`."""
         order = np.argsort(-self.scores, kind="stable")[:count]
-        order = order[self.scores[order] >= min_score]
-        boxes = None if self.boxes is None else self.boxes[order]
-        keypoints, keypoint_scores = self.keypoints[order], self.keypoint_scores[order]
-        return Poses(keypoints, keypoint_scores, self.scores[order], self.logits, boxes)
+        return self.taken(order[self.scores[order] >= min_score])
+
+    def taken(self, indices: NDArray[np.intp]) -> "Poses":
+        boxes = None if self.boxes is None else self.boxes[indices]
+        keypoints, keypoint_scores = self.keypoints[indices], self.keypoint_scores[indices]
+        return Poses(keypoints, keypoint_scores, self.scores[indices], self.logits, boxes)
+
+    @staticmethod
+    def joined(parts: Sequence["Poses"]) -> "Poses":
+        """All of their poses, unsorted, with the heatmaps of the first."""
+        boxes = [part.boxes for part in parts if part.boxes is not None]
+        return Poses(
+            np.concatenate([part.keypoints for part in parts]),
+            np.concatenate([part.keypoint_scores for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            parts[0].logits,
+            np.concatenate(boxes) if len(boxes) == len(parts) else None,
+        )
+
+    def rows(self) -> Floats:
+        """A new `[n, 17, 3]` array of x, y and score."""
+        return np.dstack([self.keypoints, self.keypoint_scores])
 
     def heatmap(self) -> NDArray[np.uint8]:
         """A coarse `[h, w]` picture of the whole frame: 255 where some keypoint is certain."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, TypeVar
 
-from kinesight.pose.model import Prepared
+from kinesight.pose.model import Model, Prepared
 from kinesight.pose.placement import Placement
 from kinesight_drivers.cores import usable_cores
 from kinesight_drivers.inference.network import Network, Tensor
@@ -51,8 +51,11 @@ class Dispatcher:
 
     def runtime_name(self, job: str) -> str:
         """Where the job's next picture would go."""
-        *preferred, last = self._jobs[job]
-        return next(filter(self._works, preferred), last).runtime.name
+        return self._next(job).runtime.name
+
+    def model(self, job: str) -> Model:
+        """The model that would see the job's next picture."""
+        return self._next(job).model()
 
     def run(self, job: str, prepare: Callable[[Any], _Input]) -> tuple[Any, _Input, list[Tensor]]:
         """The model that ran, its input and its outputs.
@@ -75,6 +78,10 @@ class Dispatcher:
         prepared = prepare(model)
         with self._turns[placement.runtime]:
             return model, prepared, network.run(prepared.picture)
+
+    def _next(self, job: str) -> Placement:
+        *preferred, last = self._jobs[job]
+        return next(filter(self._works, preferred), last)
 
     def _works(self, placement: Placement) -> bool:
         return self._runtimes[placement.runtime].probe() is None

@@ -85,7 +85,7 @@ class PoseModel(Model):
     """The grey that fills an input of another shape than the frame."""
 
     def prepare(self, frame: Frame, budget_px: int | None) -> Fitted:
-        """The frame as uint8 RGB `[h, w, 3]`, of about `budget_px` pixels if the file is resizable.
+        """The frame as uint8 RGB `[h, w, 3]`, scaled to about `budget_px` pixels if they fit.
 
         A model that takes floats or `[3, h, w]` calls this, then converts `picture`.
         """
@@ -109,6 +109,8 @@ class PoseModel(Model):
         file, width = self.file, frame.width * frame.pixel_aspect
         if not file.resizable:
             zoom = min(file.width / width, file.height / frame.height)
+            if budget_px < file.width * file.height:
+                zoom = min(zoom, math.sqrt(budget_px / (width * frame.height)))
             return max(1, round(width * zoom)), max(1, round(frame.height * zoom))
         zoom = math.sqrt(budget_px / (width * frame.height))
         stride, least_px = file.stride, 2 * file.stride

@@ -19,6 +19,7 @@ from kinesight_drivers.inference.runtimes import RUNTIMES
 
 _STOCK_MODEL = "posenet"
 _REFINER = "movenet"
+_FOLLOWER = "blazepose"
 
 
 class Placement(NamedTuple):
@@ -40,9 +41,14 @@ def place_models(settings: PoseSettings) -> dict[str, list[Placement]]:
     return jobs
 
 
+def place_follower(settings: PoseSettings) -> list[Placement]:
+    """It runs on the CPU, beside whatever finds the people."""
+    return list(_place_stock([RUNTIMES["cpu"]], MODELS[_FOLLOWER], settings))
+
+
 def required_files(settings: PoseSettings) -> list[str]:
     """The names in the manifest that a detector with these settings may come to fetch."""
-    jobs = place_models(settings).values() if settings.poses else ()
+    jobs = [*place_models(settings).values(), place_follower(settings)] if settings.poses else []
     names = (each.stock_file for placements in jobs for each in reversed(placements))
     return list(dict.fromkeys(filter(None, names)))
 

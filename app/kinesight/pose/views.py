@@ -7,8 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.core.poses import Poses
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Frame, Pixels, resize
+
+_UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
 
 class View(NamedTuple):
@@ -22,7 +25,7 @@ class View(NamedTuple):
 
     @classmethod
     def whole(cls, frame: Frame, quarter_turns: int, budget_px: float) -> "View":
-        """All of a frame in about `budget_px` pixels, for heads that point that many turns right."""
+        """All of a frame in about `budget_px` pixels, for heads so many turns clockwise."""
         across, down = frame.width * frame.pixel_aspect, frame.height
         zoom = math.sqrt(budget_px / (across * down))
         reach = frame.width if quarter_turns % 2 else frame.height
@@ -45,13 +48,22 @@ class View(NamedTuple):
         matrix = self.matrix(pixel_aspect).astype(np.float32)
         return points @ matrix[:, :2].T + matrix[:, 2]
 
+    def poses_to_frame(self, poses: Poses, pixel_aspect: float = 1.0) -> Poses:
+        """Poses that were found in the view's picture. Their heatmaps are of no use outside it."""
+        boxes = poses.boxes
+        if boxes is not None:
+            corners = boxes[:, None, :2] + boxes[:, None, 2:] * _UNIT_SQUARE
+            corners = self.to_frame(corners, pixel_aspect)
+            boxes = np.hstack([corners.min(axis=1), np.ptp(corners, axis=1)])
+        keypoints = self.to_frame(poses.keypoints, pixel_aspect)
+        return Poses(keypoints, poses.keypoint_scores, poses.scores, None, boxes)
+
     def picture(self, frame: Frame, padding: int = 0) -> Pixels:
         """RGB, and the grey `padding` where the view leaves the frame."""
         matrix = self.matrix(frame.pixel_aspect)
         source, step_px = frame.rgb, math.hypot(*matrix[:, 1])
         if step_px > 2:  # Warping alone would alias.
-            corners = np.array([[0, 0, 1, 1], [0, 1, 0, 1]]) * [[self.width], [self.height]]
-            corners = matrix[:, :2] @ corners + matrix[:, 2:]
+            corners = matrix[:, :2] @ (_UNIT_SQUARE * (self.width, self.height)).T + matrix[:, 2:]
             size = np.array([frame.width, frame.height])
             start = np.clip(np.floor(corners.min(axis=1) - step_px).astype(int), 0, size - 1)
             stop = np.clip(np.ceil(corners.max(axis=1)).astype(int) + 1, start + 1, size)
@@ -62,4 +74,6 @@ class View(NamedTuple):
             matrix[:, 2] -= 0.5
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         size_px, border = (self.width, self.height), (padding,) * 3
-        return cast(Pixels, cv2.warpAffine(source, matrix, size_px, flags=flags, borderValue=border))
+        return cast(
+            Pixels, cv2.warpAffine(source, matrix, size_px, flags=flags, borderValue=border)
+        )

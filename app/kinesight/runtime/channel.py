@@ -42,11 +42,12 @@ class Channel(Generic[Item]):
             self._changed.notify_all()
             return True
 
-    def replace(self, item: Item) -> None:
-        """Put an item in place of any that wait."""
+    def take_back(self) -> list[Item]:
+        """Remove and return the items that wait."""
         with self._changed:
+            items = [*self._items]
             self._items.clear()
-            self.put(item, 1)
+            return items
 
     def close(self, *, discard: bool = False) -> int:
         """Return how many items were discarded."""

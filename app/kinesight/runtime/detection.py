@@ -9,6 +9,7 @@ from contextlib import closing
 
 from kinesight.core.errors import describe
 from kinesight.core.packet import Detection, Packet
+from kinesight.core.scan import read_ahead
 from kinesight.runtime.channel import Channel, room_for
 from kinesight.runtime.detector_slot import DetectorSlot
 
@@ -43,7 +44,7 @@ def detect_ahead(
                         if pool is None:
                             pool = ThreadPoolExecutor(slot.detector.concurrency, "network")
                             stride = packet.settings.detect_every if packet.settings else 1
-                            ahead = 2 * slot.detector.concurrency * min(stride, 8)
+                            ahead = read_ahead(stride)
                         future = pool.submit(slot.detect, packet)
                     if not channel.put((packet, future), room_for(packet, ahead)):
                         break
@@ -104,7 +105,10 @@ class _Background:
         while len(self._workers) < self._slot.detector.concurrency:
             self._workers.append(threading.Thread(target=self._work, name="network", daemon=True))
             self._workers[-1].start()
-        self._waiting.replace(packet)
+        for replaced in self._waiting.take_back():  # A sweep must not be lost with its frame.
+            zooms = tuple(sorted({*packet.scan.zooms, *replaced.scan.zooms}))
+            packet.scan = packet.scan._replace(zooms=zooms)
+        self._waiting.put(packet, 1)
         if 0 < self._usual_s < 0.8 * wait_s:
             self._wait_for(lambda: self._stale_us >= packet.t_us, wait_s)
 

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
-from kinesight.core.detector import Detector
+from kinesight.core.detector import Detector, Scanner
 from kinesight.core.packet import Detection, Packet
+from kinesight.core.scan import WHOLE_SCAN
 from kinesight.core.stats import Stats
 
 
@@ -19,6 +20,8 @@ class DetectorSlot:
         self.stats = stats
         self._opener = opener
         self._detector: Detector | None = None
+        self._scanner: Scanner | None = None
+        self._opening = threading.Lock()
         self._opened = ExitStack()
         self._free = threading.Semaphore(0)
         """Keeps callers within the detector's concurrency: a redo comes on top of the workers."""
@@ -29,10 +32,14 @@ class DetectorSlot:
 
     @property
     def detector(self) -> Detector:
-        if self._detector is None:
-            assert self._opener is not None
-            self._detector = self._opened.enter_context(self._opener())
-            self._free = threading.Semaphore(self._detector.concurrency)
+        with self._opening:  # The reader and the late stages may both be the first to ask.
+            return self._detector or self._open()
+
+    def _open(self) -> Detector:
+        assert self._opener is not None
+        self._detector = self._opened.enter_context(self._opener())
+        self._free = threading.Semaphore(self._detector.concurrency)
+        self._scanner = self._detector if isinstance(self._detector, Scanner) else None
         return self._detector
 
     def wants(self, packet: Packet) -> bool:
@@ -40,13 +47,16 @@ class DetectorSlot:
 
     def detect(self, packet: Packet) -> Detection:
         assert packet.frame is not None and packet.settings is not None
-        detector = self.detector
+        detector, scan = self.detector, WHOLE_SCAN
         with self._free:
             started = time.perf_counter()
-            poses = detector.detect(packet.frame, packet.settings)
+            if self._scanner is None or packet.still:
+                poses = detector.detect(packet.frame, packet.settings)
+            else:
+                poses = self._scanner.scan(packet.frame, packet.settings, scan := packet.scan)
         self.stats.timed("network", time.perf_counter() - started)
         self.stats.drivers["inference"] = detector.driver
-        return Detection(poses, packet.frame, packet.index, packet.t_us)
+        return Detection(poses, packet.frame, packet.index, packet.t_us, scan)
 
     def close(self) -> None:
         self._detector = None

@@ -16,6 +16,7 @@ from kinesight.core.parts import Output, Source, Stage
 from kinesight.core.playback import Cue, Playback
 from kinesight.core.reset import Reset
 from kinesight.core.run import Run, SettingsStore
+from kinesight.core.scan import Scan
 from kinesight.core.stats import Stats
 from kinesight.runtime.chain import Chain
 from kinesight.runtime.dating import Dating
@@ -172,6 +173,7 @@ class Runner:
         packet = replace(
             shown, people=people, extras=dict(shown.extras), reset=None, wants_detection=True
         )
+        packet.scan = Scan(quarter_turns=shown.scan.quarter_turns)
         self._update(packet)
         self._late_stages.redo(packet, shown.settings)
         for field in packet.fields:

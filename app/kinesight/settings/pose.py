@@ -54,6 +54,9 @@ class PoseSettings(Section):
     refine: bool = Field(
         False, description="Run MoveNet on each person, for more exact keypoints at some cost."
     )
+    verify: bool = Field(
+        True, description="Take a second, closer look at a doubtful pose before reporting it."
+    )
     inference: _RuntimeName = Field(
         "auto",
         description="Where the networks run: a built-in runtime, or one that a plugin registers. "

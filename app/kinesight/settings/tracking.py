@@ -15,6 +15,14 @@ class TrackingSettings(Section):
         le=600,
         description="Seconds for which someone who is out of sight can get their id back.",
     )
+    follow: bool = Field(
+        True,
+        description="Keep hold of people who fall, lie or bend with a second model, and search "
+        "turned pictures for those who are not upright.",
+    )
+    angles: bool = Field(
+        False, description="Add the angles of each person's knees, hips, elbows and shoulders."
+    )
     smooth: bool = Field(True, description="Steady the keypoints and boxes of tracked people.")
     detect_every: int = Field(
         1,

@@ -1,84 +1,137 @@
 """Turns the detector's poses into people."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from kinesight.core.packet import Packet
+from kinesight.core.detector import Detector
+from kinesight.core.packet import Detection, Packet
 from kinesight.core.parts import Stage
-from kinesight.core.poses import pose_arrays, pose_boxes
+from kinesight.core.poses import Poses, pose_arrays, pose_boxes
 from kinesight.core.reset import Reset
 from kinesight.core.results import Person
 from kinesight.core.stats import Stats
 from kinesight.settings import Settings
 from kinesight.settings.pose import PoseSettings
+from kinesight.stages.ignoring import without_ignored, without_ignored_people
 
 if TYPE_CHECKING:
+    from kinesight.pose import PoseDetector
     from kinesight.tracking import PersonTracker
+    from kinesight.tracking.search import Search
+
+_RAW_THRESHOLD = 0.2
+"""Whoever sets a lower `score_threshold` wants to see the candidates, ghosts and all."""
 
 
 class PeopleStage(Stage):
-    """Fills `packet.people`."""
+    """Fills `packet.people`. `detector` gives the run's detector, for second looks."""
 
     name = "people"
 
-    def __init__(self, settings: Settings, stats: Stats) -> None:
+    def __init__(
+        self, settings: Settings, stats: Stats, detector: Callable[[], Detector] | None = None
+    ) -> None:
         self._settings = settings
         self._stats = stats
+        self._open_detector = detector
+        self._detector: PoseDetector | None = None
         self._tracker: PersonTracker | None = None
+        self._search: Search | None = None
         self._t_us: int | None = None
         self._untracked: list[Person] = []
 
     def reset(self, reason: Reset) -> None:
         self._untracked = []
         if reason.restarts:
-            self._tracker = self._t_us = None
+            self._tracker = self._t_us = self._search = None
         elif self._tracker is not None:
             self._tracker.reset()
+        if self._search is not None:
+            self._search.begin_again()
 
     def wants(self, packet: Packet) -> bool:
         return self._settings.poses and packet.frame is not None
 
     def __call__(self, packet: Packet) -> None:
+        if (detection := packet.detection) is not None:
+            detection = replace(detection, poses=without_ignored(detection.poses, packet))
         if self._settings.track and not packet.still:
-            packet.people = self._tracked(packet)
-        elif packet.detection is not None:
-            from kinesight.tracking import body_boxes
-
-            keypoints, scores = pose_arrays(packet.detection.poses)
-            if (boxes := pose_boxes(packet.detection.poses)) is None:
-                boxes = body_boxes(keypoints)
-            found = zip(scores.tolist(), boxes, keypoints, strict=True)
-            self._untracked = [Person(None, *values) for values in found]
+            packet.people = self._tracked(packet, detection)
+        elif detection is not None:
+            self._untracked = _as_people(detection.poses)
             packet.people = [replace(person, extras={}) for person in self._untracked]
         elif not packet.still:
             packet.people = [replace(p, detected=False, extras={}) for p in self._untracked]
+        packet.people = without_ignored_people(packet)
 
     def redo(self, packet: Packet, before: Settings) -> None:
         if packet.detection is not None and PoseSettings.differ(before, packet.settings):
             from kinesight.stages.preview import preview_people
 
             packet.people = preview_people(packet, before)
+        packet.people = without_ignored_people(packet)
 
-    def _tracked(self, packet: Packet) -> list[Person]:
-        if self._tracker is None:
-            from kinesight.tracking import PersonTracker
-
-            self._tracker = PersonTracker(self._settings, frontend=self._settings.frontend)
+    def _tracked(self, packet: Packet, detection: Detection | None) -> list[Person]:
+        settings = packet.settings or self._settings
+        tracker = self._tracker = self._tracker or self._make_tracker()
+        tracker.is_raw = settings.score_threshold < _RAW_THRESHOLD
         # A damaged file's clock may stumble, which is no reason to stop.
         t_us = self._t_us = packet.t_us if self._t_us is None else max(packet.t_us, self._t_us)
-        if (detection := packet.detection) is not None:
-            poses_t_us = t_us if detection.index == packet.index else min(detection.t_us, t_us)
-            people = self._tracker.update(
-                t_us, detection.poses, packet.frame, poses_t_us=poses_t_us
+        if detection is not None:
+            people = tracker.update(
+                t_us,
+                detection.poses,
+                packet.frame,
+                poses_t_us=t_us if detection.index == packet.index else min(detection.t_us, t_us),
+                searched=detection.scan.searched,
+                turned=self._turned_look(packet, settings, t_us),
             )
-        elif packet.active is False and self._settings.gate:
-            people = self._tracker.hold(t_us)
+        elif packet.active is False and settings.gate:
+            people = tracker.hold(t_us)
         else:
-            people = self._tracker.update(t_us, None, packet.frame)
-        self._stats.drivers.update(self._tracker.drivers)
+            people = tracker.update(t_us, None, packet.frame)
+        self._stats.drivers.update(tracker.drivers)
+        self._give_feedback(packet)
         # Those who are carried can outnumber the network's limit.
-        limit = (packet.settings or self._settings).max_poses
-        if len(people) > limit:
+        if len(people) > (limit := settings.max_poses):
             best = {p.id for p in sorted(people, key=lambda p: (p.detected, p.score))[-limit:]}
             people = [person for person in people if person.id in best]
         return people
+
+    def _make_tracker(self) -> PersonTracker:
+        from kinesight.pose import PoseDetector
+        from kinesight.tracking import PersonTracker
+        from kinesight.tracking.search import Search
+
+        settings, detector = self._settings, self._open_detector and self._open_detector()
+        self._detector = detector if isinstance(detector, PoseDetector) else None
+        self._search = Search(self._detector) if self._detector and settings.follow else None
+        return PersonTracker(settings, frontend=settings.frontend, detector=self._detector)
+
+    def _turned_look(self, packet: Packet, settings: Settings, t_us: int) -> Poses | None:
+        if self._search is None:
+            return None
+        assert self._tracker is not None and packet.frame is not None
+        poses = self._search.look(packet.frame, t_us, self._tracker.in_view, settings)
+        return poses and without_ignored(poses, packet)
+
+    def _give_feedback(self, packet: Packet) -> None:
+        assert self._tracker is not None and packet.frame is not None
+        if (feedback := packet.feedback) is not None:
+            self._tracker.describe(feedback)
+            if self._detector is not None:
+                feedback.input_scale = self._detector.input_scale(packet.frame)
+            if self._search is not None:
+                feedback.quarter_turns = self._search.quarter_turns
+
+
+def _as_people(poses: Poses) -> list[Person]:
+    from kinesight.tracking import body_boxes
+
+    keypoints, scores = pose_arrays(poses)
+    if (boxes := pose_boxes(poses)) is None:
+        boxes = body_boxes(keypoints)
+    return [Person(None, *values) for values in zip(scores.tolist(), boxes, keypoints, strict=True)]

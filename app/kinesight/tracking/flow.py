@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kinesight.frontend import PointFlow, camera_motion
 from kinesight.pose.skeleton import KEYPOINTS
-from kinesight.tracking.tracks import Flags
+from kinesight.tracking.tracks import BODY_POINTS, Flags
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Frame, resize
 from kinesight_drivers.frontend.software.pyramid import Pyramid
@@ -22,14 +22,7 @@ _HISTORY = 16
 _MAX_HOPS = 4
 _BACKGROUND_POINTS = 64
 
-# Seeds are the joints, and six more points inside the torso, as blends of shoulders and hips.
-_SEEDS = np.vstack([np.eye(KEYPOINTS), np.zeros((6, KEYPOINTS))]).astype(np.float32)
-_SEEDS[KEYPOINTS:, [5, 6, 11, 12]] = [
-    np.outer([1 - down, down], [1 - across, across]).ravel()
-    for down in (0.15, 0.45, 0.75)
-    for across in (0.25, 0.75)
-]
-_RIGID = np.array([0, 3, 4, 5, 6, 11, 12, *range(KEYPOINTS, len(_SEEDS))])
+_RIGID = np.array([0, 3, 4, 5, 6, 11, 12, *range(KEYPOINTS, len(BODY_POINTS))])
 """The seeds that move with the body as a whole."""
 _MIN_AGREEING = 3
 _AGREEMENT = 0.03
@@ -121,7 +114,7 @@ class SceneFlow:
         statures: Floats,
         expected: Floats,
     ) -> BodyFlow:
-        seeds = (_SEEDS @ joints + 0.5) / self._reduction - 0.5
+        seeds = (BODY_POINTS @ joints + 0.5) / self._reduction - 0.5
         guess = seeds + expected[:, None] / self._reduction
         moved, found = self._near.track(
             previous, current, seeds.reshape(-1, 2), guess.reshape(-1, 2)

@@ -21,19 +21,41 @@ class ChangeDetector:
     """
 
     def __init__(self) -> None:
-        self._reference = np.empty((0, 0), np.int32)
+        self.cell_px = 1
+        self._sums = self._reference = self._marked = np.empty((0, 0), np.int32)
 
     def __call__(self, gray: Pixels) -> bool:
-        cell_px = min(max(4, max(gray.shape) // _CELLS_ACROSS), *gray.shape)
-        sums = _cell_sums(gray, cell_px)
-        if sums.shape == self._reference.shape:
-            changes = np.abs(sums - self._reference)
-            least, most = (levels * cell_px**2 for levels in _CHANGE_LEVELS)
-            limit = int(min(most, max(least, _CHANGE_PER_NOISE * changes.mean())))
-            if np.count_nonzero(changes > limit) < _CHANGED_CELLS:
-                return False
-        self._reference = sums
+        self.cell_px = min(max(4, max(gray.shape) // _CELLS_ACROSS), *gray.shape)
+        self._sums = _cell_sums(gray, self.cell_px)
+        is_comparable = self._reference.shape == self._sums.shape
+        if is_comparable and np.count_nonzero(self._differing(self._reference)) < _CHANGED_CELLS:
+            return False
+        self._reference = self._sums
         return True
+
+    def mark(self) -> None:
+        """Remember the latest picture."""
+        self._marked = self._sums
+
+    def since_mark(self) -> NDArray[np.bool_]:
+        """Which cells of the latest picture differ from the remembered one."""
+        return self._differing(self._marked)
+
+    def cells_with(self, events: NDArray[np.void]) -> NDArray[np.bool_]:
+        """Which cells hold more events than noise explains."""
+        rows, columns = self._sums.shape
+        down = np.minimum(events["y"] // self.cell_px, rows - 1).astype(np.intp)
+        across = np.minimum(events["x"] // self.cell_px, columns - 1)
+        counts = np.bincount(down * columns + across, minlength=rows * columns)
+        busy: NDArray[np.bool_] = counts >= self.cell_px + 4 * np.median(counts)
+        return busy.reshape(rows, columns)
+
+    def _differing(self, earlier: NDArray[np.int32]) -> NDArray[np.bool_]:
+        if earlier.shape != self._sums.shape:
+            return np.ones(self._sums.shape, np.bool_)
+        changes = np.abs(self._sums - earlier)
+        least, most = (levels * self.cell_px**2 for levels in _CHANGE_LEVELS)
+        return changes > int(min(most, max(least, _CHANGE_PER_NOISE * changes.mean())))
 
 
 @kernel

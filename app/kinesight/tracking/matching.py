@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight.tracking.appearance import look_distance
+from kinesight.tracking.assignment import Indices
 from kinesight.tracking.motion import DETECTION_ERROR, GOOD_SCORE
 from kinesight.tracking.tracks import Flags, Record, Table
 from kinesight_drivers.arrays import Floats
@@ -11,6 +12,7 @@ from kinesight_drivers.jit import kernel
 
 OTHER_LOOK = 0.53
 """Two views of one person are about 0.38 apart, and two people about 0.75."""
+_STRANGER_LOOK = 0.62
 _SAME_BODY = 0.35
 """The pose similarity above which two poses cannot be two people."""
 _JOINT_TOLERANCE = 0.06
@@ -68,14 +70,28 @@ def same_body(track: Record, seen: Record) -> bool:
 
 
 @kernel
-def overlaps(boxes: Floats) -> Floats:
-    """For each box, the largest share of it that lies in another."""
+def replaced(tracks: Table, seen: Table, rows: Indices, columns: Indices) -> Flags:
+    """Which pairs are two people after all: the picture jumped, and somebody else stands there."""
+    jumped = np.zeros(len(rows), np.bool_)
+    for pair in range(len(rows)):
+        track, body = tracks[rows[pair]], seen[columns[pair]]
+        is_plain = max(track["overlap"], body["overlap"]) < 0.05 and not track["followed"]
+        is_clear = min(track["score"], body["score"]) > GOOD_SCORE
+        is_sudden = track["missed_s"] == 0 and track["coasted_s"] > 0
+        if is_plain and is_clear and is_sudden and track["detections"] > 3:
+            jumped[pair] = look_distance(track["look"], body["look"]) > _STRANGER_LOOK
+    return jumped
+
+
+@kernel
+def overlaps(boxes: Floats, can_hide: Flags) -> Floats:
+    """For each box, the largest share of it that lies in another of those that `can_hide` it."""
     shares = np.zeros(len(boxes), np.float32)
     for i, own in enumerate(boxes):
         for j, other in enumerate(boxes):
             width = min(own[2], other[2]) - max(own[0], other[0])
             height = min(own[3], other[3]) - max(own[1], other[1])
-            if i != j and width > 0 and height > 0:
+            if i != j and can_hide[j] and width > 0 and height > 0:
                 share = width * height / ((own[2] - own[0]) * (own[3] - own[1]))
                 shares[i] = max(shares[i], share)
     return shares

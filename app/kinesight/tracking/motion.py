@@ -27,6 +27,8 @@ _SURPRISE = 6.0
 """The squared error, in variances, that one true measurement in twenty exceeds."""
 _CROWDED = 0.2
 _CLEAR_AGREEMENT = 0.6
+_TRAVEL, _TRAVEL_S = 0.2, 3.0
+"""Whoever covers this many statures within about so many seconds is no piece of furniture."""
 
 
 @kernel
@@ -69,7 +71,9 @@ def advance(
         track["velocity_variance"] += _ACCELERATION**2 * area * dt_s
         x, y = (shifts[n, 0] - expected[n, 0]) / dt_s, (shifts[n, 1] - expected[n, 1]) / dt_s
         by_flow = agreement[n] > 0 and _take_flow(track, x, y, agreement[n], dt_s)
-        if not by_flow:
+        if by_flow:
+            _note_travel(track, agreement[n], dt_s)
+        else:
             _coast(track, dt_s)
         for axis in range(2):
             track["centre"][axis] += shifts[n, axis] if by_flow else expected[n, axis]
@@ -113,6 +117,15 @@ def _take_flow(track: Record, x: float, y: float, agreement: float, dt_s: float)
     track["velocity_variance"] *= noise / total
     track["covariance"] *= noise / total
     return True
+
+
+@kernel
+def _note_travel(track: Record, agreement: float, dt_s: float) -> None:
+    track["travel"] *= np.exp(-dt_s / _TRAVEL_S)
+    if agreement > 0.3 and track["missed_s"] == 0:
+        velocity = complex(track["velocity"][0], track["velocity"][1])
+        track["travel"] += velocity * dt_s / track["stature"]
+        track["has_travelled"] |= abs(track["travel"]) > _TRAVEL
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinesight.core.results import Person
-from kinesight.tracking.tracks import Flags, Table, boxes_of
+from kinesight.tracking.tracks import STILL_THERE_S, Flags, Table, boxes_of
 from kinesight.tracking.updates import CARRY_S, COAST_S
 
 _WEAK_SCORE, _CERTAIN_SCORE = 0.4, 0.8
@@ -18,7 +18,8 @@ def report(
     if not len(tracks):
         return []
     boxes, found = boxes_of(tracks), tracks["missed_s"] == 0
-    lingers, shown = _in_grace(tracks, resting), tracks["id"] > 0
+    lingers, shown = _in_grace(tracks, resting), (tracks["id"] > 0) & ~tracks["is_hidden"]
+    lingers |= tracks["missed_s"] <= np.float32(STILL_THERE_S)
     if size is not None:
         x = tracks["centre"][:, 0]
         lingers &= (x >= 0) & (x < size[0])
@@ -27,7 +28,7 @@ def report(
     rows = rows[np.argsort(tracks["id"][rows])]
     boxes[:, 2:] -= boxes[:, :2]
     ids, scores = tracks["id"][rows].tolist(), tracks["score"][rows].tolist()
-    detected = (found[rows] & fresh).tolist()
+    detected = ((tracks["stayed_s"][rows] == 0) & found[rows] & fresh).tolist()
     return list(map(Person, ids, scores, boxes[rows], tracks["keypoints"][rows], detected))
 
 

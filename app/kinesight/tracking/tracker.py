@@ -1,42 +1,78 @@
 """The person tracker: poses and pictures in, people with lasting ids out."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinesight.core.poses import PosesLike, pose_arrays, pose_boxes
 from kinesight.core.results import Person
+from kinesight.core.scan import Feedback
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.settings.tracking import TrackingSettings
-from kinesight.tracking import matching, motion, updates
-from kinesight.tracking.appearance import describe_looks
+from kinesight.tracking import births, following, matching, motion, updates
+from kinesight.tracking.absence import check_missed
 from kinesight.tracking.assignment import best_pairs
+from kinesight.tracking.background import Background
 from kinesight.tracking.bodies import fit_bodies
 from kinesight.tracking.flow import NO_MOTION, SceneFlow
 from kinesight.tracking.reporting import report
-from kinesight.tracking.tracks import TRACK, Flags, Table, boxes_of, sightings
+from kinesight.tracking.scene import LightMeter, is_dark, thumbnail
+from kinesight.tracking.tracks import (
+    TRACK,
+    Flags,
+    Table,
+    boxes_of,
+    sightings,
+    surroundings,
+)
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
 
+if TYPE_CHECKING:
+    from kinesight.pose import PoseDetector
+
 MAX_TRACKS = 512
 """People in view and remembered together. Past it, those unseen for longest are forgotten."""
+SPARSE_S = 2.5
+"""Frames further apart than this are snapshots: each shows everyone, and nobody is carried."""
 
-_CONFIRMING_EVIDENCE = 0.6
-"""One good pose, or a few poor ones."""
-_UNCONFIRMED_S = 0.3
+_UNCONFIRMED_S, _REFUTED_S = 0.3, 2.0
+"""How long a track with no id outlives its last pose. A refuted one keeps its ghost from rising."""
 _HELD_TIME = 0.1
 """While nothing moves nobody can leave, so a miss counts for this much less."""
+_SLOW = 0.15
+"""In statures a second."""
 
 
 class PersonTracker:
-    """Follows people through one video. `frontend` names the driver of the optical flow."""
+    """Follows people through one video. `frontend` names the driver of the optical flow.
+
+    Given the `detector` too, it takes second looks: it refuses ghosts, and follows people who fall.
+    """
 
     def __init__(
-        self, settings: TrackingSettings | None = None, *, frontend: str = "auto", **options: Any
+        self,
+        settings: TrackingSettings | None = None,
+        *,
+        frontend: str = "auto",
+        detector: PoseDetector | None = None,
+        **options: Any,
     ) -> None:
         self.settings = TrackingSettings.of(settings, **options)
+        self.is_raw = False
+        """Whether every pose is a person at once. It may change between frames."""
         self._flow = SceneFlow(frontend)
+        self._background = background = Background()
+        self._examiner = None
+        if detector and detector.settings.verify:
+            self._examiner = births.Examiner(detector, background)
+        self._follower = None
+        if detector and self.settings.follow:
+            self._follower = following.Follower(detector, background, smooth=self.settings.smooth)
         self._last_id = 0
         self.reset()
 
@@ -45,14 +81,21 @@ class PersonTracker:
         """The drivers that now follow the background and the people."""
         return self._flow.drivers
 
+    @property
+    def in_view(self) -> Table:
+        """The records of the people who are in the picture."""
+        return self._tracks[(self._tracks["id"] > 0) & self._tracks["in_view"]]
+
     def reset(self) -> None:
         """Forget everyone, as after a cut. Their ids are not given out again."""
         self._tracks: Table = np.zeros(0, TRACK)
         self._flow.clear()
+        self._background.clear()
+        self._light_has_changed = LightMeter()
         self._t_us: int | None = None
         self._size: tuple[int, int] | None = None
         self._since_run_s = math.inf
-        self._held = False
+        self._held = self._is_dark = False
 
     def update(
         self,
@@ -61,40 +104,41 @@ class PersonTracker:
         image: Pixels | Frame | None = None,
         *,
         poses_t_us: int | None = None,
+        searched: Floats | None = None,
+        turned: PosesLike | None = None,
     ) -> list[Person]:
         """The people in the frame at `t_us`, oldest id first.
 
         `poses` is None when the network did not run, and `poses_t_us` the time of their frame if
         that was an earlier one. `image` is uint8 RGB or grey; without it there is no optical flow
-        and no appearance, and people are told apart by motion and pose alone.
+        and no appearance, and people are told apart by motion and pose alone. `searched` has the
+        `[n, 4]` edges of the parts that the network saw, if it saw only some. `turned` are further
+        poses, from a turned look at this frame.
         """
         frame = image if isinstance(image, Frame | None) else ArrayFrame(np.asarray(image))
         found = None if poses is None else pose_arrays(poses)
-        boxes = pose_boxes(poses)
         if poses_t_us is not None and poses_t_us > t_us:
             raise ValueError(f"the poses of {poses_t_us} us are later than the frame, {t_us} us")
         dt_s = self._step_to(t_us)
         resting, self._held = self._held, False
+        is_snapshot = dt_s > SPARSE_S and not resting
+        if is_snapshot:
+            self._skip_gap(dt_s, has_picture=frame is not None)
         self._since_run_s += dt_s * (_HELD_TIME if resting else 1)
-        self._tracks["unseen_s"] += dt_s
-        if frame is None:
-            self._flow.clear()
-        else:
-            self._size = (frame.width, frame.height)
-        has_flow = frame is not None and self._flow.add(frame, t_us)
-        if len(self._tracks) and dt_s > 0:
-            self._carry(dt_s, has_flow)
+        self._advance(frame, t_us, min(dt_s, SPARSE_S))
+
         if found is None:
-            return report(self._tracks, self._size, fresh=False, resting=resting)
-        keypoints, scores = found
-        if poses_t_us is not None and poses_t_us < t_us:
-            bodies = fit_bodies(keypoints)
-            shifts = self._flow.since(poses_t_us, bodies.joints, bodies.statures)
-            keypoints[..., :2] += shifts
-            if boxes is not None:
-                boxes[:, :2] += shifts.mean(axis=1)
-        self._flow.forget_before(t_us if poses_t_us is None else poses_t_us)
-        self._take(keypoints, scores, boxes, frame)
+            if self._follower and frame is not None:
+                self._follower.between_runs(self._tracks, frame)
+        else:
+            (keypoints, scores), boxes = found, pose_boxes(poses)
+            if poses_t_us is not None and poses_t_us < t_us:
+                self._bring_forward(keypoints, boxes, poses_t_us)
+            self._flow.forget_before(t_us if poses_t_us is None else poses_t_us)
+            seen = self._sightings(keypoints, scores, boxes, turned, frame)
+            self._take(seen, searched, frame, shows_everyone=is_snapshot)
+        if frame is not None and not self._is_dark:
+            self._background.learn(surroundings(self.in_view), dt_s)
         return report(self._tracks, self._size, fresh=True, resting=resting)
 
     def hold(self, t_us: int) -> list[Person]:
@@ -109,6 +153,14 @@ class PersonTracker:
         self._held = True
         return report(tracks, self._size, fresh=False, resting=True)
 
+    def describe(self, feedback: Feedback) -> None:
+        """Say where people are, for planning where to look."""
+        people = self.in_view
+        feedback.boxes, feedback.statures = boxes_of(people), people["stature"]
+        is_slow = np.hypot(*people["velocity"].T) < _SLOW * people["stature"]
+        is_held = (people["coasted_s"] == 0) & (people["overlap"] < 0.2) & (people["missed_s"] == 0)
+        feedback.is_sure = bool((is_slow & is_held | people["followed"]).all())
+
     def _step_to(self, t_us: int) -> float:
         if not float(t_us).is_integer():
             raise ValueError(f"t_us is a whole number of microseconds, not {t_us}")
@@ -117,16 +169,45 @@ class PersonTracker:
             raise ValueError(
                 f"time went back from {self._t_us} to {t_us} us: call reset() before a new video"
             )
-        if dt_s > max(self.settings.track_memory_s, updates.CARRY_S):
-            self.reset()
         self._t_us = t_us
+        self._tracks["next_look_s"] -= dt_s
+        self._tracks["stayed_s"] += dt_s
         return dt_s
 
-    def _carry(self, dt_s: float, has_flow: bool) -> None:
+    def _skip_gap(self, dt_s: float, *, has_picture: bool) -> None:
+        """Across a long gap, only someone who is where they were and looks the same is known."""
+        self._flow.clear()
+        if not has_picture and dt_s > self.settings.track_memory_s:
+            self._tracks = self._tracks[:0]
+        self._tracks["velocity"] = self._tracks["velocity_variance"] = 0
+        self._tracks["covariance"] = 0
+
+    def _advance(self, frame: Frame | None, t_us: int, dt_s: float) -> None:
+        """Bring the tracks and the background up to this frame."""
+        self._tracks["unseen_s"] += dt_s
+        if frame is None:
+            self._flow.clear()
+            self._carry(dt_s, has_flow=False)
+            return
+        self._size = (frame.width, frame.height)
+        small = thumbnail(frame.gray)
+        was_dark, self._is_dark = self._is_dark, is_dark(small)
+        if self._is_dark != was_dark:
+            self._flow.clear()
+            self._forget_looks()
+            self._tracks["in_dark"] |= self._tracks["in_view"] & (self._tracks["id"] > 0)
+            self._tracks["velocity"] = 0
+        camera = self._carry(dt_s, has_flow=self._flow.add(frame, t_us))
+        self._background.see(small, frame.width, camera)
+
+    def _carry(self, dt_s: float, *, has_flow: bool) -> NDArray[np.float64]:
+        """Move the tracks by optical flow, and return the camera's motion."""
         tracks = self._tracks
-        rows = np.flatnonzero(tracks["in_view"])
+        if not (len(tracks) and dt_s > 0):
+            return NO_MOTION
+        rows = np.flatnonzero(tracks["in_view"] & ~tracks["in_dark"])
         boxes = boxes_of(tracks)[rows]
-        tracks["overlap"][rows] = matching.overlaps(boxes)
+        tracks["overlap"][rows] = matching.overlaps(boxes, ~_is_refuted(tracks)[rows])
         camera = self._flow.camera(boxes) if has_flow else NO_MOTION
         expected = motion.expected_shifts(tracks, camera, dt_s)
         shifts, agreement = np.zeros_like(expected), np.zeros(len(tracks), np.float32)
@@ -137,48 +218,124 @@ class PersonTracker:
             )
         zoom = math.hypot(camera[0, 0], camera[1, 0])
         motion.advance(tracks, dt_s, zoom, expected, shifts, agreement, joint_shifts)
+        return camera
 
-    def _take(
-        self, keypoints: Floats, scores: Floats, boxes: Floats | None, frame: Frame | None
-    ) -> None:
-        first_run = math.isinf(self._since_run_s)
-        since_run_s, self._since_run_s = 0.0 if first_run else self._since_run_s, 0.0
-        tracks = self._tracks
-        has_work = len(scores) or tracks["in_view"].any()
+    def _bring_forward(self, keypoints: Floats, boxes: Floats | None, from_us: int) -> None:
+        bodies = fit_bodies(keypoints)
+        shifts = self._flow.since(from_us, bodies.joints, bodies.statures)
+        keypoints[..., :2] += shifts
+        if boxes is not None:
+            boxes[:, :2] += shifts.mean(axis=1)
+
+    def _forget_looks(self) -> None:
+        self._tracks["look"] = 0
+        self._background.clear()
+
+    def _sightings(
+        self,
+        keypoints: Floats,
+        scores: Floats,
+        boxes: Floats | None,
+        turned: PosesLike | None,
+        frame: Frame | None,
+    ) -> Table:
+        has_work = len(scores) or turned is not None or self._tracks["in_view"].any()
         rgb = frame.rgb if frame is not None and has_work else None
+        if rgb is not None and self._light_has_changed(rgb, self._since_run_s):
+            self._tracks["look"] = 0
         seen = sightings(keypoints, scores, rgb, boxes)
         seen = _select(seen, matching.distinct(seen))
-        seen["overlap"] = matching.overlaps(boxes_of(seen))
-        # With nothing to wait for, the first frame shows everyone, as a still does.
-        seen["evidence"] = math.inf if first_run else seen["score"] * (1 - 0.75 * seen["overlap"])
+        if turned is not None:
+            further = sightings(*pose_arrays(turned), rgb, pose_boxes(turned))
+            further["followed"], further["turned"] = self._follower is not None, True
+            known = [*self.in_view[self.in_view["missed_s"] < 0.3]]
+            known += [*seen[seen["score"] >= following.CLEAR_SCORE]]
+            for body in further:
+                if not births.is_fragment(body, np.array(known, TRACK)):
+                    others = np.array([not births.lies_on(each, body) for each in seen], np.bool_)
+                    seen = np.concatenate([seen[others], body[None]], dtype=TRACK)
+                    known.append(body)
+        seen["overlap"] = matching.overlaps(boxes_of(seen), np.ones(len(seen), np.bool_))
         motion.start_motion(seen)
+        return seen
 
+    def _take(
+        self, seen: Table, searched: Floats | None, frame: Frame | None, *, shows_everyone: bool
+    ) -> None:
+        """Match a run's poses to the tracks, and deal with those of each that are left over."""
+        is_first = math.isinf(self._since_run_s)
+        since_run_s, self._since_run_s = 0.0 if is_first else self._since_run_s, 0.0
+        # With nothing to wait for, the first frame shows everyone, as a still does.
+        seen["evidence"] = seen["score"] * (1 - 0.75 * seen["overlap"])
+        seen["evidence"][is_first | shows_everyone | self.is_raw | seen["turned"]] = math.inf
+
+        tracks = self._tracks
         rows, columns = best_pairs(matching.log_odds(tracks, seen))
-        tracks["missed_s"] += max(since_run_s, 1e-6)  # Above zero even if no time has passed.
+        is_same = ~matching.replaced(tracks, seen, rows, columns)
+        updates.count_misses(tracks, searched, since_run_s)
+        tracks["missed_s"][rows[~is_same]] = math.inf
+        tracks["in_view"][rows[~is_same]] = False
+        rows, columns = rows[is_same], columns[is_same]
+        if shows_everyone:
+            tracks["anchors"] = 0
+        explained = np.zeros(len(seen), np.bool_)
+        if self._follower and frame is not None:
+            pairs = dict(zip(rows.tolist(), columns.tolist(), strict=True))
+            explained = self._follower.after_run(tracks, seen, pairs, frame)
+            rows, columns = np.array([*pairs], np.intp), np.array([*pairs.values()], np.intp)
         updates.absorb(tracks, seen, rows, columns, since_run_s, self.settings.smooth)
-        missed = np.flatnonzero(tracks["in_view"] & (tracks["missed_s"] > 0))
-        if rgb is None:
-            tracks["in_view"][missed] = False
-        else:
-            looks = describe_looks(rgb, tracks["joints"][missed], tracks["stature"][missed])
-            updates.check_missed(tracks, missed, looks, seen)
-        self._renew(np.delete(seen, columns) if len(columns) < len(seen) else seen[:0])
+        explained[columns] = True
+        self._check_missed(seen, frame)
+        self._renew(seen[~explained], frame, is_first=is_first or shows_everyone)
 
-    def _renew(self, newcomers: Table) -> None:
+    def _check_missed(self, seen: Table, frame: Frame | None) -> None:
+        missed = np.flatnonzero(self._tracks["in_view"] & (self._tracks["missed_s"] > 0))
+        if frame is None:
+            self._tracks["in_view"][missed] = False
+        elif len(missed):
+            check_missed(self._tracks, missed, seen, frame, self._background, self._is_dark)
+
+    def _renew(self, newcomers: Table, frame: Frame | None, *, is_first: bool) -> None:
         """Drop expired tracks, add new ones, and give ids to those that have earned one."""
         tracks = self._tracks
         memory_s = np.where(tracks["in_view"], updates.CARRY_S, self.settings.track_memory_s)
-        limit_s = np.where(tracks["id"] > 0, memory_s, _UNCONFIRMED_S)
-        tracks = _select(tracks, tracks["missed_s"] <= limit_s)
+        unborn_s = np.where(tracks["looks"] > 0, _REFUTED_S, _UNCONFIRMED_S)
+        tracks = _select(tracks, tracks["missed_s"] <= np.where(tracks["id"], memory_s, unborn_s))
         if len(newcomers):
             tracks = np.concatenate([tracks, newcomers], dtype=TRACK)
         if len(tracks) > MAX_TRACKS:
             tracks = tracks[np.sort(np.argsort(tracks["missed_s"], kind="stable")[:MAX_TRACKS])]
-        proven = tracks["evidence"] >= _CONFIRMING_EVIDENCE
-        for row in np.flatnonzero(proven & (tracks["id"] == 0)):
-            self._last_id += 1
-            tracks["id"][row] = self._last_id
         self._tracks = tracks
+
+        examiner = self._examiner if not self.is_raw and frame is not None else None
+        if examiner:
+            examiner.begin_frame(is_first=is_first)
+        is_ready = (tracks["evidence"] >= births.CONFIRMING_EVIDENCE) & (tracks["missed_s"] == 0)
+        for row in np.flatnonzero(is_ready & (tracks["id"] == 0)):
+            track = tracks[row]
+            if examiner and frame:
+                if (owner := examiner.owner(track, tracks, frame)) is not None:
+                    for key in ("id", "age_s", "has_travelled"):
+                        track[key] = tracks[key][owner]
+                    tracks["id"][owner], tracks["missed_s"][owner] = 0, math.inf
+                    tracks["in_view"][owner] = False
+                    continue
+                if births.is_fragment(track, self.in_view):
+                    continue
+                if not examiner.believes(track, frame):
+                    continue
+            else:
+                track["belief"] = 1
+            self._last_id += 1
+            track["id"] = self._last_id
+        if examiner and frame:
+            ghosts = examiner.disproved(tracks, frame)
+            tracks["id"][ghosts], tracks["followed"][ghosts] = 0, False
+
+
+def _is_refuted(tracks: Table) -> Flags:
+    refuted: Flags = (tracks["id"] == 0) & (tracks["looks"] > 0)
+    return refuted
 
 
 def _select(table: Table, wanted: Flags) -> Table:

@@ -15,6 +15,18 @@ Flags: TypeAlias = NDArray[np.bool_]
 Table: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 
+# The joints, and six more points inside the torso, as blends of shoulders and hips.
+BODY_POINTS = np.vstack([np.eye(KEYPOINTS), np.zeros((6, KEYPOINTS))]).astype(np.float32)
+BODY_POINTS[KEYPOINTS:, [5, 6, 11, 12]] = [
+    np.outer([1 - down, down], [1 - across, across]).ravel()
+    for down in (0.15, 0.45, 0.75)
+    for across in (0.25, 0.75)
+]
+
+_FOLLOWED_MARGIN = 0.25
+STILL_THERE_S = 1e-6
+"""The `missed_s` of someone whom no model has seen, but who is known not to have left."""
+
 TRACK = np.dtype(
     [
         ("id", "i8"),  # 0 until there is enough evidence
@@ -42,8 +54,25 @@ TRACK = np.dtype(
         ("age_s", "f4"),  # watched with success
         ("unseen_s", "f4"),  # since the last detection
         ("missed_s", "f4"),  # the part of that in which the network looked in vain
+        ("unsearched_s", "f4"),  # the time for which it has not looked there
         ("coasted_s", "f4"),  # the part in which optical flow had no hold either
+        ("stayed_s", "f4"),  # since the last detection, counting the time in which nothing moved
         ("in_view", "?"),  # whether optical flow should try
+        ("in_dark", "?"),  # the light went out on them, and they have not been seen since
+        ("is_hidden", "?"),  # kept in mind through a long darkness, but not reported
+        # The evidence that this is a person.
+        ("travel", "c8"),  # in statures, by optical flow, over the last few seconds
+        ("has_travelled", "?"),
+        ("belief", "f4"),  # the mean verdict of the second looks
+        ("looks", "i4"),
+        ("next_look_s", "f4"),
+        # The follower's state.
+        ("turned", "?"),  # first seen in a turned picture
+        ("followed", "?"),
+        ("failed_follows", "i4"),
+        ("restarts", "i4"),  # tried since the person last moved quickly
+        ("presence", "f4"),
+        ("anchors", "f4", (2, 3)),  # from the centre; the scores are 0 where there are none
     ],
     align=True,
 )
@@ -68,9 +97,28 @@ def sightings(
     return seen
 
 
+def body_points(track: Record) -> Floats:
+    """`[23, 2]`: the joints, and points inside the torso."""
+    points: Floats = BODY_POINTS @ track["joints"]
+    return points
+
+
+def upward(track: Record) -> complex:
+    """The direction from the hips to the shoulders, as x + iy of length 1."""
+    joints = track["joints"]
+    torso = complex(*(joints[5] + joints[6] - joints[11] - joints[12]))
+    return torso / abs(torso) if torso else -1j
+
+
 def boxes_of(tracks: Table) -> Floats:
     """`[n, 4]`: left, top, right and bottom."""
     boxes: Floats = tracks["edges"] * tracks["stature"][:, None]
     boxes[:, :2] += tracks["centre"]
     boxes[:, 2:] += tracks["centre"]
     return boxes
+
+
+def surroundings(tracks: Table) -> Floats:
+    """The boxes, with room around those who are followed, since their poses are often too small."""
+    margins = (_FOLLOWED_MARGIN * tracks["stature"] * tracks["followed"])[:, None]
+    return boxes_of(tracks) + margins * np.float32([-1, -1, 1, 1])

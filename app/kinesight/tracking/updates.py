@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from kinesight.tracking.appearance import look_distance
 from kinesight.tracking.assignment import Indices
-from kinesight.tracking.matching import OTHER_LOOK, same_body
-from kinesight.tracking.motion import GOOD_SCORE, correct_motion
+from kinesight.tracking.motion import DETECTION_ERROR, GOOD_SCORE, correct_motion
 from kinesight.tracking.smoothing import blend, smooth_keypoints
 from kinesight.tracking.tracks import Record, Table
 from kinesight_drivers.arrays import Floats
@@ -17,9 +15,23 @@ COAST_S = 0.5
 """The longest that someone is reported on speed and direction alone."""
 
 _SIZE_S, _SHAPE_S, _SCORE_S, _LOOK_S = 0.3, 0.2, 1.0, 1.5
+_FOLLOWED_BOX_S = 0.05
 _MAX_GROWTH = 0.2
 _MAX_WEIGHT_S = 0.5
 """One detection counts for no more than this, however long since the last."""
+
+
+def count_misses(tracks: Table, searched: Floats | None, since_run_s: float) -> None:
+    """Count a run as a miss for all whom it could have found. `absorb` then clears the found."""
+    tracks["unsearched_s"] += max(since_run_s, 1e-6)  # Above zero even if no time has passed.
+    looked = ~tracks["in_view"] | (tracks["missed_s"] > 0) | (searched is None)
+    if searched is not None:
+        centres = tracks["centre"][:, None]
+        looked |= (
+            ((centres >= searched[:, :2]) & (centres < searched[:, 2:])).all(axis=2).any(axis=1)
+        )
+    tracks["missed_s"][looked] += np.minimum(tracks["unsearched_s"][looked], since_run_s + 0.3)
+    tracks["unsearched_s"][looked] = 0
 
 
 @kernel
@@ -34,28 +46,49 @@ def absorb(
         track["age_s"] += since_run_s
         correct_motion(track, body)
         _learn(track, body)
-        if smooth:
-            smooth_keypoints(track, body)
-        for k in range(len(body["joints"])):
-            for axis in range(2):
-                track["joints"][k, axis] = body["joints"][k, axis]
-            for value in range(0 if smooth else 3):
-                track["keypoints"][k, value] = body["keypoints"][k, value]
         if not smooth:
             _take_box(track, body)
-        track["unseen_s"] = track["missed_s"] = track["coasted_s"] = 0
-        track["in_view"] = True
+        _take_pose(track, body, smooth)
 
 
 @kernel
-def check_missed(tracks: Table, rows: Indices, looks: Floats, seen: Table) -> None:
-    """Stop following the tracks in `rows` if `looks`, taken where they now are, is not theirs."""
-    for n, row in enumerate(rows):
-        track = tracks[row]
-        stays = 0 <= look_distance(track["look"], looks[n]) < OTHER_LOOK
-        for body in seen:
-            stays = stays and not same_body(track, body)
-        track["in_view"] = stays and track["missed_s"] <= CARRY_S and track["coasted_s"] <= COAST_S
+def absorb_followed(track: Record, body: Record, is_sure: bool, smooth: bool) -> None:
+    """Update a track with the follower's view. Only a sure one teaches it size and look."""
+    track["age_s"] += track["unseen_s"]
+    track["detections"] += 1
+    score, share = track["score"], blend(track["unseen_s"], _FOLLOWED_BOX_S) if smooth else 1.0
+    for edge in range(4):
+        was = track["centre"][edge % 2] + track["edges"][edge] * track["stature"]
+        now = body["centre"][edge % 2] + body["edges"][edge] * body["stature"]
+        body["edges"][edge] = was + share * (now - was) - body["centre"][edge % 2]
+    if is_sure or track["look"].sum() == 0:
+        body["stature"] = max(body["stature"], 0.97 * track["stature"])  # It reads short if bent.
+        _learn(track, body)
+    track["score"] = score + blend(track["unseen_s"], _SCORE_S) * (body["score"] - score)
+    for edge in range(4):
+        track["edges"][edge] = body["edges"][edge] / track["stature"]
+    for axis in range(2):
+        track["centre"][axis] = body["centre"][axis]
+    track["centre_variance"] = (DETECTION_ERROR * track["stature"]) ** 2
+    _take_pose(track, body, smooth)
+
+
+@kernel
+def _take_pose(track: Record, body: Record, smooth: bool) -> None:
+    if smooth:
+        smooth_keypoints(track, body)
+    for k in range(len(body["joints"])):
+        for axis in range(2):
+            track["joints"][k, axis] = body["joints"][k, axis]
+        for value in range(0 if smooth else 3):
+            track["keypoints"][k, value] = body["keypoints"][k, value]
+    for anchor in range(2):
+        for value in range(3):
+            track["anchors"][anchor, value] = body["anchors"][anchor, value]
+    track["followed"], track["failed_follows"] = body["followed"], 0
+    track["unseen_s"] = track["missed_s"] = track["coasted_s"] = track["stayed_s"] = 0
+    track["unsearched_s"] = 0
+    track["in_view"], track["in_dark"], track["is_hidden"] = True, False, False
 
 
 @kernel

@@ -2,10 +2,10 @@
 
 import ctypes
 import functools
+import math
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,18 +14,18 @@ from ai_edge_litert.interpreter import Interpreter
 from kinesight_drivers.inference.network import LiteRtNetwork, Picture, Tensor
 from kinesight_drivers.inference.turns import Turns
 
-_REMEMBERED_S = 10.0
-"""A thread that has been away for this long no longer has its size of picture kept ready."""
+_IDLE_KEPT = 16
+_IDLE_VALUES = 3 * 2_000_000
+"""Of the inputs of the idle interpreters, all together. An arena grows with its input."""
 
 
 class CpuNetwork:
     """A network that runs up to `copies` pictures at once, each on `threads` cores.
 
     A fully convolutional model takes pictures of any size. An interpreter is made when it is first
-    needed, and holds one size. There are as many as `copies`, or as the calling threads have
-    sizes if that is more, so cameras of different shapes do not evict each other's, and memory does
-    not grow with the number of sizes. A model that must be rewritten for each size is given as a
-    function from the input's shape to its bytes. Callers that must wait are served in turn.
+    needed, and holds one size. Only the most recently used are kept, so memory does not grow with
+    the number of sizes. A model that must be rewritten for each size is given as a function from
+    the input's shape to its bytes. Callers that must wait are served in turn.
     """
 
     def __init__(
@@ -37,13 +37,9 @@ class CpuNetwork:
     ) -> None:
         self._model = model
         self._threads = threads
-        self._copies = copies
         self._turns = Turns(copies)
         self._lock = threading.Lock()
         self._idle: list[LiteRtNetwork] = []
-        self._running = 0
-        self._callers: dict[int, tuple[tuple[int, ...], float]] = {}
-        """The shape that each thread last brought, and when."""
 
     def run(self, picture: Picture) -> list[Tensor]:
         """The outputs for one picture, uint8 or float as the model takes it. Thread-safe."""
@@ -54,23 +50,19 @@ class CpuNetwork:
                 return network.run(picture)
             finally:
                 with self._lock:
-                    self._running -= 1
                     self._idle += [network] if network else []
 
     def _take(self, shape: tuple[int, ...]) -> LiteRtNetwork | None:
         """An idle interpreter of this shape. Spare ones are freed before a new one is made."""
-        now_s = time.monotonic()
         with self._lock:
-            self._callers[threading.get_ident()] = shape, now_s
-            self._callers = {k: v for k, v in self._callers.items() if now_s - v[1] < _REMEMBERED_S}
-            wanted = {each for each, _ in self._callers.values()}
-            found = next((each for each in reversed(self._idle) if each.shape == shape), None)
-            others = (each for each in self._idle if each is not found)
-            self._idle = sorted(others, key=lambda each: each.shape in wanted)
-            self._running += 1
-            spare = len(self._idle) + self._running - max(self._copies, len(wanted))
-            del self._idle[: max(spare, 0)]
-            return found
+            if found := next((each for each in reversed(self._idle) if each.shape == shape), None):
+                self._idle.remove(found)
+                return found
+            while len(self._idle) >= _IDLE_KEPT or (
+                sum(math.prod(each.shape) for each in self._idle) > _IDLE_VALUES
+            ):
+                del self._idle[0]
+            return None
 
     def _open(self, shape: tuple[int, ...]) -> LiteRtNetwork:
         content = self._model(shape) if callable(self._model) else self._model

@@ -1,0 +1,64 @@
+"""Where and at what scale the detector is to look, and what the tracker says for that."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from kinesight_drivers.arrays import Floats
+
+
+class Region(NamedTuple):
+    """In the frame's pixels; `right` and `bottom` are just outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    zoom: float
+    """Times the scale at which the whole frame is usually seen."""
+
+
+class Scan(NamedTuple):
+    """How to look at one frame of a video."""
+
+    zooms: tuple[float, ...] = (1.0,)
+    """The whole frame is seen once at each."""
+    regions: tuple[Region, ...] = ()
+    quarter_turns: int = 0
+    """Clockwise from the picture's top to where people's heads are."""
+
+    @property
+    def searched(self) -> Floats | None:
+        """The `[n, 4]` edges of the parts that are seen, or None if all is."""
+        return None if self.zooms else np.array(self.regions, np.float32).reshape(-1, 5)[:, :4]
+
+
+WHOLE_SCAN = Scan()
+
+
+@dataclass(slots=True)
+class Feedback:
+    """What the tracker knew after one packet, for planning the scans of later ones."""
+
+    input_scale: float | None = None
+    """The network's pixels for each of the frame's. None if the detector cannot scan."""
+    boxes: Floats = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    """Left, top, right and bottom of each person in view."""
+    statures: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    is_sure: bool = False
+    """Whether optical flow has a firm hold of everyone."""
+    quarter_turns: int = 0
+
+
+def read_ahead(detect_every: int) -> int:
+    """The most packets that may wait between the early and the late stages."""
+    return 8 * min(detect_every, 4)
+
+
+def feedback_lag(detect_every: int) -> int:
+    """How many packets ago the late stages have surely finished, however the threads ran.
+
+    Planning from that packet and no newer one keeps a file's results the same on every machine.
+    """
+    return read_ahead(detect_every) + 2

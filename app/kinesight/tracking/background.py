@@ -1,0 +1,104 @@
+"""The room without its people, to tell where something is that was not there before."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight.tracking.smoothing import blend
+from kinesight_drivers.arrays import Floats
+from kinesight_drivers.frames.frame import Pixels
+from kinesight_drivers.jit import kernel
+
+_LEARNING_S = 3.0
+_CHANGE_LEVELS, _CHANGE_SHARE = 10.0, 0.1
+"""A pixel differs if it is off by this many grey levels, plus this share of its brightness."""
+_LEAST_KNOWN = 0.4
+_STILL_CAMERA_PX = 0.05
+
+
+class Background:
+    """A slow average of a small grey picture, unknown (NaN) where people have always stood."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._mean: Floats = np.empty((0, 0), np.float32)
+        self._now: Pixels = np.empty((0, 0), np.uint8)
+        self._zoom = 1.0
+
+    def see(self, small: Pixels, frame_width: int, camera: NDArray[np.float64]) -> None:
+        """Take the next frame's thumbnail. `camera` maps the last frame to this one."""
+        self._now, self._zoom = small, small.shape[1] / frame_width
+        if self._mean.shape != small.shape:
+            self._mean = np.full(small.shape, np.nan, np.float32)
+        moved = camera * [1, 1, self._zoom]
+        if (np.abs(moved - np.eye(2, 3)) @ [*small.shape[::-1], 1]).max() > _STILL_CAMERA_PX:
+            size = small.shape[::-1]
+            self._mean = cast(Floats, cv2.warpAffine(self._mean, moved, size, borderValue=np.nan))
+        _follow_exposure(self._mean, small)
+
+    def learn(self, people: Floats, dt_s: float) -> None:
+        """Blend in all that lies outside the `[n, 4]` boxes of people."""
+        _learn(self._mean, self._now, people * np.float32(self._zoom), blend(dt_s, _LEARNING_S))
+
+    def forget(self, box: Floats) -> None:
+        """For someone who turns out to have been there all along."""
+        left, top, right, bottom = np.maximum(box * self._zoom, 0).astype(int).tolist()
+        self._mean[top : bottom + 1, left : right + 1] = np.nan
+
+    def foreground(self, points: Floats) -> float:
+        """The share of `[k, 2]` points that differ from the background; NaN if that is unknown."""
+        return _foreground(self._mean, self._now, (points + 0.5) * np.float32(self._zoom))
+
+
+@kernel
+def _follow_exposure(mean: Floats, now: Pixels) -> None:
+    ratios, count = np.empty(mean.size // 25 + len(mean) + mean.shape[1] + 1, np.float32), 0
+    for y in range(0, mean.shape[0], 5):
+        for x in range(0, mean.shape[1], 5):
+            if mean[y, x] > _CHANGE_LEVELS:
+                ratios[count] = now[y, x] / mean[y, x]
+                count += 1
+    if count:
+        # The median, by bisection: far quicker to compile than NumPy's.
+        low, high = 0.25, 4.0
+        for _ in range(12):
+            middle = np.sqrt(low * high)
+            above = 0
+            for ratio in ratios[:count]:
+                above += ratio > middle
+            low, high = (middle, high) if 2 * above > count else (low, middle)
+        gain = np.float32(np.sqrt(low * high))
+        for y in range(mean.shape[0]):
+            for x in range(mean.shape[1]):
+                mean[y, x] *= gain
+
+
+@kernel
+def _learn(mean: Floats, now: Pixels, boxes: Floats, share: float) -> None:
+    free = np.empty(mean.shape[1], np.bool_)
+    for y in range(mean.shape[0]):
+        free[:] = True
+        for box in boxes:
+            if box[1] - 2 <= y <= box[3] + 1:
+                free[max(0, int(box[0]) - 1) : max(0, int(box[2]) + 2)] = False
+        for x in range(mean.shape[1]):
+            if free[x]:
+                old = now[y, x] if np.isnan(mean[y, x]) else mean[y, x]
+                mean[y, x] = old + share * (np.float32(now[y, x]) - old)
+
+
+@kernel
+def _foreground(mean: Floats, now: Pixels, points: Floats) -> float:
+    inside = known = changed = 0
+    for point in points:
+        if 0 <= point[0] < mean.shape[1] and 0 <= point[1] < mean.shape[0]:
+            y, x = int(point[1]), int(point[0])
+            inside += 1
+            if not np.isnan(mean[y, x]):
+                known += 1
+                changed += abs(now[y, x] - mean[y, x]) > _CHANGE_LEVELS + _CHANGE_SHARE * mean[y, x]
+    return changed / known if known > _LEAST_KNOWN * inside else np.nan

@@ -1,0 +1,103 @@
+"""What becomes of the picture as a whole: darkness, a change of light, and cuts."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinesight_drivers.arrays import Floats
+from kinesight_drivers.frames.frame import Pixels, resize
+
+_THUMBNAIL_PX = 128
+_DARK_LEVEL = 36
+"""In a dark picture nearly every pixel is below this grey level."""
+_DARK_SHARE = 0.97
+_OTHER_LIGHT = 0.25
+_ADAPTING_S = 2.0
+
+_SKETCH_SIZE = (48, 36)
+_FLAT_LEVELS = 1.0
+_SAME_SCENE = 0.3
+"""The correlation of two sketches' details above which they show one place."""
+_BY_CHANCE = 0.2
+"""About what the best of all shifts adds to the correlation of two unrelated sketches."""
+_STEADY = 0.6
+"""The correlation that the frames before a cut must have had: a wild pan is no cut."""
+
+
+def thumbnail(gray: Pixels) -> Pixels:
+    height, width = gray.shape
+    zoom = min(1.0, _THUMBNAIL_PX / max(height, width))
+    return resize(gray, max(1, round(width * zoom)), max(1, round(height * zoom)))
+
+
+def is_dark(small: Pixels) -> bool:
+    return np.count_nonzero(small < _DARK_LEVEL) > _DARK_SHARE * small.size
+
+
+class CutDetector:
+    """Tells whether a grey picture shows another scene than the one before it.
+
+    It compares outlines and not brightness, so that a lamp or a night mode is no cut. Dark and
+    blank pictures are passed over.
+    """
+
+    def __init__(self) -> None:
+        self._last: Floats | None = None
+        self._was_steady = True
+
+    def __call__(self, gray: Pixels) -> bool:
+        small = thumbnail(gray)
+        sketch = _sketch(small)
+        if is_dark(small) or sketch.std() < _FLAT_LEVELS:
+            return False
+        last, self._last = self._last, sketch
+        if last is None:
+            return False
+        likeness = _correlation(last, sketch)
+        if likeness < _STEADY:
+            likeness = max(likeness, _best_shifted_correlation(last, sketch))
+        is_cut = self._was_steady and likeness < _SAME_SCENE
+        self._was_steady = likeness >= _STEADY or is_cut
+        return is_cut
+
+
+def _sketch(small: Pixels) -> Floats:
+    """The picture's details, without its broad shading."""
+    tiny = cv2.resize(small, _SKETCH_SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
+    return cast(Floats, tiny - cv2.blur(tiny, (7, 7)))
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second)))
+
+
+def _best_shifted_correlation(first: Floats, second: Floats) -> float:
+    """Allows for a camera that was knocked, and for surfaces that infrared shows the other way."""
+    margin_x, margin_y = (side // 6 for side in _SKETCH_SIZE)
+    best = 0.0
+    for before, after in ((first, second), (np.abs(first), np.abs(second))):
+        middle = before[margin_y:-margin_y, margin_x:-margin_x]
+        scores = cv2.matchTemplate(after, middle, cv2.TM_CCOEFF_NORMED)
+        best = max(best, float(scores.max()) - _BY_CHANCE)
+    return best
+
+
+class LightMeter:
+    """Tells when the light has changed so much that people no longer look as they did."""
+
+    def __init__(self) -> None:
+        self._usual: NDArray[np.float64] | None = None
+
+    def __call__(self, rgb: Pixels, dt_s: float) -> bool:
+        step = max(1, max(rgb.shape) // 24)
+        samples = rgb[::step, ::step].reshape(-1, 3).astype(np.int16)
+        colourfulness = np.abs(np.diff(samples)).mean()
+        # In logarithms, and weighted so that one limit serves brightness and colour alike.
+        now = np.log([*np.median(samples, axis=0) + _DARK_LEVEL, np.sqrt(colourfulness + 2)])
+        has_changed = self._usual is not None and np.abs(now - self._usual).max() > _OTHER_LIGHT
+        if self._usual is None or has_changed:
+            self._usual = now
+        self._usual += min(1.0, dt_s / _ADAPTING_S) * (now - self._usual)
+        return bool(has_changed)
