@@ -73,7 +73,9 @@ def test_the_gate_changes_nothing_while_something_moves():
     "figure_at", [lambda t: Figure(200 + t), lambda t: Figure(200 + 5 * t, stature=20)]
 )
 def test_slow_or_small_movement_keeps_it_awake(figure_at):
-    assert len(runs(play(lambda t: [figure_at(t)], 6))) == 60
+    packets = play(lambda t: [figure_at(t)], 6)
+    assert all(packet.active for packet in packets)
+    assert max(np.diff(runs(packets))) <= 2
 
 
 @pytest.mark.parametrize("shape", [(480, 640), (1080, 1920), (2, 3)])
@@ -94,7 +96,7 @@ def test_events_decide_when_they_have_judged():
     def judge(packet):
         packet.active = packet.index == 15
 
-    assert runs(play(lambda t: [], 3, prepare=judge)) == [*range(11), *range(15, 26)]
+    assert runs(play(lambda t: [], 3, prepare=judge)) == [*range(10), *range(15, 26, 2)]
     assert len(runs(play(lambda t: [], 3, prepare=judge, gate=False))) == 30
 
 

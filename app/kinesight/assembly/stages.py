@@ -7,6 +7,7 @@ from kinesight.core.parts import AnyStage, Stage
 from kinesight.core.plugins import load_plugins
 from kinesight.core.stats import Stats
 from kinesight.settings import Settings
+from kinesight.stages.angles import AngleStage
 from kinesight.stages.depth import DepthStage
 from kinesight.stages.event_network import EventNetworkStage
 from kinesight.stages.events import EventStage
@@ -36,6 +37,7 @@ def late_stages(settings: Settings, stats: Stats, detector: Callable[[], Detecto
     return [
         FeatureStage(settings, stats),
         PeopleStage(settings, stats, detector),
+        AngleStage(settings, detector),
         DepthStage(),
         ZoneStage(settings),
         LineStage(settings),

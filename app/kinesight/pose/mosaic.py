@@ -68,7 +68,7 @@ class Mosaic:
         tiles = np.array([tile[1:] for tile in self._tiles], np.float32)
         regions = np.array([tile.region[:4] for tile in self._tiles], np.float32)
         offsets = poses.keypoints[:, None] + 0.5 - tiles[:, None, :2]
-        inside = ((offsets >= -1) & (offsets <= tiles[:, None, 2:] + 1)).all(axis=3)
+        inside = np.asarray(((offsets >= -1) & (offsets <= tiles[:, None, 2:] + 1)).all(axis=3))
         homes = (inside * poses.keypoint_scores[:, None]).sum(axis=2).argmax(axis=1)
         rows = np.arange(len(poses))
         corners, steps = regions[homes, :2], (regions[:, 2:] - regions[:, :2]) / tiles[:, 2:]

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 CONFIRMING_EVIDENCE = 0.6
 """One good pose, or a few poor ones."""
 BELIEVED, _DISBELIEVED, _CERTAIN = 0.62, 0.42, 0.75
+_FAIR_SCORE = 0.5
 _NEW_THERE = 0.5
 """The share of a body that must differ from the background to count as movement."""
 _HIDDEN = 0.5
@@ -44,7 +45,7 @@ _LOOKS_PER_FRAME = 3
 
 def is_proven(tracks: Table) -> Flags:
     """Whether each track is surely a person."""
-    proven: Flags = tracks["has_travelled"] | (tracks["belief"] >= BELIEVED)
+    proven: Flags = tracks["has_travelled"] | (tracks["belief"] >= BELIEVED - 0.07)
     return proven
 
 
@@ -85,7 +86,8 @@ class Examiner:
             return True
         if track["next_look_s"] <= 0 and self.looks_left > 0:
             self._look(track, frame)
-        if track["belief"] < BELIEVED - 0.15 * is_new_there:
+        leeway = 0.15 if is_new_there else 0.07 if track["score"] >= _FAIR_SCORE else 0
+        if track["belief"] < BELIEVED - leeway:
             return False
         if not is_new_there:
             self._background.forget(boxes_of(track[None])[0])
@@ -95,7 +97,7 @@ class Examiner:
         """The row of a followed person whom this new track shows better than the follower does."""
         is_near = np.hypot(*(tracks["centre"] - track["centre"]).T) < _STRAYED * tracks["stature"]
         rows = np.flatnonzero(is_near & tracks["followed"] & tracks["in_view"] & (tracks["id"] > 0))
-        if not len(rows) or track["score"] < 0.45 or track["next_look_s"] > 0:
+        if not len(rows) or track["score"] < _FAIR_SCORE or track["next_look_s"] > 0:
             return None
         looks = describe_looks(frame.rgb, tracks["joints"][rows], tracks["stature"][rows])
         for row, look in zip(rows.tolist(), looks, strict=True):

@@ -96,12 +96,11 @@ class Follower:
         `pairs` gives each track's row in `seen`. Returns the poses that lie on followed bodies.
         """
         scores = np.zeros(len(tracks), np.float32)
-        for row, column in pairs.items():
-            scores[row] = 1 if seen["turned"][column] else seen["score"][column]
+        scores[[*pairs]] = np.where(seen["turned"], 1, seen["score"])[[*pairs.values()]]
         wanted = scores < np.where(tracks["followed"], CLEAR_SCORE, _WEAK_SCORE)
         wanted &= tracks["missed_s"] > 0
         is_crowded = (_count_in_view(tracks) >= _FEW) | (tracks["overlap"] >= _CROWDED)
-        for row in np.flatnonzero(wanted & is_crowded & tracks["in_view"]):
+        for row in np.flatnonzero(wanted & is_crowded & tracks["in_view"]).tolist():
             wanted[row] = _is_going_down(tracks[row])
             tracks["followed"][row] &= wanted[row]
         explained = np.zeros(len(seen), np.bool_)
@@ -241,7 +240,9 @@ def _sighting(landmarks: Landmarks, frame: Frame) -> Table:
     """A fitted straight figure would misplace a curled body, so every joint is taken as it is."""
     pose = landmarks.pose
     joints = np.ascontiguousarray(pose[None, :, :2])
-    seen = sightings(pose[None], np.float32([_FOLLOWED_SCORE * landmarks.certainty]), None)
+    seen = sightings(
+        pose[None], np.array([_FOLLOWED_SCORE * landmarks.certainty], np.float32), None
+    )
     centre = joints[0, 11:13].mean(axis=0)
     stature = max(4.0, 1.8 * float(np.hypot(*np.subtract(*landmarks.anchors[:, :2]))))
     low, high = joints[0].min(axis=0), joints[0].max(axis=0)

@@ -55,7 +55,7 @@ class ChangeDetector:
             return np.ones(self._sums.shape, np.bool_)
         changes = np.abs(self._sums - earlier)
         least, most = (levels * self.cell_px**2 for levels in _CHANGE_LEVELS)
-        return changes > int(min(most, max(least, _CHANGE_PER_NOISE * changes.mean())))
+        return np.asarray(changes > int(min(most, max(least, _CHANGE_PER_NOISE * changes.mean()))))
 
 
 @kernel

@@ -43,8 +43,7 @@ def near_people(boxes: Floats, known: Feedback, reach: float) -> NDArray[np.bool
     """`[boxes, people]`: which boxes come within `reach` statures of which people."""
     margins = reach * known.statures[:, None]
     low, high = known.boxes[:, :2] - margins, known.boxes[:, 2:] + margins
-    near: NDArray[np.bool_] = ((boxes[:, None, :2] < high) & (boxes[:, None, 2:] > low)).all(axis=2)
-    return near
+    return np.asarray(((boxes[:, None, :2] < high) & (boxes[:, None, 2:] > low)).all(axis=2))
 
 
 def regions_around(

@@ -14,6 +14,8 @@ _DARK_LEVEL = 36
 """In a dark picture nearly every pixel is below this grey level."""
 _DARK_SHARE = 0.97
 _OTHER_LIGHT = 0.25
+"""In the logarithm of a colour's median."""
+_GREY_SPREAD = 8
 _ADAPTING_S = 2.0
 
 _SKETCH_SIZE = (48, 36)
@@ -33,7 +35,7 @@ def thumbnail(gray: Pixels) -> Pixels:
 
 
 def is_dark(small: Pixels) -> bool:
-    return np.count_nonzero(small < _DARK_LEVEL) > _DARK_SHARE * small.size
+    return bool(np.count_nonzero(small < _DARK_LEVEL) > _DARK_SHARE * small.size)
 
 
 class CutDetector:
@@ -89,15 +91,20 @@ class LightMeter:
 
     def __init__(self) -> None:
         self._usual: NDArray[np.float64] | None = None
+        self._is_grey = False
 
     def __call__(self, rgb: Pixels, dt_s: float) -> bool:
         step = max(1, max(rgb.shape) // 24)
-        samples = rgb[::step, ::step].reshape(-1, 3).astype(np.int16)
-        colourfulness = np.abs(np.diff(samples)).mean()
-        # In logarithms, and weighted so that one limit serves brightness and colour alike.
-        now = np.log([*np.median(samples, axis=0) + _DARK_LEVEL, np.sqrt(colourfulness + 2)])
-        has_changed = self._usual is not None and np.abs(now - self._usual).max() > _OTHER_LIGHT
-        if self._usual is None or has_changed:
-            self._usual = now
-        self._usual += min(1.0, dt_s / _ADAPTING_S) * (now - self._usual)
-        return bool(has_changed)
+        samples = rgb[::step, ::step].reshape(-1, 3)
+        levels = np.log(np.median(samples, axis=0) + _DARK_LEVEL)
+        was_grey, self._is_grey = self._is_grey, np.ptp(samples, axis=1).max() < _GREY_SPREAD
+        usual = self._usual
+        if (
+            usual is None
+            or was_grey != self._is_grey
+            or np.abs(levels - usual).max() > _OTHER_LIGHT
+        ):
+            self._usual = levels
+            return usual is not None
+        usual += min(1.0, dt_s / _ADAPTING_S) * (levels - usual)
+        return False

@@ -44,6 +44,8 @@ _UNCONFIRMED_S, _REFUTED_S = 0.3, 2.0
 """How long a track with no id outlives its last pose. A refuted one keeps its ghost from rising."""
 _HELD_TIME = 0.1
 """While nothing moves nobody can leave, so a miss counts for this much less."""
+_TIMELAPSE_S = 60.0
+_SETTLED_S = 0.5
 _SLOW = 0.15
 """In statures a second."""
 
@@ -84,7 +86,8 @@ class PersonTracker:
     @property
     def in_view(self) -> Table:
         """The records of the people who are in the picture."""
-        return self._tracks[(self._tracks["id"] > 0) & self._tracks["in_view"]]
+        people: Table = self._tracks[(self._tracks["id"] > 0) & self._tracks["in_view"]]
+        return people
 
     def reset(self) -> None:
         """Forget everyone, as after a cut. Their ids are not given out again."""
@@ -159,6 +162,7 @@ class PersonTracker:
         feedback.boxes, feedback.statures = boxes_of(people), people["stature"]
         is_slow = np.hypot(*people["velocity"].T) < _SLOW * people["stature"]
         is_held = (people["coasted_s"] == 0) & (people["overlap"] < 0.2) & (people["missed_s"] == 0)
+        is_held &= people["age_s"] > _SETTLED_S
         feedback.is_sure = bool((is_slow & is_held | people["followed"]).all())
 
     def _step_to(self, t_us: int) -> float:
@@ -177,7 +181,7 @@ class PersonTracker:
     def _skip_gap(self, dt_s: float, *, has_picture: bool) -> None:
         """Across a long gap, only someone who is where they were and looks the same is known."""
         self._flow.clear()
-        if not has_picture and dt_s > self.settings.track_memory_s:
+        if dt_s > self.settings.track_memory_s + _TIMELAPSE_S * has_picture:
             self._tracks = self._tracks[:0]
         self._tracks["velocity"] = self._tracks["velocity_variance"] = 0
         self._tracks["covariance"] = 0
@@ -241,7 +245,7 @@ class PersonTracker:
     ) -> Table:
         has_work = len(scores) or turned is not None or self._tracks["in_view"].any()
         rgb = frame.rgb if frame is not None and has_work else None
-        if rgb is not None and self._light_has_changed(rgb, self._since_run_s):
+        if rgb is not None and len(scores) and self._light_has_changed(rgb, self._since_run_s):
             self._tracks["look"] = 0
         seen = sightings(keypoints, scores, rgb, boxes)
         seen = _select(seen, matching.distinct(seen))

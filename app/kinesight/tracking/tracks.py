@@ -121,4 +121,4 @@ def boxes_of(tracks: Table) -> Floats:
 def surroundings(tracks: Table) -> Floats:
     """The boxes, with room around those who are followed, since their poses are often too small."""
     margins = (_FOLLOWED_MARGIN * tracks["stature"] * tracks["followed"])[:, None]
-    return boxes_of(tracks) + margins * np.float32([-1, -1, 1, 1])
+    return np.asarray(boxes_of(tracks) + margins * (-1, -1, 1, 1), np.float32)

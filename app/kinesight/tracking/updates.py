@@ -27,9 +27,8 @@ def count_misses(tracks: Table, searched: Floats | None, since_run_s: float) -> 
     looked = ~tracks["in_view"] | (tracks["missed_s"] > 0) | (searched is None)
     if searched is not None:
         centres = tracks["centre"][:, None]
-        looked |= (
-            ((centres >= searched[:, :2]) & (centres < searched[:, 2:])).all(axis=2).any(axis=1)
-        )
+        inside = (centres >= searched[:, :2]) & (centres < searched[:, 2:])
+        looked |= (inside[..., 0] & inside[..., 1]).any(axis=1)
     tracks["missed_s"][looked] += np.minimum(tracks["unsearched_s"][looked], since_run_s + 0.3)
     tracks["unsearched_s"][looked] = 0
 
