@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
-from kinesight_drivers.frames.timeline import Timeline, is_bare
+from kinesight_drivers.frames.timeline import Timeline, is_bare, may_stray
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -113,7 +113,8 @@ class DecodingPass:
         """About how many frames there are and how long they last, without decoding them."""
         count = 0
         for group in self._groups():
-            self._in_decoder = sorted(s for s in map(self._stamp, group) if s is not None)
+            stamps = [stamp for stamp in map(self._stamp, group) if stamp is not None]
+            self._in_decoder = stamps if may_stray(stamps) else sorted(stamps)
             count += len(group)
             while self._in_decoder:
                 self._timeline.place(self._in_decoder.pop(0), self._stamps_ahead)

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, pairwise
 from operator import getitem
-from statistics import median_low
 from typing import Any, TypeAlias
 
 import av
@@ -20,7 +19,13 @@ from av.index import IndexEntry
 
 from kinesight_drivers.frames.decoding import DEFAULT_RATE_HZ
 from kinesight_drivers.frames.endings import is_truncated
-from kinesight_drivers.frames.timeline import Timeline, is_bare
+from kinesight_drivers.frames.timeline import (
+    MOST_REORDERED_FRAMES,
+    Timeline,
+    is_bare,
+    may_stray,
+    usual_step,
+)
 from kinesight_drivers.frames.video import video_stream
 
 Packets: TypeAlias = "Iterator[av.Packet[Any]]"
@@ -28,7 +33,6 @@ Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 # Codecs in which each packet shows exactly one frame. VP8, for one, has packets that show none.
 _FRAME_PER_PACKET = {"h264", "hevc", "vp9", "av1", "mpeg2video", "mpeg4", "msmpeg4v3", "ffv1"}
 _MPEG4_FILLER_BYTES = 8  # A packet this small may be a "not coded" marker, with no frame.
-_MOST_REORDERED_FRAMES = 17
 
 
 class NotSeekableError(Exception):
@@ -59,7 +63,7 @@ class KeyframeTable:
             raise NotSeekableError("AVI stores no presentation times")
         if is_bare(stream) and not context.codec.intra_only:
             raise NotSeekableError("it stores no times")
-        self._reordered = _MOST_REORDERED_FRAMES if context.has_b_frames else 0
+        self._reordered = MOST_REORDERED_FRAMES if context.has_b_frames else 0
         if is_truncated(stream):
             raise NotSeekableError("it is cut short")
         self.groups: list[Group] = []
@@ -122,7 +126,7 @@ class KeyframeTable:
         self._sort(group)
         # An MP4's decoding times always rise, so they show up strays in a group read alone.
         end_dts = following.seek_stamp if following else max(stored_dts, default=0)
-        slack = _MOST_REORDERED_FRAMES * _usual_step([*stored_dts, end_dts])
+        slack = MOST_REORDERED_FRAMES * usual_step([*stored_dts, end_dts])
         if any(not group.seek_stamp - slack <= pts <= end_dts + slack for pts in group.shown_pts):
             raise NotSeekableError("a timestamp strays")
         expected = (following.first_index if following else self.count) - group.first_index
@@ -163,17 +167,16 @@ class KeyframeTable:
         timeline = Timeline(video_stream(container), DEFAULT_RATE_HZ)
         for index, pts in enumerate(shown, 1):
             timeline.place(
-                pts, partial(getitem, shown, slice(index, index + _MOST_REORDERED_FRAMES))
+                pts, partial(getitem, shown, slice(index, index + MOST_REORDERED_FRAMES))
             )
         if timeline.repairs:
             raise NotSeekableError("its clock steps")
 
     def _sort(self, group: Group) -> None:
         """Put a group in the order in which it shows, unless that may not be its times' order."""
-        stored, group.shown_pts = group.shown_pts, sorted(group.shown_pts)
-        reach = self._reordered * _usual_step(group.shown_pts)
-        if any(before - after > reach for before, after in pairwise(stored)):
+        if may_stray(group.shown_pts, self._reordered):
             raise NotSeekableError("a timestamp may stray")
+        group.shown_pts.sort()
 
     def _add(self, group: Group, packet: "av.Packet[Any]") -> None:
         if packet.pts is None or packet.is_corrupt or packet.size <= self._filler_bytes:
@@ -182,7 +185,3 @@ class KeyframeTable:
             group.key_pts = packet.pts
         if not packet.is_discard:
             group.shown_pts.append(packet.pts)
-
-
-def _usual_step(stamps: list[int]) -> int:
-    return median_low([after - before for before, after in pairwise(stamps)] or [0])

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -154,9 +155,12 @@ def _decode(table: KeyframeTable, container: InputContainer, run: _Run) -> Itera
     entry = table.read_group(container, run.entry)
     # Some encoders flag gradual-refresh packets as keyframes, so check that this is a real one. The
     # first group needs no check, since a full decode begins there too.
-    entered = run.entry == 0
+    entered, last_pts = run.entry == 0, -inf
     awaited = sorted(run.index_by_pts, reverse=True)
     for frame in _decode_until(container, table.packets_from(container, run.entry), set(awaited)):
+        if frame.pts is None or frame.pts <= last_pts:
+            raise NotSeekableError("its frames do not show in the order of their timestamps")
+        last_pts = frame.pts
         entered |= frame.pts == entry.key_pts and frame.pict_type == PictureType.I
         if entered and awaited and frame.pts == awaited[-1]:
             awaited.pop()

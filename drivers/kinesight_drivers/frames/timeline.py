@@ -17,6 +17,7 @@ from av.video.stream import VideoStream
 Ahead = Callable[[], Sequence[int]]
 """Gives the timestamps of the frames that are still to come, in the order of their packets."""
 
+MOST_REORDERED_FRAMES = 17
 _REMEMBERED_STEPS = 15
 _CLOCK_STEP_US = 10_000_000  # FFmpeg's own threshold for a discontinuity
 _MOST_DELAYED_FRAMES = 4
@@ -140,3 +141,13 @@ def _steps(times_us: list[int]) -> list[int]:
     """The steps between the first few of these times."""
     first = sorted(set(times_us[: _REMEMBERED_STEPS + 1]))
     return [after - before for before, after in pairwise(first)]
+
+
+def usual_step(stamps: Sequence[int]) -> int:
+    return median_low([after - before for before, after in pairwise(stamps)] or [0])
+
+
+def may_stray(stamps: list[int], reordered: int = MOST_REORDERED_FRAMES) -> bool:
+    """Whether packets' timestamps go further back than the reordering of B-frames explains."""
+    reach = reordered * usual_step(sorted(stamps))
+    return any(before - after > reach for before, after in pairwise(stamps))

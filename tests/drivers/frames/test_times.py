@@ -58,6 +58,7 @@ STRAYS = {
     "a keyframe": {24: 86_400 // 8},
     "the second": {1: 30},
     "half a second": {30: 0.82},
+    "within a group": {13: 0.22, 14: 0.22},
     "whole groups": dict.fromkeys(range(10, 40), 5),
     "scattered": {5: 100, 6: 20, 20: 7, 57: 50},
 }
@@ -67,7 +68,8 @@ STRAYS = {
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
 @pytest.mark.parametrize("kind", STRAYS)
 def test_stray_timestamps_move_no_frame(tmp_path, kind, suffix, b_frames):
-    assert_times(restamped(tmp_path / f"a.{suffix}", STRAYS[kind], b_frames), STEADY_MS)
+    video = assert_times(restamped(tmp_path / f"a.{suffix}", STRAYS[kind], b_frames), STEADY_MS)
+    assert video.duration_us == pytest.approx(2_400_000, abs=100_000)
 
 
 @pytest.mark.parametrize("suffix", ["mkv", "ts"])
