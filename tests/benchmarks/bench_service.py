@@ -34,6 +34,7 @@ AISLE = {
 }
 SQUARER = {**AISLE, "sources": str(DATA / "mot/PETS09-S2L1/vtest.avi")}
 EVERYTHING = {
+    "falls": True,
     "features": True,
     "simulate_events": True,
     "out": ["results.jsonl", "people.csv", "drawn.mp4", "latest.jpg"],

@@ -143,6 +143,25 @@ def test_a_hung_camera_is_restarted_alone_and_at_last_with_the_process(folder, m
         assert isinstance(service.error, supervisor.StuckError)
 
 
+@pytest.mark.parametrize("at_boot", [False, True])
+def test_a_sensor_that_never_starts_interrupts_the_others_only_at_boot(
+    folder, monkeypatch, at_boot
+):
+    monkeypatch.setenv("WATCHDOG_USEC", "200000")
+    monkeypatch.setattr(supervisor, "_RESTART_S", 0)
+    monkeypatch.setattr(supervisor, "_BOOT_S", float("inf") if at_boot else 0)
+    with Running(folder, cameras={"door": A, "aisle": A}) as service:
+        silent = service.run("aisle").source
+        reason = property(lambda source: "it is silent" if source is silent else None)
+        monkeypatch.setattr(type(silent), "never_started", reason)
+        if at_boot:
+            service.thread.join(60)
+        else:
+            service.reload()
+            gives_more(service.run("door"))
+    assert isinstance(service.error, supervisor.StuckError) == at_boot
+
+
 def test_cameras_with_the_same_model_settings_share_one_detector(folder, monkeypatch):
     opened = []
 

@@ -52,9 +52,9 @@ def uninstall(root: Path) -> None:
 @click.option(
     "--state",
     type=click.Path(path_type=Path, file_okay=False),
-    envvar="STATE_DIRECTORY",
-    default=".",
-    help="Keep what is set on the page, and the history, here. By default, the working folder.",
+    default=lambda: os.environ.get("STATE_DIRECTORY", "").partition(":")[0] or ".",
+    help="Keep what is set on the page, and the history, here. "
+    "By default, the folder that systemd names, or else the working folder.",
 )
 def run(config: Path | None, state: Path) -> None:
     """Run in the foreground, as systemd does."""

@@ -75,12 +75,17 @@ class Camera:
     @property
     def needs_new_process(self) -> str | None:
         """Why only a restart of the whole service can help this camera, if that is so."""
+        if (run := self.run) and (reason := run.source.never_started):
+            return f"{self.prefix}{reason}: starting afresh"
+        return self.stuck
+
+    @property
+    def stuck(self) -> str | None:
+        """What to say if its pipeline does not stop."""
         attempt = self.attempt
         limit_s = _STOP_S if attempt and attempt.has_begun else START_S
         if (self._stopping_s() or 0) > limit_s:
             return f"{self.prefix}the pipeline did not stop within {limit_s:g} s"
-        if (run := self.run) and (reason := run.source.never_started):
-            return f"{self.prefix}{reason}: starting afresh"
         return None
 
     def health(self) -> Health:

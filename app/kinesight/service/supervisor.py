@@ -24,7 +24,10 @@ _STALL_S = 20.0
 _READY_S = 60.0
 """How long the service's readiness waits for a slow camera while another one works."""
 _RESTART_S = 600.0
-"""How long one camera needs a new process before the working ones are interrupted for it."""
+"""How long one camera is stuck before the working ones are interrupted for it."""
+_BOOT_S = 90.0
+"""A service that began this soon after boot may have been ahead of a sensor. Later, a sensor that
+gives nothing is missing or broken, which is no reason to interrupt the other cameras."""
 _QUICK_TICK_S = 0.05
 _log = logging.getLogger(__name__)
 
@@ -58,6 +61,7 @@ class Supervisor:
         """Cameras that a reload took away, until they have stopped."""
         self._starting_since_s: float | None = time.monotonic()
         self._has_been_ready = False
+        self._began_at_boot = time.monotonic() < _BOOT_S  # That clock counts from boot.
         self._stuck_since_s: float | None = None
 
     def run(self) -> None:
@@ -149,9 +153,11 @@ class Supervisor:
             if isinstance(camera.error, SettingsError) and not self._has_been_ready:
                 raise SettingsError(camera.prefix + describe(camera.error))
         reasons = [reason for camera in self._everyone() if (reason := camera.needs_new_process)]
-        self._stuck_since_s = (self._stuck_since_s or now_s) if reasons else None
+        is_stuck = any(camera.stuck for camera in self._everyone())
+        self._stuck_since_s = (self._stuck_since_s or now_s) if is_stuck else None
+        is_overdue = now_s - (self._stuck_since_s or now_s) > _RESTART_S
         nothing_works = all(camera.needs_new_process or camera.has_ended for camera in cameras)
-        if self._stuck_since_s and (nothing_works or now_s - self._stuck_since_s > _RESTART_S):
+        if reasons and (nothing_works or is_overdue or (self._began_at_boot and not is_stuck)):
             raise StuckError("; ".join(reasons))
 
     def _report(self) -> None:
