@@ -148,6 +148,7 @@ def _soak_round(running, began, until):
         for camera in running.settings["cameras"]:
             running.watch(camera)
         time.sleep(1)
+    wait_until(running.is_healthy, 120)
     health = running.http.get("/healthz").json()
     disk_bytes = 0
     for path in running.folder.rglob("*"):
@@ -160,7 +161,6 @@ def _soak_round(running, began, until):
         "Descriptors": running.process.num_fds(),
         "Threads": running.process.num_threads(),
         "Disk, MB": round(disk_bytes / 1e6),
-        "Health": health["status"],
     }
     print(json.dumps(row), file=sys.stderr, flush=True)
     return row

@@ -2,6 +2,8 @@
 
 import shutil
 import threading
+import time
+import weakref
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,6 +15,7 @@ from websockets.sync.client import connect
 from kinesight.assembly import sharing
 from kinesight.core.detector import FunctionDetector
 from kinesight.core.poses import Poses
+from kinesight.outputs.lines import JsonlOutput
 from kinesight.service import camera, supervisor
 from kinesight.settings import SettingsError
 from tests.media import read_jsonl, wait_until
@@ -96,6 +99,23 @@ def test_a_reload_restarts_only_the_cameras_that_need_it(folder):
         service.reload(cameras=cameras, view_port=port)
         assert door.run is runs[0] and service.url.endswith(str(port))
         assert service.get("/cameras/door/api/latest").status_code == 200
+
+
+def test_a_restarted_camera_frees_its_old_pipeline_at_once(folder):
+    with Running(folder, **A) as service:
+        old = weakref.ref(service.run())
+        service.reload(**A, flip=True)
+        assert old() is None
+
+
+def test_a_file_that_is_slow_to_finish_is_waited_for(folder, monkeypatch):
+    finished = []
+    monkeypatch.setattr(supervisor, "_STOP_S", 1)
+    monkeypatch.setattr(supervisor, "_FINISH_S", 60)
+    monkeypatch.setattr(JsonlOutput, "close", lambda _: finished.append(time.sleep(1.5)))
+    with Running(folder, **A, out="a.jsonl") as service:
+        pass
+    assert finished and service.error is None
 
 
 def test_a_camera_that_fails_is_reported_and_tried_again(folder):

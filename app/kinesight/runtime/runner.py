@@ -24,12 +24,9 @@ from kinesight.runtime.delivery import Delivery
 from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.runtime.modes import Mode, Packets
 from kinesight.runtime.resets import mark_resets
-from kinesight.runtime.seeking import time_before
+from kinesight.runtime.seeking import Start, find_start
 from kinesight.settings import Live, Settings, SettingsError
 from kinesight.settings.pose import PoseSettings
-
-_LEAD_IN_US = 500_000
-"""Long enough for the tracker to trust a person, and for that person to enter a zone."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +64,8 @@ class Runner:
         self.store: SettingsStore | None = None
         self.source = parts.sources[0]
         """The source now running."""
+        self.finishing = threading.Event()
+        """Set when the stages are done, and only the outputs are left to finish."""
         stages = [*parts.early_stages, *parts.late_stages]
         self.fields = fields = Fields(field for stage in stages for field in stage.fields)
         # A recording brings the fields of the run that made it.
@@ -107,6 +106,7 @@ class Runner:
                     stopped=lambda: self.playback.stopped,
                 )
             )
+            stack.callback(self.finishing.set)
             failures = stack.enter_context(Failures(self.stats.note_bad_file))
             cue = None if self.playback.stopped else Cue(0)
             while cue is not None:
@@ -121,27 +121,14 @@ class Runner:
 
     def _play(self, cue: Cue, delivery: Delivery, failures: Failures) -> Iterator[Packet]:
         """One pass over a source. A seek past its end shows its last packet."""
-        source, playback, redo = self.source, self.playback, partial(self._redo, delivery)
-        earliest_us = round(self.settings.start * 1e6)
-        start_us = max(cue.t_us, earliest_us)
-        if cue.back:
-            start_us = time_before(source, start_us, cue.back, earliest_us)
-        lead_us = max(start_us - _LEAD_IN_US, earliest_us) if cue.lead_in else start_us
-        is_seek = self._shown is not None and cue.source == playback.source_number
+        source, earliest_us = self.source, round(self.settings.start * 1e6)
+        start = find_start(source, cue, earliest_us)
+        is_seek = self._shown is not None and cue.source == self.playback.source_number
         opening = Reset.SEEK if is_seek else Reset.NEW_SOURCE
         is_empty, delivered = True, self._furthest
-        read = self._read(source, lead_us, opening, failures)
-        with closing(self._mode.detect(read, self._parts.detector)) as packets, _waking(source):
+        read = self._read(source, start.read_us, opening, failures)
+        with closing(self._process(read, cue, start, delivery)) as packets:
             for packet in packets:
-                t_us = packet.t_us - source.origin_us
-                if cue.lead_in and t_us < start_us and not playback.interrupted:
-                    self._late_stages(packet)
-                    continue
-                if self.steerable:
-                    if not playback.admit(cue.source, t_us, redo):
-                        return
-                    self._update(packet)
-                self._late_stages(packet)
                 if is_empty:
                     packet.reset, packet.first, is_empty = opening, True, False
                 place = cue.source, packet.index
@@ -149,14 +136,42 @@ class Runner:
                 self._shown, self._furthest = packet, max(self._furthest, place)
                 self.stats.finished_packet(packet.captured_ns)
                 yield packet
-                if playback.stopped:
+                if self.playback.stopped:
                     return
-        if is_empty and not playback.interrupted:
-            if start_us > earliest_us and not cue.back:
-                end_us = min(start_us, self.end_us(source) or start_us)
+        if is_empty and not self.playback.interrupted:
+            if start.show_us > earliest_us and not cue.back:
+                end_us = min(start.show_us, self.end_us(source) or start.show_us)
                 yield from self._play(cue._replace(t_us=end_us, back=1), delivery, failures)
             elif not failures:
                 failures.add(ValueError(f"{source.name} has nothing in the time asked for"))
+
+    def _read(self, source: Source, start_us: int, opening: Reset, failures: Failures) -> Packets:
+        """The source's packets up to `end`, through the stages that come before the detector."""
+        end_s = self.settings.end
+        with closing(failures.guard(source.packets(start_us))) as packets:
+            for packet in mark_resets(packets, opening):
+                if end_s and packet.t_us - source.origin_us >= round(end_s * 1e6):
+                    return
+                packet.settings = self.settings
+                self._date(packet, source)
+                packet.fields = self._fields_with(packet.fields) if packet.fields else self.fields
+                self._early_stages(packet)
+                yield packet
+
+    def _process(self, read: Packets, cue: Cue, start: Start, delivery: Delivery) -> Packets:
+        """Detect, wait for each packet's turn, and run the later stages. A lead-in is not shown."""
+        source, playback, redo = self.source, self.playback, partial(self._redo, delivery)
+        with closing(self._mode.detect(read, self._parts.detector)) as packets, _waking(source):
+            for packet in packets:
+                t_us = packet.t_us - source.origin_us
+                is_lead_in = cue.lead_in and t_us < start.show_us and not playback.interrupted
+                if self.steerable and not is_lead_in:
+                    if not playback.admit(cue.source, t_us, redo):
+                        return
+                    self._update(packet)
+                self._late_stages(packet)
+                if not is_lead_in:
+                    yield packet
 
     def _update(self, packet: Packet) -> None:
         """Give the present settings to a packet that was read ahead, or is on show."""
@@ -180,19 +195,6 @@ class Runner:
             if isinstance(field, EventList) and field.name in packet.extras:
                 packet.extras[field.name] = []  # nothing happens twice
         delivery.send(packet, repeated=True)
-
-    def _read(self, source: Source, start_us: int, opening: Reset, failures: Failures) -> Packets:
-        """The source's packets up to `end`, through the stages that come before the detector."""
-        end_s = self.settings.end
-        with closing(failures.guard(source.packets(start_us))) as packets:
-            for packet in mark_resets(packets, opening):
-                if end_s and packet.t_us - source.origin_us >= round(end_s * 1e6):
-                    return
-                packet.settings = self.settings
-                self._date(packet, source)
-                packet.fields = self._fields_with(packet.fields) if packet.fields else self.fields
-                self._early_stages(packet)
-                yield packet
 
     @property
     def steerable(self) -> bool:

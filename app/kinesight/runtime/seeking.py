@@ -1,9 +1,28 @@
-"""Finding earlier packets in a source that can only be read forwards."""
+"""Where a pass begins, in a source that can only be read forwards."""
 
 from collections import deque
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 from kinesight.core.parts import Source
+from kinesight.core.playback import Cue
+
+_LEAD_IN_US = 500_000
+"""Long enough for the tracker to trust a person, and for that person to enter a zone."""
+
+
+class Start(NamedTuple):
+    """Both times count from the source's start. Packets between them only prime the stages."""
+
+    read_us: int
+    show_us: int
+
+
+def find_start(source: Source, cue: Cue, earliest_us: int) -> Start:
+    show_us = max(cue.t_us, earliest_us)
+    if cue.back:
+        show_us = time_before(source, show_us, cue.back, earliest_us)
+    return Start(max(show_us - _LEAD_IN_US, earliest_us) if cue.lead_in else show_us, show_us)
 
 
 def time_before(source: Source, t_us: int, count: int, earliest_us: int) -> int:

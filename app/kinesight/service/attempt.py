@@ -34,6 +34,13 @@ class Attempt:
             if self.pipeline:
                 threading.Thread(target=self.pipeline.stop, daemon=True).start()
 
+    def wait(self, stuck_at_s: float, latest_s: float) -> bool:
+        """Whether it has ended. Only one that is finishing its files gets past `stuck_at_s`."""
+        self.ended.wait(stuck_at_s - time.monotonic())
+        if self.pipeline and self.pipeline.finishing.is_set():
+            self.ended.wait(latest_s - time.monotonic())
+        return self.ended.is_set()
+
     def _work(self, build: Callable[[], Pipeline], wake: Callable[[], None]) -> None:
         try:
             pipeline = self._prepare(build)

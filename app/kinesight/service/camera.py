@@ -1,5 +1,6 @@
 """One camera of the service: its pipeline through starts, reloads and failures."""
 
+import gc
 import logging
 import math
 import threading
@@ -136,6 +137,7 @@ class Camera:
 
     def start_if_due(self) -> None:
         if self.attempt is None and time.monotonic() >= self._start_at_s:
+            gc.collect()  # The last pipeline's pictures would otherwise stay for hours.
             successor, self._successor = self._successor, None
             self._start_at_s, self._alive_at_s = math.inf, time.monotonic()
             self._has_worked, self._packets_seen = False, 0

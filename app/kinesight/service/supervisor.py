@@ -19,7 +19,9 @@ from kinesight.settings import Settings, SettingsError
 from kinesight.settings.history import default_history
 
 _STOP_S = 1.6
-"""How long outputs get to finish, so that the process is gone within two seconds."""
+"""How long the stages get to stop, so that the process is gone within two seconds."""
+_FINISH_S = 4.0
+"""Until when a busy machine may go on finishing files. systemd kills the process at 5 s."""
 _STALL_S = 20.0
 _READY_S = 60.0
 """How long the service's readiness waits for a slow camera while another one works."""
@@ -178,21 +180,21 @@ class Supervisor:
 
     def _stop_cameras(self) -> BaseException | None:
         """Let every camera finish its files, and return what went wrong with that."""
-        cameras, deadline_s = self._everyone(), time.monotonic() + _STOP_S
+        cameras, began_s = self._everyone(), time.monotonic()
         for camera in cameras:
             camera.stop()
         error: BaseException | None = None
         for camera in cameras:
             attempt = camera.attempt
             if attempt and attempt.has_begun:
-                if attempt.ended.wait(deadline_s - time.monotonic()):
+                if attempt.wait(began_s + _STOP_S, began_s + _FINISH_S):
                     error = error or attempt.error
                 else:
-                    error = StuckError(f"{camera.prefix}the pipeline did not stop in {_STOP_S} s")
+                    error = StuckError(f"{camera.prefix}the pipeline did not stop in time")
         for camera in cameras:
             camera.saved.close()
         for camera in cameras:
-            camera.saved.wait(max(deadline_s - time.monotonic(), 0.2))
+            camera.saved.wait(max(began_s + _FINISH_S - time.monotonic(), 0.2))
         return error
 
     def _set_watchdog(self, patience_us: int) -> None:
