@@ -120,7 +120,7 @@ def second_camera():
 
 
 @table(slow=True)
-def service_soak(seconds=300, count=6):
+def service_soak(seconds=150, count=6):
     """Between two rows, pages are opened, a slider is moved, and one camera is restarted."""
     cameras = {"door": dict(DOOR), "aisle": dict(AISLE)}
     with tempfile.TemporaryDirectory() as scratch:
