@@ -1,12 +1,12 @@
 """A whole recording as tensors in one HDF5 file."""
 
 import os
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import h5py
+from isal import isal_zlib
 
 from kinesight.core.files import atomic_path, check_output, readable_name
 from kinesight.events.processing import noise_filters
@@ -79,7 +79,9 @@ def write_tensors(
                     windows.skip_silence()  # rows that are never written read as 0
                 else:
                     for row, plane in enumerate(tensor, number * bins):
-                        data.id.write_direct_chunk((row, 0, 0, 0), _deflate(plane.data))
+                        data.id.write_direct_chunk(
+                            (row, 0, 0, 0), isal_zlib.compress(plane.data, 1)
+                        )
                 if progress:
                     progress(reader.progress)
 
@@ -102,7 +104,3 @@ def write_tensors(
                 {key: value for key, value in parameters.items() if value is not None}
             )
             return tuple(data.shape)
-
-
-def _deflate(data: memoryview) -> bytes:
-    return zlib.compress(data, 1)

@@ -42,6 +42,9 @@ class Hdf5File(TableFile):
             self._count_rows([dataset.shape for dataset in datasets])
             self._layout = columns[0] if columns else array_layout(quickest(node), hints)
 
+            if (rows := (datasets[0].chunks or (0,))[0]) in range(1, 8 * BLOCK_EVENTS):
+                self.block_events = rows * max(self.block_events // rows, 1)
+
             nodes = hdf5_streams.surroundings(file, stream)
             self.size = hdf5_streams.stated_size(nodes)
             if (offset := hdf5_streams.nearest(nodes, "t_offset")) is not None:

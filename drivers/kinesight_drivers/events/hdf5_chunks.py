@@ -1,18 +1,20 @@
 """Reading an HDF5 dataset's chunks ourselves, where that is quicker or needs no plugin."""
 
+from contextlib import suppress
 from typing import Any
 
 import h5py
 import numpy as np
-from isal import isal_zlib
+from isal import igzip_lib
 from numpy.typing import NDArray
 
-from kinesight_drivers.events import ecf
+from kinesight_drivers.events import ecf, lzf
 from kinesight_drivers.events.layout import EVENT_DTYPE, join
 from kinesight_drivers.jit import kernel
 
-_SHUFFLE, _DEFLATE = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE
-_InflateError: Any = isal_zlib.error
+_SHUFFLE, _DEFLATE, _LZF = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_LZF
+_OUR_FILTERS = ((), (_DEFLATE,), (_LZF,), (_SHUFFLE, _DEFLATE), (_SHUFFLE, _LZF))
+_RUN = 1024
 _MIN_CHUNK_BYTES, _MAX_CHUNK_BYTES = 1 << 12, 1 << 26
 
 
@@ -30,11 +32,16 @@ def quickest(dataset: Any) -> Any:
     """The dataset, or something that gives the same slices of its rows."""
     if is_ecf(dataset):
         return _EcfRows(dataset)
-    if dataset.ndim == 1 and dataset.dtype.kind in "iuf" and dataset.dtype.isnative:
+    is_plain = dataset.dtype.kind in "iuf" and dataset.id.get_type() == h5py.h5t.py_create(
+        dataset.dtype
+    )
+    if dataset.ndim == 1 and is_plain and dataset.dtype.isnative:
         chunk_bytes = (dataset.chunks or (0,))[0] * dataset.dtype.itemsize
-        is_deflated = filters_of(dataset) in ((_DEFLATE,), (_SHUFFLE, _DEFLATE))
-        if is_deflated and _MIN_CHUNK_BYTES <= chunk_bytes <= _MAX_CHUNK_BYTES:
-            return _DeflatedColumn(dataset)
+        if (
+            filters_of(dataset) in _OUR_FILTERS
+            and _MIN_CHUNK_BYTES <= chunk_bytes <= _MAX_CHUNK_BYTES
+        ):
+            return _ChunkedColumn(dataset)
     return dataset
 
 
@@ -55,44 +62,53 @@ class _EcfRows:
 @kernel
 def _unshuffle(planes: NDArray[np.uint8], out: NDArray[Any]) -> None:
     """Each row of `planes` holds one byte of every value, the lowest first."""
-    for i in range(len(out)):
-        value = np.uint64(0)
-        for byte in range(out.itemsize):
-            value |= np.uint64(planes[byte, i]) << np.uint64(8 * byte)
-        out[i] = value
+    for start in range(0, len(out), _RUN):
+        run = out[start : start + _RUN]
+        run[:] = 0
+        for byte in range(len(planes)):
+            plane, shift = planes[byte, start : start + _RUN], np.uint64(8 * byte & 63)
+            for i in range(len(run)):
+                run[i] |= np.uint64(plane[i]) << shift
 
 
-class _DeflatedColumn:
+def _inflate(stored: bytes, size: int) -> NDArray[np.uint8] | None:
+    inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB)
+    data = inflater.decompress(stored, size + 1)
+    return np.frombuffer(data, np.uint8) if inflater.eof else None
+
+
+class _ChunkedColumn:
     def __init__(self, dataset: Any) -> None:
         self._dataset = dataset
         self.dtype, self.shape, self.ndim = dataset.dtype, dataset.shape, 1
         (self._length,) = dataset.chunks
-        self._is_shuffled = _SHUFFLE in filters_of(dataset) and self.dtype.itemsize > 1
+        self._filters = filters_of(dataset)
         self._held: tuple[int, NDArray[Any]] = -1, np.empty(0, self.dtype)
 
     def __getitem__(self, rows: slice) -> NDArray[Any]:
         start, stop, _ = rows.indices(self.shape[0])
-        parts = [np.empty(0, self.dtype)]
+        parts = []
         for first in range(start - start % self._length, stop, self._length):
             if self._held[0] != first:
                 self._held = first, self._chunk(first)
             parts.append(self._held[1][max(start - first, 0) : stop - first])
-        return parts[1] if len(parts) == 2 else np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate([self._held[1][:0], *parts])
 
     def _chunk(self, first: int) -> NDArray[Any]:
-        """HDF5 itself reads a chunk that is unwritten, unfiltered or damaged."""
-        wanted = self._length * self.dtype.itemsize
-        try:
-            skipped_filters, stored = self._dataset.id.read_direct_chunk((first,))
-            inflater = isal_zlib.decompressobj()
-            data = b"" if skipped_filters else inflater.decompress(stored, wanted + 1)
-        except (OSError, RuntimeError, _InflateError):
-            data = b""
-        if len(data) != wanted or not inflater.eof:
+        """HDF5 itself reads a chunk that is unwritten, or that we find damaged."""
+        size, data = self._length * self.dtype.itemsize, None
+        with suppress(OSError, RuntimeError, igzip_lib.IsalError):
+            skipped, stored = self._dataset.id.read_direct_chunk((first,))
+            applied = [each for bit, each in enumerate(self._filters) if not skipped >> bit & 1]
+            if _DEFLATE in applied or _LZF in applied:
+                data = (_inflate if _DEFLATE in applied else lzf.decompress)(stored, size)
+            else:
+                data = np.frombuffer(stored, np.uint8)
+        if data is None or len(data) != size:
             return np.asarray(self._dataset[first : first + self._length])
-        if not self._is_shuffled:
-            return np.frombuffer(data, self.dtype)
+        if _SHUFFLE not in applied or self.dtype.itemsize == 1:
+            return data.view(self.dtype)
         values: NDArray[Any] = np.empty(self._length, self.dtype)
-        planes = np.frombuffer(data, np.uint8).reshape(-1, self._length)
-        _unshuffle(planes, values.view(f"u{self.dtype.itemsize}"))
+        data.setflags(write=False)
+        _unshuffle(data.reshape(-1, self._length), values.view(f"u{self.dtype.itemsize}"))
         return values

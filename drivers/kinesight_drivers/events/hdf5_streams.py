@@ -1,5 +1,6 @@
 """Where the events are in an HDF5 file, and what the file says about them."""
 
+import posixpath
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
@@ -37,9 +38,13 @@ def find_streams(file: Any) -> list[str]:
 
 def column_names(group: Any) -> tuple[Layout, dict[str, str]] | None:
     """The layout of a group with a dataset for each column, and the path of each."""
+    if len(group) < 4:
+        return None
     names = [name for name in group if isinstance(group.get(name), h5py.Dataset)]
     if layout := layout_by_names(names):
-        return layout, {role: group[names[i]].name for role, i in layout.places.items()}
+        return layout, {
+            role: posixpath.join(group.name, names[i]) for role, i in layout.places.items()
+        }
     return None
 
 
@@ -50,7 +55,8 @@ def surroundings(file: Any, stream: str) -> list[Any]:
 
 
 def nearest(nodes: list[Any], name: str) -> Any:
-    found = (node.get(name) for node in nodes if isinstance(node, h5py.Group))
+    groups = (node for node in nodes if isinstance(node, h5py.Group))
+    found = (group.get(name) for group in groups if name in group)
     return next((each for each in found if isinstance(each, h5py.Dataset)), None)
 
 

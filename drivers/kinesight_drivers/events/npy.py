@@ -10,12 +10,13 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from kinesight_drivers.events.columns import Column
-from kinesight_drivers.events.file import Hints, find_size
+from kinesight_drivers.events.file import BLOCK_EVENTS, Hints, find_size
 from kinesight_drivers.events.table import Slicer, TableFile, array_layout, split_columns
 
 
 class NpyFile(TableFile):
     format = "npy"
+    block_events = 4 * BLOCK_EVENTS
 
     def __init__(self, path: Path, hints: Hints) -> None:
         super().__init__(path, hints)

@@ -23,9 +23,9 @@ _FEWEST_EVENTS = 1 << 12
 @kernel(inline="always")
 def _whole(value: Any, low: int, high: int) -> tuple[int, bool]:
     """The value as an integer, and whether it is one from `low` to `high`."""
-    fits = (value >= low) & (value <= high)
-    whole: Any = np.int64(value) if fits else np.int64(0)
-    return whole, fits & (whole == value)
+    raised = value if value >= low else low  # which also replaces NaN
+    whole: Any = np.int64(raised if raised <= high else high)
+    return whole, whole == value
 
 
 @kernel

@@ -17,12 +17,13 @@ from kinesight_drivers.events.file import BLOCK_EVENTS, Block, Hints, IndexedFil
 from kinesight_drivers.events.layout import EventValueError, make_events
 
 Slicer = Callable[[int, int, str], Mapping[str, Column]]
-_TABLE_BLOCK_EVENTS = 4 * BLOCK_EVENTS
 
 
 class TableFile(IndexedFile):
     offset_us = 0
     scale: TimeScale
+    block_events = BLOCK_EVENTS
+    """Blocks end at multiples of this, so a format can make them fit its chunks."""
 
     @abstractmethod
     def _open(self) -> AbstractContextManager[Slicer]:
@@ -42,11 +43,12 @@ class TableFile(IndexedFile):
         self.scale = TimeScale(self.hints.time_unit or layout.unit, sample["t"])
         if self.scale.assumed and self.scale.assumed != usual_unit:
             self.assumed["time_unit"] = self.scale.assumed
-            self.scale.check_assumption(self._times(), is_excerpt_usual=True)
+            self.scale.check_assumption(self._times(sample["t"]), is_excerpt_usual=True)
 
-    def _times(self) -> Iterator[Column]:
+    def _times(self, first: Column) -> Iterator[Column]:
+        yield first
         with self._open() as rows:
-            for start in range(0, self.count, BLOCK_EVENTS):
+            for start in range(len(first), self.count, BLOCK_EVENTS):
                 yield rows(start, min(start + BLOCK_EVENTS, self.count), "t")["t"]
 
     @contextmanager
@@ -61,8 +63,11 @@ class TableFile(IndexedFile):
 
     def blocks(self, from_us: int | None = None) -> Generator[Block, None, None]:
         with self._open() as rows:
-            for start in range(self._index_at(from_us), self.count, _TABLE_BLOCK_EVENTS):
-                yield self._block(rows, start, min(start + _TABLE_BLOCK_EVENTS, self.count))
+            start = self._index_at(from_us)
+            while start < self.count:
+                stop = min(start - start % self.block_events + self.block_events, self.count)
+                yield self._block(rows, start, stop)
+                start = stop
 
     def _block(self, rows: Slicer, start: int, stop: int) -> Block:
         try:

@@ -14,7 +14,16 @@ from click.testing import CliRunner
 from kinesight import Pipeline
 from kinesight.cli.main import main
 from kinesight.events import EventReader, make_events, read_events, read_triggers, write_events
-from kinesight_drivers.events import EVENT_DTYPE, aedat2, aedat3, ecf, join, ros_bag, sequential
+from kinesight_drivers.events import (
+    EVENT_DTYPE,
+    aedat2,
+    aedat3,
+    ecf,
+    join,
+    lzf,
+    ros_bag,
+    sequential,
+)
 from kinesight_drivers.events import table as tables
 from tests.events.made import encode, random_events, same
 from tests.events.made_files import (
@@ -40,7 +49,7 @@ UNIX_US = 1_504_646_090_000_000
 def small_blocks(monkeypatch):
     for module in (aedat2, aedat3):
         monkeypatch.setattr(module, "BLOCK_EVENTS", 37)
-    monkeypatch.setattr(tables, "_TABLE_BLOCK_EVENTS", 37)
+    monkeypatch.setattr(tables.TableFile, "block_events", 37)
     monkeypatch.setattr(ros_bag, "_BLOCK_BYTES", 300)
     monkeypatch.setattr(sequential, "_BLOCKS_PER_BOOKMARK", 2)
 
@@ -153,6 +162,22 @@ def test_compressed_columns_equal_what_h5py_reads(tmp_path, compression, options
         column = file.create_dataset("p", (30_000,), "u1", chunks=(7000,), compression=compression)
         column[:9000], events["p"][9000:] = events["p"][:9000], 0
     check(tmp_path / "a.h5", events)
+
+
+def test_lzf_equals_h5py_and_survives_damage(tmp_path):
+    rng = np.random.default_rng(0)
+    periodic = [np.resize(rng.integers(0, 256, period), 300) for period in range(1, 20)]
+    content = np.concatenate([*periodic, rng.integers(0, 256, 99)] * 2).astype(np.uint8)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        stored = file.create_dataset("a", data=content, chunks=content.shape, compression="lzf")
+        _, whole = stored.id.read_direct_chunk((0,))
+    assert np.array_equal(lzf.decompress(whole, len(content)), content)
+    assert all(lzf.decompress(whole[:n], len(content)) is None for n in range(len(whole)))
+    for _ in range(3000):
+        chunk = np.frombuffer(whole, np.uint8).copy()
+        chunk[rng.integers(0, len(chunk), 2)] = rng.integers(0, 256, 2)
+        expanded = lzf.decompress(chunk.tobytes(), len(content))
+        assert expanded is None or len(expanded) == len(content)
 
 
 def test_mvsec_has_seconds_signs_and_frames(tmp_path):
