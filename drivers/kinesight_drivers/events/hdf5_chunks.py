@@ -14,6 +14,7 @@ from kinesight_drivers.jit import kernel
 
 _SHUFFLE, _DEFLATE, _LZF = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_LZF
 _OUR_FILTERS = ((), (_DEFLATE,), (_LZF,), (_SHUFFLE, _DEFLATE), (_SHUFFLE, _LZF))
+_UNREADABLE: Any = (OSError, RuntimeError, igzip_lib.IsalError)
 _RUN = 1024
 _MIN_CHUNK_BYTES, _MAX_CHUNK_BYTES = 1 << 12, 1 << 26
 
@@ -97,7 +98,7 @@ class _ChunkedColumn:
     def _chunk(self, first: int) -> NDArray[Any]:
         """HDF5 itself reads a chunk that is unwritten, or that we find damaged."""
         size, data = self._length * self.dtype.itemsize, None
-        with suppress(OSError, RuntimeError, igzip_lib.IsalError):
+        with suppress(*_UNREADABLE):
             skipped, stored = self._dataset.id.read_direct_chunk((first,))
             applied = [each for bit, each in enumerate(self._filters) if not skipped >> bit & 1]
             if _DEFLATE in applied or _LZF in applied:
@@ -107,7 +108,7 @@ class _ChunkedColumn:
         if data is None or len(data) != size:
             return np.asarray(self._dataset[first : first + self._length])
         if _SHUFFLE not in applied or self.dtype.itemsize == 1:
-            return data.view(self.dtype)
+            return np.asarray(data.view(self.dtype))
         values: NDArray[Any] = np.empty(self._length, self.dtype)
         data.setflags(write=False)
         _unshuffle(data.reshape(-1, self._length), values.view(f"u{self.dtype.itemsize}"))

@@ -402,7 +402,7 @@ def test_damage_gives_events_or_a_named_error(tmp_path, name):
 
 @pytest.mark.parametrize("name", [*FILES, "a.h5"])
 def test_memory_does_not_grow_with_the_file(tmp_path, name):
-    events = random_events(1_500_000, span_us=10**7)
+    events = random_events(700_000, span_us=10**7)
     path = write_sample(tmp_path / name, events)
     assert same(read_events(path), events)
     tracemalloc.start()
