@@ -1,8 +1,7 @@
 import json
-import resource
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -26,6 +25,7 @@ from tests.media import (
     packet,
     person,
     read_jsonl,
+    room_for,
     wait_until,
     write_video,
 )
@@ -72,17 +72,6 @@ def with_everything(index, start_us=None):
     full.points_m = np.full((64, 96, 3), 1.5, np.float32)
     full.points_m[0, :2] = [[np.nan], [70]]
     return full
-
-
-@contextmanager
-def room_for(size):
-    """The kernel refuses to grow any file past `size`, after a short write, as a full disk does."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def test_everything_captured_comes_back_exactly(tmp_path):

@@ -1,5 +1,4 @@
-import resource
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import av
 import numpy as np
@@ -7,21 +6,11 @@ import pytest
 
 from kinesight.outputs.video import VideoOutput
 from kinesight_drivers.frames.video import VideoFile, VideoWriter
-from tests.media import number_of, numbered, packet
+from tests.media import number_of, numbered, packet, room_for
 
 
 def seen(path):
     return [(t_us, number_of(frame.rgb)) for _, t_us, frame in VideoFile(path).frames()]
-
-
-@contextmanager
-def disk_full_at(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize("fragmented", [False, True])
@@ -50,7 +39,7 @@ def test_a_sped_up_video_is_saved_as_often(tmp_path):
 def test_it_plays_on_a_full_disk_and_goes_on_when_there_is_room(tmp_path, room):
     path, refused = tmp_path / "a.mp4", []
     with closing(VideoWriter(path, fragmented=True)) as writer:
-        with disk_full_at(room):
+        with room_for(room):
             for number in range(100):
                 try:
                     writer.write(numbered(number), 40_000 * number)
