@@ -9,11 +9,14 @@ from pathlib import Path
 import cv2
 import pytest
 
+from kinesight import Pipeline
 from kinesight.core.fields import Field
+from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
-from tests.media import Counting, numbered, person, read_jsonl, wait_until, write_video
+from tests.media import Counting, numbered, person, read_jsonl, wait_until
 from tests.runtime.test_playback import two_people
 from tests.service.running import Running
+from tests.stages.puppet import HEIGHT, ON_FRONT, STAND, WIDTH, act, seen
 from tests.web.browsers import NAME, Chromium, Firefox
 from tests.web.slow_link import SlowLink
 from tests.web.visitor import Visitor, eventually, labelled
@@ -31,6 +34,11 @@ SHOWN_NUMBER = """{
   const number = [...Array(8).keys()].reduce((sum, bit) => sum + ((green(bit) > 127) << bit), 0);
   return [number, +e.dataset.frame];
 }"""
+# The height at which each label has been drawn since this was first evaluated.
+LABEL_ROWS = """window.rows ??= (() => {
+  CanvasRenderingContext2D.prototype.fillText = (text, x, y) => (rows[text] = y);
+  return {};
+})()"""
 
 
 @pytest.fixture(scope="module", params=[Chromium, Firefox])
@@ -271,17 +279,20 @@ def test_files_are_stepped_sought_and_chosen_whatever_has_the_focus(start, tmp_p
     caplog.clear()
 
 
-class Alerting(Stage):
-    fields = (Field("open_alerts", safe=True),)
+class Findings(Stage):
+    fields = (Field("open_alerts", safe=True), Field("movers", safe=True))
     open_alerts = ({"event": "fall", "id": 1, "for_s": 125},)
 
     def __call__(self, packet):
-        packet.extras["open_alerts"] = self.open_alerts
+        movers = [{"id": 5, "box": [21, 10, 16, 32], "velocity": [0, 0]}] * len(packet.people)
+        packet.extras.update(open_alerts=self.open_alerts, movers=movers)
 
 
 def test_under_privacy_footprints_remain_and_an_alert_stays_in_sight(start):
-    room, alerting = Room(), Alerting()
+    room, alerting = Room(), Findings()
     _, you = start(room, size=SMALL_PHONE, privacy=True, stages=[alerting])
+    rows = eventually(lambda: you.browser.evaluate(LABEL_ROWS), lambda found: len(found) == 2)
+    assert abs(rows["#1"] - rows["motion #5"]) >= 15
     you.sees("#alerts :is(strong, span)", "Person 1 has fallen", "for 2 min")
     assert not you.overflows() and you.is_on_screen("#sign-out")
     you.point("details:has(#copy)")
@@ -356,17 +367,26 @@ def test_the_token_is_asked_for_never_shown_and_forgotten(serve, visit):
 
 
 def test_the_overview_shows_every_camera_and_a_zone_outlasts_a_reload(visit, tmp_path, caplog):
-    video = tmp_path / "a.mp4"
-    write_video(video, [numbered(index) for index in range(5)], rate=5)
-    cameras = {"front door": {"sources": [str(video)]}, "shed": {"sources": [f"{video}.gone"]}}
+    class Falling(Counting):
+        def packets(self, start_us=0):
+            for index, pose in enumerate(
+                act(STAND, 1, STAND, 1, ON_FRONT, 200, ON_FRONT, rate_hz=6)
+            ):
+                yield Packet("fall", index, index * 10**6 // 6, WIDTH, HEIGHT, people=[seen(pose)])
+
+    fall = str(tmp_path / "fall.mcap")
+    Pipeline(Falling(0), poses=False, privacy=True, out=fall).run()
+    cameras = {"front door": {"sources": [fall], "falls": True}, "shed": {"sources": ["gone.mp4"]}}
     with Running(tmp_path, cameras=cameras, history_days=0, **BY_NAME) as service:
         you = visit(service.supervisor.serving.server.port, SMALL_PHONE)
         you.sees(".tile :is(h2, .state)", "front door", "Live", "shed", "Offline")
-        you.reads(".tile .notice", "a.mp4.gone")
+        you.reads(".tile .notice", "gone.mp4")
+        you.reads("#alerts", "front door: Person 1 ")
         assert not you.overflows()
         you.tap(".tile:has(canvas[data-frame])")
         you.sees("#title", "front door")
-        you.frame()
+        you.sees("#groups summary", "Falls")
+        eventually(lambda: "".join(you.browser.evaluate(LABEL_ROWS)), "#1 · lying")
         draw(you, "zones", [(0.2, 0.2), (0.8, 0.2), (0.5, 0.8)], "step")
         save(you)
         cameras["front door"]["flip"] = True

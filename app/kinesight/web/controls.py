@@ -7,6 +7,7 @@ import tomli_w
 from kinesight.core.run import Run
 from kinesight.pose.drawing import BONES, PALETTE, TRAIL, VISIBLE_SCORE
 from kinesight.settings import SECTIONS, Live, Section, Settings, Shapes
+from kinesight.settings.falls import FallSettings
 from kinesight.settings.features import FeatureSettings
 from kinesight.settings.pose import PoseSettings
 from kinesight.settings.shapes import MAX_FRACTION, as_text
@@ -18,6 +19,7 @@ _READ_BY: dict[type[Section], list[str]] = {
     PoseSettings: ["network"],
     FeatureSettings: ["features"],
     ZoneSettings: ["zones", "lines"],
+    FallSettings: ["falls"],
 }
 """The page offers a section's controls once one of the stages that read them has run."""
 

@@ -9,10 +9,15 @@ import { FIRST_LAYERS } from "./picture/layers.js";
 import { Screen } from "./picture/screen.js";
 import { offerSignOut } from "./session.js";
 import { shapesOf } from "./shapes/tables.js";
-import { capital, people } from "./words.js";
+import { capital } from "./words.js";
 
 const LIST_MS = 3000;
 const SCENE_REST_MS = 400;
+
+function whoIsThere({ people, movers }) {
+  if (people.length) return people.length === 1 ? "1 person" : `${people.length} people`;
+  return movers?.length ? `${movers.length} moving` : "";
+}
 
 class Tile {
   element;
@@ -52,7 +57,7 @@ class Tile {
 
   scene(scene) {
     this.#screen.show(scene);
-    setText(this.#people, people(scene.result.people.length));
+    setText(this.#people, whoIsThere(scene.result));
     this.alerts = alertsOf(scene.result).map((alert) => ({ ...alert, camera: this.#name }));
     this.element.classList.toggle("alarmed", this.alerts.length > 0);
     showAlerts(tiles.flatMap((tile) => tile.alerts));

@@ -2,7 +2,6 @@
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const sentence = (text) => capital(text.trim()).replace(/[^.…]$/u, "$&.");
-export const people = (count) => (count === 0 ? "Nobody" : count === 1 ? "1 person" : `${count} people`);
 export const fileName = (source) => (source.includes("://") ? source : source.split("/").at(-1));
 
 export function duration(seconds) {

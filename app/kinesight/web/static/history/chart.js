@@ -9,7 +9,7 @@ const LABEL_EVERY = 6;
 // `stacks` is a list of [kind, counts by hour].
 export function showChart({ periods, stacks, picked }, pick) {
   const totals = periods.map((_, hour) => sum(stacks.map(([, counts]) => counts[hour])));
-  const most = Math.max(1, ...totals);
+  const most = Math.max(...totals);
   const bars = periods.map((period, hour) => {
     const present = stacks.filter(([, counts]) => counts[hour]);
     const pieces = present.map(([kind, counts]) => {
@@ -25,5 +25,6 @@ export function showChart({ periods, stacks, picked }, pick) {
     return bar;
   });
   byId("chart").replaceChildren(...bars);
+  byId("plot").hidden = !sum(totals);
   setText(byId("chart-top"), most);
 }
