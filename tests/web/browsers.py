@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -86,6 +87,8 @@ class Chromium:
         for kind, (x, y) in zip(kinds, path, strict=True):
             points = [{"x": x, "y": y}]
             self._input.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        if len(path) > 1:  # A finger that lifts at speed flings, and the next tap only ends that.
+            time.sleep(0.2)
         self._input.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     def click(self, x, y):
@@ -117,7 +120,8 @@ class Firefox:
         command = [_program("firefox-esr", "firefox"), "--headless", "--no-remote"]
         command += ["--profile", profile, "--remote-debugging-port", "0", "about:blank"]
         announcement = profile / "WebDriverBiDiServer.json"
-        with subprocess.Popen(command, env={**os.environ, "HOME": str(profile)}) as process:
+        environment = {**os.environ, "HOME": str(profile), "MOZ_CRASHREPORTER_DISABLE": "1"}
+        with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
             try:
                 wait_until(lambda: announcement.exists() and announcement.stat().st_size, 200)
                 port = json.loads(announcement.read_text())["ws_port"]

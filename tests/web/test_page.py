@@ -212,13 +212,13 @@ def test_a_slider_ignores_a_scroll_and_resets_and_a_typed_value_is_copied(start)
     you.swipe(slider, 4, -100, 0.87, 0.5)
     if you.browser.scrolls_by_touch:
         eventually(lambda: you.browser.evaluate("scrollY"), lambda now: now > scrolled)
-        you.browser.evaluate("new Promise((wake) => setTimeout(wake, 1000))")  # for it to glide
     assert you.one("#setting-score_threshold", "e.value") == "0.3"
     assert pipeline.settings.score_threshold == 0.3
 
     you.swipe(slider, 240, 0, 0.2, 0.5)
     you.sees("#people", "0")
     you.tap(labelled("Reset Score threshold to 0.3"))
+    eventually(lambda: pipeline.settings.score_threshold, 0.3)
     you.sees("#people", "1")
     you.sees("#shapes .badge", "1")
 

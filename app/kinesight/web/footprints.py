@@ -1,4 +1,4 @@
-"""Where people or moving things have been: something to draw zones against when there is no picture."""
+"""Where people or moving things have been: something to draw on when there is no picture."""
 
 import numpy as np
 from numpy.typing import NDArray
