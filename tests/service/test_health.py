@@ -2,13 +2,17 @@
 
 import os
 import threading
+from contextlib import closing
 
+import httpx
 import pytest
 
 from kinesight import Pipeline
 from kinesight.core import stats
 from kinesight.core.health import health_of
 from kinesight.runtime import delivery
+from kinesight.settings import Settings
+from kinesight.web.output import Server
 from tests.media import Counting, wait_until
 from tests.outputs.mosquitto import free_port
 from tests.service.running import Running
@@ -32,6 +36,13 @@ def test_it_fails_with_each_output_and_names_the_cause(folder, monkeypatch):
         reader = os.open("pipe.jsonl", os.O_RDONLY | os.O_NONBLOCK)
     os.close(reader)
     assert not (folder / "out.jsonl").exists() and not (folder / "recorded").exists()
+
+
+def test_a_server_that_has_no_cameras_yet_is_not_healthy():
+    with closing(Server(dict)) as server:
+        server.listen(Settings.of(view_port=0))
+        health = httpx.get(f"http://127.0.0.1:{server.port}/healthz", trust_env=False, timeout=60)
+    assert (health.status_code, health.json()["status"]) == (503, "starting")
 
 
 @pytest.mark.parametrize("part", ["stage", "network"])

@@ -63,6 +63,8 @@ class Site:
         """None leaves the request to the camera's page, or to the static files."""
         if path.endswith((".css", ".svg")):  # The form that asks for the token needs them.
             return None
+        if not cameras:  # The service listens a moment before it has them.
+            return JSONResponse(asdict(Health("starting")), 503, _RETRY)
         if name and not (name in cameras and cameras[name].is_shown):
             return PlainTextResponse("There is no such camera.\n", 404)
         if not path:
