@@ -1,15 +1,17 @@
 """Lines and falls: how often they are right, and what they cost."""
 
+import json
 import os
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
+from kinesight import Pipeline
 from kinesight_drivers.frames.video import VideoFile
 from tests.benchmarks.bench_tracking import path_of, run
 from tests.benchmarks.harness import table
-from tests.reference import DATA
+from tests.reference import DATA, MIRROR
 from tests.stages.crossing_truth import GRID, our_crossings, scores, tally, true_crossings
 from tests.tracking.scoring import VIDEOS
 
@@ -71,4 +73,94 @@ def line_crossings():
         row("Kinesight", "all three", ours.values()),
         *(row(counter, "all three", sums.values()) for counter, sums in peers.items()),
         *(row("Kinesight", name, [ours[name]]) for name in VIDEOS),
+    ]
+
+
+HOME = DATA / "home"
+_IN_TIME_S = 3.0
+
+
+def alerts_in(source, **options):
+    """`(kind, seconds)` of each alert."""
+    results = Pipeline(source, falls=True, **options)
+    return [(each["event"], r.t_us / 1e6) for r in results for each in r.extras["alerts"]]
+
+
+def pictures_of(path, rate_hz):
+    """The frames that a camera at this rate would have given."""
+    due_us = 0
+    for _, t_us, frame in VideoFile(path).frames():
+        if t_us >= due_us - 1000:
+            due_us += 1e6 / rate_hz
+            yield frame.rgb
+
+
+def slowed_and_held(path, **options):
+    rate_hz, pictures = VideoFile(path).rate_hz, [f.rgb for *_, f in VideoFile(path).frames()]
+    held = [pictures[-1]] * round(12 * rate_hz / 5)
+    return [kind for kind, _ in alerts_in(pictures + held, fps=rate_hz / 5, **options)]
+
+
+def home_clips():
+    """When each fall begins, by path, and the paths of the other clips."""
+    labels = json.loads((HOME / "labels.json").read_text())
+    begins = {HOME / name: label["fall_begins_s"] for name, label in labels.items()}
+    falls = {path: seconds for path, seconds in begins.items() if seconds is not None}
+    return falls, [path for path in begins if path not in falls]
+
+
+@table(slow=True)
+def falls_found():
+    falls, others = home_clips()
+    ways = {
+        "As filmed": alerts_in,
+        "Mirrored": lambda path: alerts_in(path, flip=True),
+        "At 10 frames a second": lambda path: alerts_in(pictures_of(path, 10), fps=10),
+    }
+    rows = []
+    for way, watch in ways.items():
+        delays = [
+            [at_s - begins_s for kind, at_s in watch(path) if kind == "fall"]
+            for path, begins_s in falls.items()
+        ]
+        found = [each[0] for each in delays if len(each) == 1 and 0 <= each[0] <= _IN_TIME_S]
+        rows.append(
+            {
+                "Clips": way,
+                f"Falls found, of {len(falls)}": len(found),
+                "Median delay, s": round(float(np.median(found)), 1),
+                "Longest delay, s": round(max(found), 1),
+                f"Alerts in the other {len(others)}": sum(len(watch(path)) for path in others),
+            }
+        )
+    return rows
+
+
+@table(slow=True)
+def falls_slowed():
+    rest = {"zones": "all=0,0 1,0 1,1 0,1", "rest_zones": "all"}
+    rows = []
+    for where, options in {"On the floor": {}, "In a rest zone": rest}.items():
+        told = [slowed_and_held(path, **options) for path in home_clips()[0]]
+        counts = {
+            f"`{kind}`": sum(kind in each for each in told) for kind in ("down", "fall", "up")
+        }
+        rows.append({"Slowed and held": where, **counts})
+    return rows
+
+
+@table(slow=True)
+def falls_false():
+    sets = {
+        "`mot/`": [path_of(name) for name in VIDEOS],
+        "`clips/`": sorted(DATA.glob("clips/*.mp4")),
+        "Intel's sample": [MIRROR / "one-by-one-person-detection.mp4"],
+    }
+    return [
+        {
+            "Videos": name,
+            "Seconds": round(sum(VideoFile(path).duration_us for path in paths) / 1e6),
+            "Alerts": sum(len(alerts_in(path)) for path in paths),
+        }
+        for name, paths in sets.items()
     ]
