@@ -8,19 +8,21 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-MEMORY_S = 5.0
+MEMORY_S = 6.0
 
 _MIN_DROP, _MIN_HIP_DROP = 0.22, 0.1
 """From a chair the trunk drops by 0.35 and the hips by 0.2; lying back on a bed, by 0.15 and 0."""
-_HIGH, _LOW = 0.75, 0.2
-"""Shares of the descent's height. Timing its middle ignores a stagger before and a roll after."""
-_QUICK_S = 1.3
+_START, _HIGH, _LOW = 0.9, 0.75, 0.2
+"""Shares of the descent's height. Leaving its ends out ignores a stagger and a roll."""
+_QUICK_S, _WHOLE_S = 1.3, 2.0
+"""The most that it may take to get low, from high and from the start."""
 _STAY_S = 0.9
 """Longer than a stumble."""
 _PUSH_UP_S = 1.3
 """Longer than the part of a push-up in which the arms are bent."""
 _RECENT_S = 2.5
 _END_S = 0.5
+_TALL, _STANDING_TRUNK = 0.93, 0.45
 _BED_FEET, _BED_TRUNK = 0.2, 0.15
 """Feet and trunk that are both this far above where the feet were are not on the floor."""
 
@@ -39,6 +41,7 @@ def has_fallen(moments: Sequence[Moment], t_s: float, stature_px: float) -> bool
     """`moments` are in order, and end with the person lying."""
     if fmean([each.propped for each in moments if t_s - each.t_s <= _PUSH_UP_S] or [0]) > 0.1:
         return False
+    moments = _since_last_tall(moments, stature_px)
     ending = [each for each in moments if moments[-1].t_s - each.t_s <= _END_S]
     end = Moment(*map(median, zip(*ending, strict=True)))
     top = min(moments, key=lambda each: each.trunk_y)
@@ -51,13 +54,23 @@ def has_fallen(moments: Sequence[Moment], t_s: float, stature_px: float) -> bool
     ):
         return False
     heights = [(each.t_s, (end.trunk_y - each.trunk_y) / drop_px) for each in moments]
-    high_s = max(at_s for at_s, height in heights if height >= _HIGH)
+    start_s, high_s = (max(t for t, height in heights if height >= at) for at in (_START, _HIGH))
     hips_y = min(each.hips_y for each in moments if each.t_s >= high_s - _END_S)
     low_s = next((at_s for at_s, height in heights if at_s > high_s and height <= _LOW), t_s)
     stayed = [height <= _LOW for at_s, height in heights if at_s >= low_s]
     return (
         end.hips_y - hips_y >= _MIN_HIP_DROP * stature_px
         and low_s - high_s <= _QUICK_S
+        and low_s - start_s <= _WHOLE_S
         and _STAY_S <= t_s - low_s <= _RECENT_S
         and sum(stayed) >= 0.8 * len(stayed)
     )
+
+
+def _since_last_tall(moments: Sequence[Moment], stature_px: float) -> Sequence[Moment]:
+    """Leave out the walk before a fall, in which the trunk also moves up or down the picture."""
+    tallest_px = max(each.feet_y - each.trunk_y for each in moments)
+    if tallest_px < _STANDING_TRUNK * stature_px:
+        return moments
+    tall_s = max(each.t_s for each in moments if each.feet_y - each.trunk_y >= _TALL * tallest_px)
+    return [each for each in moments if each.t_s >= tall_s - _END_S]

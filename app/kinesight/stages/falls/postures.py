@@ -22,8 +22,12 @@ _UPRIGHT = 0.6
 """The share of its length by which an upright trunk rises."""
 _BEARING = 0.7
 """The share of its length by which a thigh or a shin rises if it bears weight."""
-_OFF_FLOOR = 0.14
-"""Hips are at least this far above the feet in the deepest squat."""
+_FROM_ABOVE, _KNEELING = 0.5, 0.4
+_STRAIGHT = 0.93
+_SQUAT_HIPS, _SQUAT_SHOULDERS = 0.13, 0.28
+"""How far they are above the feet in the deepest squat."""
+_SHRUNKEN = 0.65
+"""A skeleton with less than this share of its person's size is mostly guesswork."""
 _PROPPED = 0.19
 """Shoulders this far above both hands rest on the arms."""
 
@@ -48,8 +52,23 @@ class Figure:
 
     @property
     def feet_y(self) -> float:
-        """Of the lower foot, or of the nearest joint to it that is seen."""
-        return max(((ankle or knee).imag for knee, ankle in self.legs), default=self.hips.imag)
+        """Of the lower foot. A hidden shin is taken to continue its thigh."""
+        feet = (ankle or 2 * knee - self.hips for knee, ankle in self.legs)
+        return max((foot.imag for foot in feet), default=self.hips.imag)
+
+    @property
+    def has_straight_legs(self) -> bool:
+        return all(
+            ankle and abs(ankle - self.hips) > _STRAIGHT * _leg_px(self.hips, knee, ankle)
+            for knee, ankle in self.legs
+        )
+
+    def is_shrunken(self, stature_px: float) -> bool:
+        return self.stature_px < _SHRUNKEN * stature_px
+
+
+def _leg_px(hips: complex, knee: complex, ankle: complex) -> float:
+    return abs(knee - hips) + abs(ankle - knee)
 
 
 def measure(keypoints: Floats) -> Figure | None:
@@ -65,7 +84,7 @@ def measure(keypoints: Floats) -> Figure | None:
     legs = [(knee, points[_ANKLE + side]) for side in (0, 1) if (knee := points[_KNEE + side])]
     # Perspective only ever shortens a part, so the longest tells the most.
     statures = [abs(top - bottom) / _TRUNK, abs(shoulders[0] - shoulders[-1]) / _SHOULDER_WIDTH]
-    if lengths := [abs(knee - bottom) + abs(ankle - knee) for knee, ankle in legs if ankle]:
+    if lengths := [_leg_px(bottom, knee, ankle) for knee, ankle in legs if ankle]:
         statures.append(min(lengths) / (_THIGH + _SHIN))  # The longer leg may be a neighbour's.
     return Figure(top, bottom, legs, wrists, max(*statures, 1.0))
 
@@ -81,13 +100,18 @@ def classify(figure: Figure, stature_px: float) -> Posture | None:
     knees_y = sum(knee.imag for knee, _ in figure.legs) / len(figure.legs)
     thigh = (knees_y - figure.hips.imag) / (_THIGH * stature_px)
     shins = [(ankle - knee).imag / (_SHIN * stature_px) for knee, ankle in figure.legs if ankle]
-    hips_up = (figure.feet_y - figure.hips.imag) / stature_px
-    if thigh >= _BEARING and (not shins or max(shins) >= 0.4):
+    shin = max(shins, default=thigh)
+    straight = figure.has_straight_legs and thigh >= _BEARING * shin
+    upright = is_upright(figure, stature_px)
+    # From above, the legs look shorter than the trunk.
+    if (thigh >= _BEARING and shin >= _KNEELING) or (upright and straight and thigh >= _FROM_ABOVE):
         return "standing"
-    if is_upright(figure, stature_px):
+    if upright:
         return "sitting"
-    if hips_up >= _OFF_FLOOR and max(shins, default=0) >= _BEARING:
-        return "sitting"
+    if (figure.feet_y - figure.hips.imag) / stature_px >= _SQUAT_HIPS:
+        crouching = (figure.feet_y - figure.shoulders.imag) / stature_px >= _SQUAT_SHOULDERS
+        if shin >= _BEARING or (crouching and shin > 0 and not straight):
+            return "sitting"
     if thigh >= _BEARING or is_propped(figure, stature_px):
         return None
     return "lying"
@@ -95,5 +119,7 @@ def classify(figure: Figure, stature_px: float) -> Posture | None:
 
 def is_propped(figure: Figure, stature_px: float) -> bool:
     """Whether the arms hold the chest up, as in a push-up."""
+    if figure.is_shrunken(stature_px):
+        return False
     drops = [wrist - figure.shoulders for wrist in figure.wrists]
     return bool(drops) and all(d.imag > max(_PROPPED * stature_px, abs(d.real)) for d in drops)

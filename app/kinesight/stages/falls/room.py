@@ -13,7 +13,7 @@ _LOST_S = 2.0
 """For this long, a new id may be someone who was lost. With an open alert there is no limit."""
 _OVERLAP_S = 1.0
 """A tracker may show the old id for this long after the new one has appeared."""
-_REACH, _SAME_BODY = 0.8, 0.25
+_REACH, _SAME_BODY, _SIDE = 0.8, 0.25, 0.3
 """In statures."""
 _ABANDONED_S = 60.0
 _MAX_INTERVAL_S = 2.0
@@ -54,6 +54,13 @@ class Room:
             if not (watch.is_lying and self._is_double(watch)):
                 alerts += [{"event": kind, "id": watch.id} for kind in watch.alerts(t_s, down_s)]
         return alerts
+
+    def has_walked_out(self, id_: int, figure: Figure, width: int) -> bool:
+        """Whether a skeleton is only what a tracker makes of a shadow, or a heel, at the side."""
+        watch = self.watches.get(id_)
+        if watch is None or watch.is_lying or not figure.is_shrunken(watch.stature_px):
+            return False
+        return min(figure.centre.real, width - figure.centre.real) < _SIDE * watch.stature_px
 
     def open_alerts(self) -> list[Alert]:
         """The first alert of each person who is down."""

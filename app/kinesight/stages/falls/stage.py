@@ -87,14 +87,20 @@ class FallStage(Stage):
             return any(cv2.pointPolygonTest(outline, (x, y), False) >= 0 for outline in outlines)
 
         measured = [(person, measure(person.keypoints)) for person in packet.people]
-        figures = {each.id: figure for each, figure in measured if figure and each.id is not None}
+        figures = {
+            person.id: figure
+            for person, figure in measured
+            if figure and person.id is not None
+            if not self._room.has_walked_out(person.id, figure, packet.width)
+        }
         alerts, self._alerts = self._alerts, []
         alerts += self._room.observe(figures, packet.t_us / 1e6, settings.down_s, in_rest_zone)
         for person, figure in measured:
-            if person.id is not None and person.id in figures:
-                person.extras["posture"] = self._room.watches[person.id].posture
+            if person.id is None:
+                posture = figure and classify(figure, figure.stature_px)
             else:
-                person.extras["posture"] = figure and classify(figure, figure.stature_px)
+                posture = self._room.watches[person.id].posture if person.id in figures else None
+            person.extras["posture"] = posture
         open_alerts = self._room.open_alerts()
         packet.extras.update(alerts=alerts, open_alerts=open_alerts, down=bool(open_alerts))
 

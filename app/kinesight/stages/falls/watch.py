@@ -12,8 +12,8 @@ from typing import NamedTuple
 from kinesight.stages.falls.descent import MEMORY_S, Moment, has_fallen
 from kinesight.stages.falls.postures import Figure, Posture, classify, is_propped, is_upright
 
-_STATURE_S = 1.0
-"""The time over which the stature is averaged."""
+_STANDING_S, _OTHERWISE_S = 1.0, 8.0
+"""The times over which the stature is averaged. Any posture but standing may shorten it."""
 _SETTLED_S = 0.6
 _GLIMPSE_S = 0.25
 """A posture that is seen for less than this may be the network's mistake."""
@@ -87,7 +87,7 @@ class Watch:
         lying = posture == "lying"
         upright = not lying and is_upright(figure, scale_px)
         if upright or figure.stature_px > self.stature_px:
-            share = min(1.0, interval_s / _STATURE_S)
+            share = min(1.0, interval_s / (_STANDING_S if posture == "standing" else _OTHERWISE_S))
             self.stature_px += share * (figure.stature_px - self.stature_px)
         if upright:
             floor_y = figure.feet_y + (0 if figure.legs else _LEGS * scale_px)
