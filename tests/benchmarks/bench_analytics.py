@@ -12,8 +12,8 @@ from kinesight_drivers.frames.video import VideoFile
 from tests.benchmarks.bench_tracking import path_of, run
 from tests.benchmarks.harness import table
 from tests.reference import DATA, MIRROR
-from tests.stages.crossing_truth import GRID, our_crossings, scores, tally, true_crossings
-from tests.tracking.scoring import VIDEOS
+from tests.stages.crossing_truth import GRID, by_frame, our_crossings, scores, tally, true_crossings
+from tests.tracking.scoring import VIDEOS, labelled_rows
 
 
 def line_zones(frames, size, rate_hz, **options):
@@ -35,9 +35,12 @@ def line_zones(frames, size, rate_hz, **options):
 
 
 def ultralytics_tracks(name):
-    rows = np.loadtxt(Path(os.environ["ULTRALYTICS_TRACKS"], f"{name}.mot"), delimiter=",")
-    frames = range(1, int(rows[:, 0].max()) + 1)
-    return [rows[rows[:, 0] == number, 1:6] - [0, 1, 1, 0, 0] for number in frames]
+    path = Path(os.environ["ULTRALYTICS_TRACKS"], f"{name}.mot")
+    return by_frame(np.loadtxt(path, delimiter=","))
+
+
+def labelled_tracks(name):
+    return by_frame(labelled_rows(DATA / "mot" / name))
 
 
 def tallies(count, tracks_of, **options):
@@ -63,7 +66,7 @@ def line_crossings():
         return {"Counter": counter, "Video": video, **scores(sum(sums, Counter()))}
 
     feet = {"triggering_anchors": [Position.BOTTOM_CENTER]}
-    ours = tallies(our_crossings, our_tracks)
+    ours, perfect = tallies(our_crossings, our_tracks), tallies(our_crossings, labelled_tracks)
     peers = {
         "`LineZone` on Ultralytics, as it comes": tallies(line_zones, ultralytics_tracks),
         "`LineZone` on Ultralytics, by the feet": tallies(line_zones, ultralytics_tracks, **feet),
@@ -72,6 +75,7 @@ def line_crossings():
     return [
         row("Kinesight", "all three", ours.values()),
         *(row(counter, "all three", sums.values()) for counter, sums in peers.items()),
+        row("Kinesight's lines on the labelled tracks", "all three", perfect.values()),
         *(row("Kinesight", name, [ours[name]]) for name in VIDEOS),
     ]
 

@@ -9,6 +9,7 @@ from kinesight.core.packet import Packet
 from kinesight.core.results import Person
 from kinesight.settings import Settings
 from kinesight.stages.lines import LineStage
+from tests.tracking.scoring import labelled_rows
 
 GRID = {
     **{f"x{n}": ((n / 10, 0), (n / 10, 1)) for n in range(1, 10)},
@@ -18,11 +19,15 @@ _RETURN_S = 1.0
 _TOLERANCE_S = 1.0
 
 
+def by_frame(rows):
+    """From MOT's rows to one `[n, 5]` for each frame: id, x, y, width and height."""
+    numbers = range(1, int(rows[:, 0].max()) + 1)
+    return [rows[rows[:, 0] == number, 1:6] - [0, 1, 1, 0, 0] for number in numbers]
+
+
 def true_crossings(folder, size, rate_hz):
     """`(line, direction, seconds)` whenever labelled feet change sides and stay for a second."""
-    truth = np.loadtxt(folder / "gt.txt", delimiter=",")
-    truth = truth[(truth[:, 6] == 1) & ((truth[:, 7] == 1) | ("MOT16" not in folder.name))]
-    crossings = []
+    truth, crossings = labelled_rows(folder), []
     for id_ in np.unique(truth[:, 1]):
         frames, _, left, top, width, height = truth[truth[:, 1] == id_, :6].T
         feet = {"x": (left - 0.5 + width / 2) / size[0], "y": (top - 0.5 + height) / size[1]}
@@ -40,7 +45,6 @@ def true_crossings(folder, size, rate_hz):
 
 
 def our_crossings(frames, size, rate_hz):
-    """`frames` holds `[n, 5]` for each frame: id, x, y, width and height."""
     stage, crossings = LineStage(Settings.of(lines=GRID)), []
     for index, rows in enumerate(frames):
         people = [Person(int(row[0]), 1, row[1:], np.zeros((17, 3))) for row in rows]

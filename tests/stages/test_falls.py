@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from kinesight import draw
+from kinesight import Pipeline, draw
 from kinesight.core.packet import Packet
 from kinesight.core.reset import Reset
 from kinesight.core.stats import Stats
@@ -150,6 +150,31 @@ def test_bending_with_the_legs_hidden_is_not_lying():
     for (person,) in frames:
         person.keypoints[13:, 2] = 0
     assert alerts(play(frames, down_s=2)) == []
+
+
+def test_a_fall_at_the_end_of_a_walk_towards_a_high_camera():
+    away, near = np.array([-3, *[0] * 6]), {"facing": 180, "camera_m": 2.2, "distance_m": 4}
+    walk = (STAND + away, 3, STAND)
+    assert alerts(play(film((*walk, 1, ON_FRONT, 2, ON_FRONT), **near))) == [("fall", 1)]
+    assert alerts(play(film((*walk, 4, STAND), **near), down_s=1)) == []
+
+
+def test_someone_who_comes_back_into_view_further_away_is_not_lying():
+    for pose, posture in [(STAND, "standing"), (CHAIR, "sitting")]:
+        far = film((pose, 4, pose), distance_m=8, shift_px=(-280, 0))
+        packets = play(film((STAND, 2, STAND), distance_m=2.6) + nobody(1) + far, down_s=1)
+        assert (alerts(packets), packets[-1].people[0].extras["posture"]) == ([], posture)
+
+
+def test_a_tracker_that_stays_on_the_shadow_of_someone_who_left_raises_nothing():
+    leaving = [[seen(STAND, shift_px=(x, 0))] for x in range(0, 300, 15)]
+    shadow = film((ON_BACK, 4, ON_BACK), distance_m=9, shift_px=(270, 60))
+    assert alerts(play(leaving + shadow)) == []
+
+
+def test_a_real_fall_is_told_once_and_in_time(data, mirror):
+    results = Pipeline(data / "home/s3_Fall_16.mp4", start=1, end=4.8, falls=True)
+    assert [kind for kind, _ in alerts(results)] == ["fall"]
 
 
 def test_sitting_up_on_the_floor_is_not_yet_up():

@@ -8,7 +8,9 @@ from kinesight.core.packet import Packet
 from kinesight.settings import Settings
 from kinesight.stages.lines import LineStage
 from tests.media import Staged
+from tests.stages.crossing_truth import by_frame, our_crossings, scores, tally, true_crossings
 from tests.stages.test_zones import standing
+from tests.tracking.scoring import labelled_rows
 
 DOOR = {"door": "320,100 320,470"}
 
@@ -106,6 +108,13 @@ def test_totals_outlast_the_lap_of_a_looped_file_and_its_jump_is_no_crossing():
     packets = play(walk(1, 280, 340) + walk(2, 280, 340), laps=[25])
     assert events(packets) == [("in", 1), ("in", 2)]
     assert packets[-1].extras["lines"] == {"door": {"in": 2, "out": 0}}
+
+
+def test_real_paths_are_counted_right_over_a_grid_of_lines(data):
+    folder, about = data / "mot/PETS09-S2L1", ((768, 576), 10)
+    found = our_crossings(by_frame(labelled_rows(folder)), *about)
+    result = scores(tally(true_crossings(folder, *about), found))
+    assert min(result["Totals right"], result["Precision"], result["Recall"]) > 0.95
 
 
 def test_people_who_are_gone_are_forgotten():

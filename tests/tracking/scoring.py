@@ -11,10 +11,14 @@ def rows_of(people):
     return np.array([[person.id or 0, *person.box] for person in people]).reshape(-1, 5)
 
 
+def labelled_rows(folder):
+    truth = np.loadtxt(folder / "gt.txt", delimiter=",")
+    return truth[(truth[:, 6] == 1) & ((truth[:, 7] == 1) | ("MOT16" not in folder.name))]
+
+
 def accumulate(folder, frames):
     """Compare one `rows_of` for each frame with the folder's `gt.txt`."""
-    truth = np.loadtxt(folder / "gt.txt", delimiter=",")
-    truth = truth[(truth[:, 6] == 1) & ((truth[:, 7] == 1) | ("MOT16" not in folder.name))]
+    truth = labelled_rows(folder)
     accumulator = motmetrics.MOTAccumulator(auto_id=True)
     for number, found in enumerate(frames, 1):
         there = truth[truth[:, 0] == number]

@@ -60,7 +60,8 @@ class Room:
         watch = self.watches.get(id_)
         if watch is None or watch.is_lying or not figure.is_shrunken(watch.stature_px):
             return False
-        return min(figure.centre.real, width - figure.centre.real) < _SIDE * watch.stature_px
+        columns = figure.centre.real, watch.place.real
+        return min(*columns, width - max(columns)) < _SIDE * watch.stature_px
 
     def open_alerts(self) -> list[Alert]:
         """The first alert of each person who is down."""

@@ -15,13 +15,17 @@ from kinesight.stages.falls.postures import Figure, Posture, classify, is_proppe
 _STANDING_S, _OTHERWISE_S = 1.0, 8.0
 """The times over which the stature is averaged. Any posture but standing may shorten it."""
 _SETTLED_S = 0.6
+"""After lying this long, a person lies until their shoulders move."""
 _GLIMPSE_S = 0.25
 """A posture that is seen for less than this may be the network's mistake."""
 _UP_S = 1.0
 
 _ELSEWHERE = 0.7
-_FULL_SIZE = 0.9
-_ERECT = 0.75
+"""No fall carries the trunk this far sideways and leaves it upright."""
+_FULL_SIZE, _ERECT = 0.9, 0.75
+"""Shares of the stature, and of the trunk's rise, that only someone who is upright shows."""
+_WALKING = 0.3
+"""In statures a second: how fast a walk takes the feet down the picture."""
 _LEGS, _ON_FLOOR = 0.44, 0.16
 """The height of the hips when standing, and the most that a lying trunk is above the feet's row."""
 _STIRRED, _RISEN = 0.15, 0.3
@@ -90,8 +94,7 @@ class Watch:
             share = min(1.0, interval_s / (_STANDING_S if posture == "standing" else _OTHERWISE_S))
             self.stature_px += share * (figure.stature_px - self.stature_px)
         if upright:
-            floor_y = figure.feet_y + (0 if figure.legs else _LEGS * scale_px)
-            self._upright = _Upright(t_s, self.place, floor_y)
+            self._upright = _Upright(t_s, self.place, self._floor_under(figure, posture, scale_px))
         self._remember(Moment(t_s, figure.centre.imag, figure.hips.imag, figure.feet_y, propped))
         self._follow_spell(interval_s, lying and not resting)
         risen = posture == "standing" or self._lift(figure) > _RISEN
@@ -136,6 +139,14 @@ class Watch:
             if elsewhere or classify(figure, own_px) == "standing":
                 return own_px
         return self.stature_px
+
+    def _floor_under(self, figure: Figure, posture: Posture | None, scale_px: float) -> float:
+        """A body that tumbles towards the camera can look upright, and must not drag the floor."""
+        floor_y = figure.feet_y + (0 if figure.legs else _LEGS * scale_px)
+        if posture == "standing":
+            return floor_y
+        walked_px = _WALKING * self.stature_px * (self.seen_s - self._upright.t_s)
+        return min(floor_y, self._upright.floor_y + walked_px)
 
     def _is_low(self, figure: Figure, posture: Posture | None) -> bool:
         """The legs of someone on the floor are often hidden, or guessed, so the trunk has a say."""
