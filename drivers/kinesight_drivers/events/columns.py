@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.events.file import BLOCK_EVENTS, Hints
 from kinesight_drivers.events.layout import Allocator, Events, EventValueError, new_words
-from kinesight_drivers.events.packing import pack_events
+from kinesight_drivers.events.packing import pack_events, pack_rows
 
 Column = NDArray[Any]
 
@@ -45,6 +45,16 @@ class Layout(NamedTuple):
     places: dict[str, int]
     """The column of each of x, y, p and t."""
     unit: str | None = None
+
+
+class SplitRows(dict[str, Column]):
+    """The x, y, p and t of a structured `[n]` or a plain `[n, columns]` array, as views."""
+
+    def __init__(self, rows: Column, layout: Layout) -> None:
+        names = rows.dtype.names
+        self.rows, self.places = rows, layout.places
+        for role, place in layout.places.items():
+            self[role] = rows[names[place]] if names else rows[:, place]
 
 
 def layout_by_names(names: Sequence[str]) -> Layout | None:
@@ -163,6 +173,12 @@ class TimeScale:
     def events(
         self, columns: Mapping[str, Column], offset_us: int = 0, room: Allocator = new_words
     ) -> Events:
+        if isinstance(columns, SplitRows):
+            scale = None if self.assumed == "us" else _MICROSECONDS_PER[self._unit]
+            if (
+                events := pack_rows(columns.rows, columns.places, scale, offset_us, room)
+            ) is not None:
+                return events
         times_us = self.us(columns["t"])
         return pack_events(columns["x"], columns["y"], columns["p"], times_us, offset_us, room)
 

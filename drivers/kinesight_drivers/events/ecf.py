@@ -22,11 +22,11 @@ from kinesight_drivers.events.layout import (
     from_words,
     new_words,
 )
+from kinesight_drivers.events.little_endian import Bytes, u16
 from kinesight_drivers.jit import kernel
 
 FILTER = 0x8ECF
 
-Bytes = NDArray[np.uint8]
 
 _MAX_EVENTS = 65_535
 _HEAD_BYTES = 12
@@ -40,11 +40,6 @@ for _mask in range(32):
     _set = [step for step in range(1, 6) if _mask & 32 >> step]
     _STEPS[_mask, 1 : 1 + len(_set)] = _set
 _COUNTS = 1 + np.count_nonzero(_STEPS, axis=1)
-
-
-@kernel(inline="always")
-def _u16(data: Bytes, at: Any) -> int:
-    return int(np.int64(data[np.uint64(at)]) | np.int64(data[np.uint64(at + 1)]) << 8)
 
 
 @kernel
@@ -66,7 +61,7 @@ def _note_times(data: Bytes, at: int, count: int, flat: Words) -> int:
         if length == 15:
             if at + 2 > len(data):
                 return _DAMAGED
-            length = np.int64(_u16(data, at))
+            length = np.int64(u16(data, at))
             at += 2
         flat[np.uint64(2 * i + 1)] += step
         i, digits = i + int(length), 0
@@ -80,13 +75,13 @@ def _note_rows(data: Bytes, at: int, count: int, flat: Words) -> int:
     while i < count:
         if at + 2 > len(data):
             return _DAMAGED
-        word = _u16(data, at)
+        word = u16(data, at)
         y, length = word >> 5, word & 31
         at += 2
         if length == 31:
             if at + 2 > len(data):
                 return _DAMAGED
-            length = _u16(data, at)
+            length = u16(data, at)
             at += 2
         flat[np.uint64(2 * i)] += (y - previous) << 16
         i, previous = i + length, y
@@ -106,7 +101,7 @@ def _note_polarities(data: Bytes, at: int, count: int, flat: Words) -> int:
         if length == 127:
             if at + 2 > len(data):
                 return _DAMAGED
-            length = _u16(data, at)
+            length = u16(data, at)
             at += 2
         flat[np.uint64(2 * i)] += (p - previous) << 32
         i, previous = i + length, p
@@ -120,7 +115,7 @@ def _masked_columns(data: Bytes, at: int, count: int, xs: NDArray[np.uint16]) ->
     while i < count:
         if at + 2 > len(data):
             return _DAMAGED
-        word = _u16(data, at)
+        word = u16(data, at)
         at += 2
         for step in range(_SPARE):
             xs[np.uint64(i + step)] = (word >> 5) + _STEPS[word & 31, step]

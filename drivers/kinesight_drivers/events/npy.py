@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from kinesight_drivers.events.columns import Column
+from kinesight_drivers.events.columns import Column, SplitRows
 from kinesight_drivers.events.file import BLOCK_EVENTS, Hints, find_size
-from kinesight_drivers.events.table import Slicer, TableFile, array_layout, split_columns
+from kinesight_drivers.events.table import Slicer, TableFile, array_layout
 
 
 class NpyFile(TableFile):
@@ -39,7 +39,7 @@ class NpyFile(TableFile):
         self._choose_scale(self._layout, "us" if self._dtype.names else None)
 
     def _open(self) -> AbstractContextManager[Slicer]:
-        return nullcontext(lambda a, b, _: split_columns(self._map()[a:b], self._layout))
+        return nullcontext(lambda a, b, _: SplitRows(self._map()[a:b], self._layout))
 
     def _map(self) -> Column:
         """Map the file anew for each slice, so that pages already read do not stay resident."""

@@ -46,19 +46,17 @@ class RosBag(SequentialFile[_Place]):
             self._bags = [opened.enter_context(reader) for reader in readers]
             self._start_ns = min(bag.start_time for bag in self._bags)
             self._end_ns = max(bag.end_time for bag in self._bags)
-        connections = [each for bag in self._bags for each in bag.connections]
-        self._types = {
-            each.topic: each.msgtype
-            for each in connections
-            if ros_messages.is_event_type(each.msgtype, each.msgdef.data)
-        }
+            connections = [each for bag in self._bags for each in bag.connections]
+            every_type = ", ".join(sorted({each.msgtype for each in connections})) or "no topics"
+            self._types = {
+                str(each.topic): each.msgtype
+                for each in connections
+                if ros_messages.is_event_type(each.msgtype, each.msgdef.data)
+            }
         firsts = {topic: next(self._messages(topic), (0, None))[1] for topic in self._types}
         usable = {key: each for key, each in firsts.items() if each and each.encoding != "trigger"}
         if not usable:
-            types = ", ".join(sorted({each.msgtype for each in connections}))
-            raise ValueError(
-                f"is a ROS bag with no events that can be read: it has {types or 'no topics'}"
-            )
+            raise ValueError(f"is a ROS bag with no events that can be read: it has {every_type}")
         self._topic = self._choose_stream(sorted(usable))
         size, self._encoding, _, _ = usable[self._topic]
         self.size = size if all(size) else None

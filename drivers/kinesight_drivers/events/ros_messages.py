@@ -8,13 +8,11 @@ import struct
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinesight_drivers.events.layout import Words
+from kinesight_drivers.events.little_endian import Bytes, u16, u32
 from kinesight_drivers.jit import kernel
 from kinesight_drivers.simd import count_ones
-
-Bytes = NDArray[np.uint8]
 
 _PACKET_TYPES = ("event_camera_msgs/msg/EventPacket", "event_array_msgs/msg/EventArray")
 _ARRAY_FIELDS = re.compile(
@@ -77,26 +75,16 @@ def parse(data: Any, type_name: str, *, is_cdr: bool) -> Message:
     return Message((width, height), encoding, base_ns, view[at : at + length])
 
 
-@kernel(inline="always")
-def _u16(data: Bytes, at: Any) -> int:
-    return int(np.int64(data[np.uint64(at)]) | np.int64(data[np.uint64(at + 1)]) << 8)
-
-
-@kernel(inline="always")
-def _u32(data: Bytes, at: Any) -> int:
-    return _u16(data, at) | _u16(data, at + 2) << 16
-
-
 @kernel
 def decode_list(data: Bytes, stride: int, out: Words) -> int:
     """x, y, seconds, nanoseconds and polarity. CDR's padding moves x and y in all but the first."""
     flat, count = out.reshape(-1), (len(data) + stride - _EVENT_BYTES) // stride
     for i in range(count):
         at = i * stride
-        pixel = _u32(data, at - 2 if stride != _EVENT_BYTES and i else at)
+        pixel = u32(data, at - 2 if stride != _EVENT_BYTES and i else at)
         flat[2 * i] = pixel | (data[np.uint64(at + 12)] != 0) << 32
-        micros = np.uint32(_u32(data, at + 8)) // np.uint32(1000)
-        flat[2 * i + 1] = _u32(data, at + 4) * 1_000_000 + np.int64(micros)
+        micros = np.uint32(u32(data, at + 8)) // np.uint32(1000)
+        flat[2 * i + 1] = u32(data, at + 4) * 1_000_000 + np.int64(micros)
     return count
 
 
@@ -104,9 +92,9 @@ def decode_list(data: Bytes, stride: int, out: Words) -> int:
 def decode_mono(data: Bytes, base_ns: int, out: Words) -> int:
     """64 bits: polarity 1, y 15, x 16, and 32 of nanoseconds."""
     for i in range(len(data) // 8):
-        pixel = _u32(data, 8 * i + 4)
+        pixel = u32(data, 8 * i + 4)
         out[i, 0] = pixel & 0x7FFFFFFF | pixel >> 31 << 32
-        out[i, 1] = (base_ns + _u32(data, 8 * i)) // 1000
+        out[i, 1] = (base_ns + u32(data, 8 * i)) // 1000
     return len(data) // 8
 
 
@@ -115,7 +103,7 @@ def decode_libcaer(data: Bytes, base_ns: int, out: Words) -> int:
     """libcaer's polarity events, whose 31-bit clock may wrap within a message."""
     high_us, previous_us = base_ns // 1000, 0
     for i in range(len(data) // 8):
-        word, low_us = _u32(data, 8 * i), _u32(data, 8 * i + 4)
+        word, low_us = u32(data, 8 * i), u32(data, 8 * i + 4)
         high_us += (previous_us - low_us > 1 << 30) << 31
         out[i, 0] = word >> 17 | (word >> 2 & 0x7FFF) << 16 | (word & 2) << 31
         out[i, 1], previous_us = high_us + low_us, low_us
@@ -126,7 +114,7 @@ def decode_libcaer(data: Bytes, base_ns: int, out: Words) -> int:
 def count_libcaer_cmp(data: Bytes) -> int:
     count = 0
     for i in range(len(data) // 2):
-        word = _u16(data, 2 * i)
+        word = u16(data, 2 * i)
         count += (word >> 12 == _ADDR_Y) + (word >> 12 == _VECT_8) * count_ones(word & 0xFF)
     return count
 
@@ -137,7 +125,7 @@ def decode_libcaer_cmp(data: Bytes, base_us: int, state: Words, out: Words) -> i
     x, vector = state[0], state[1]
     high_us = low_us = count = 0
     for i in range(len(data) // 2):
-        word = _u16(data, 2 * i)
+        word = u16(data, 2 * i)
         kind, value = word >> 12, word & 0xFFF
         row = (value & 0x7FF) << 16 | value >> 11 << 32
         if kind == _ADDR_Y:

@@ -8,6 +8,7 @@ from typing import Any
 from kinesight_drivers.events.columns import (
     Column,
     Layout,
+    SplitRows,
     TimeScale,
     layout_by_hint,
     layout_by_names,
@@ -90,7 +91,7 @@ def is_table(name: str, array: Any, is_alone: bool) -> bool:
 def slicer(arrays: Mapping[str, Any], layout: Layout) -> Slicer:
     """For one array called `rows`, or an array for each of x, y, p and t."""
     if "rows" in arrays:
-        return lambda a, b, _: split_columns(arrays["rows"][a:b], layout)
+        return lambda a, b, _: SplitRows(arrays["rows"][a:b], layout)
     return lambda a, b, roles: {role: arrays[role][a:b] for role in roles}
 
 
@@ -110,11 +111,3 @@ def array_layout(array: Any, hints: Hints) -> Layout:
             "x, y, p and t, or four columns"
         )
     return layout_by_hint(hints, array.shape[1]) or layout_by_values(array[:BLOCK_EVENTS])
-
-
-def split_columns(rows: Column, layout: Layout) -> dict[str, Column]:
-    names = rows.dtype.names
-    return {
-        role: rows[names[place]] if names else rows[:, place]
-        for role, place in layout.places.items()
-    }

@@ -411,3 +411,23 @@ def test_memory_does_not_grow_with_the_file(tmp_path, name):
         assert tracemalloc.get_traced_memory()[1] < events.nbytes / 2
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", ["f8", "f4", "i8"])
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("x", -1), ("y", 65_536), ("p", 2), ("p", -2), ("t", 2**60), ("x", 0.5), ("t", np.nan)],
+)
+def test_long_tables_are_checked_like_short_ones(tmp_path, kind, column, value):
+    events = random_events(9000, span_us=10**7)
+    rows = np.stack([2 * events["p"] - 1, events["t"], events["x"], events["y"]], 1).astype(kind)
+    np.save(tmp_path / "a.npy", rows)
+    assert same(read_events(tmp_path / "a.npy", columns="ptxy"), events)
+    if kind == "f8":
+        np.save(tmp_path / "a.npy", rows * [1, 1e-6, 1, 1] + [0, UNIX_US / 1e6, 0, 0])
+        assert same(read_events(tmp_path / "a.npy", columns="ptxy"), later(events, UNIX_US))
+    if kind != "i8" or isinstance(value, int):
+        rows[8000, "ptxy".index(column)] = value
+        np.save(tmp_path / "a.npy", rows)
+        with pytest.raises(ValueError, match=f"event 8000 has {column} = "):
+            read_events(tmp_path / "a.npy", columns="ptxy")
