@@ -24,7 +24,7 @@ LAPS, LAP_US, CHUNK = 6, 100_000, 1 << 14
 SIZE = 640, 480
 TOPIC = "/davis/left/events"
 
-race = partial(side_by_side, seconds=0, rounds=3, clock=time.process_time)
+race = partial(side_by_side, seconds=0, rounds=5, clock=time.process_time)
 
 
 @cache
