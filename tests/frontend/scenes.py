@@ -82,3 +82,14 @@ def known_seeds(candidates, flow):
 def miss_px(points, status, truth):
     """A lost point misses by infinitely much."""
     return np.where(status.ravel() != 0, np.linalg.norm(points - truth, axis=1), np.inf)
+
+
+def drift(packets):
+    """The zoom and the centre's shift that `camera_motion` adds up to, and its share of frames."""
+    motions = [packet.extras["camera_motion"] for packet in packets[1:]]
+    total = np.eye(3)
+    for motion in filter(None, motions):
+        total = np.vstack([motion["matrix"], [0, 0, 1]]) @ total
+    centre = np.array([packets[0].width / 2, packets[0].height / 2, 1])
+    known = np.mean([motion is not None for motion in motions])
+    return np.hypot(*total[:2, 0]), np.linalg.norm(total @ centre - centre), known

@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from kinesight.core.results import Features
+from kinesight.frontend.background import background_motion
 from kinesight.frontend.flow import PointFlow, find_corners
 from kinesight.frontend.motion import CameraMotion, camera_motion
 from kinesight.settings.features import FeatureSettings
@@ -40,17 +41,20 @@ class FeatureTracker:
         self._previous: Pyramid | None = None
         self._tracks = self._begin(np.empty((0, 2), np.float32))
 
-    def __call__(self, gray: Pixels, settings: FeatureSettings | None = None) -> Features:
+    def __call__(
+        self, gray: Pixels, settings: FeatureSettings | None = None, *, foreground: ArrayLike = ()
+    ) -> Features:
         """The tracks in a uint8 `[height, width]` frame, oldest first.
 
         `settings` replaces the tracker's own for this frame, in the fields that are live.
+        `foreground` has the x, y, width and height of each thing that `motion` should leave out.
         """
         settings = settings or self.settings
         current = self._flow.prepare(gray)
         if self._previous is None or self._previous.image.shape != gray.shape:
             self.reset()
         else:
-            self._carry(self._previous, current, settings)
+            self._carry(self._previous, current, settings, foreground)
         self._previous = current
         old, new = self._tracks, self._begin(self._new_corners(gray, settings))
         self._tracks = Features(
@@ -60,7 +64,9 @@ class FeatureTracker:
         )
         return self._tracks
 
-    def _carry(self, previous: Pyramid, current: Pyramid, settings: FeatureSettings) -> None:
+    def _carry(
+        self, previous: Pyramid, current: Pyramid, settings: FeatureSettings, foreground: ArrayLike
+    ) -> None:
         tracks, size = self._tracks, (current.width, current.height)
         moved, ok = self._flow.track(previous, current, tracks.points)
         rows = np.flatnonzero(ok)
@@ -68,9 +74,10 @@ class FeatureTracker:
         merge_px = settings.feature_spacing_px // 3
         rows = rows[keep_apart(_pixels(moved[rows]), 0, *size, merge_px)]
         rows = rows[: settings.max_features]
-        self.motion = camera_motion(tracks.points[rows], moved[rows])
-        if self.motion is None and np.count_nonzero(ok) < _SCENE_CUT_SHARE * len(ok):
+        few_survive = np.count_nonzero(ok) < _SCENE_CUT_SHARE * len(ok)
+        if few_survive and camera_motion(tracks.points[rows], moved[rows]) is None:
             rows = rows[:0]
+        self.motion = background_motion(tracks.points[rows], moved[rows], size, foreground)
         trails = np.concatenate((tracks.trails[:, 1:], moved[:, None]), axis=1)
         self._tracks = Features(tracks.ids[rows], tracks.ages[rows] + 1, trails[rows])
 
