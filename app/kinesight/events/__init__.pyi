@@ -4,6 +4,8 @@ from .filters import BackgroundFilter as BackgroundFilter
 from .filters import HotPixelFilter as HotPixelFilter
 from .layout import EVENT_DTYPE as EVENT_DTYPE
 from .layout import make_events as make_events
+from .movers.tracker import Mover as Mover
+from .movers.tracker import MoverTracker as MoverTracker
 from .network import EventNetwork as EventNetwork
 from .reader import EventDatReader as EventDatReader
 from .reader import EventReader as EventReader
