@@ -12,10 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from kinesight.events import read_events
+from kinesight import Pipeline
+from kinesight.events import read_events, write_events
+from kinesight.events.windows import shifted
+from kinesight.sparse import EventLabeller, load_model
 from kinesight.sparse.training import Scores, Trainer, evaluate, read_dataset
 from kinesight.sparse.training.cloud_files import read_cloud
+from kinesight_drivers.events.layout import join
 from tests.benchmarks.harness import table
+from tests.events.scenes import followed, noise
 from tests.reference import DATA
 from tests.sparse.scenes import write_rooms
 
@@ -52,6 +57,66 @@ def replay_without_torch(files, model, scratch):
     return [last[file.name] for file in files]
 
 
+def stream_labels(files, model, scratch):
+    """The truth and the label of each settled window, with each digit played three times."""
+    parts, spans, end_us = [], [], 0
+    for index in np.random.default_rng(0).permutation(len(files)):
+        events, start_us = read_events(files[index]), end_us
+        for _ in range(3):
+            parts.append(shifted(events, end_us))
+            end_us += int(events["t"].max()) + 1
+        spans.append((start_us, end_us, files[index].parent.name))
+    write_events(scratch / "stream.h5", join(parts), size=(34, 34))
+    packets = Pipeline(scratch / "stream.h5", classify=model, threads=1)
+    labels = {packet.t_us: packet.extras["label"] for packet in packets}
+    window_us = load_model(model).encoding.window_us
+    return np.array(
+        [
+            (truth, label)
+            for start_us, end_us, truth in spans
+            for t_us, label in labels.items()
+            if start_us + window_us <= t_us <= end_us
+        ]
+    ).T
+
+
+def labels_of_strangers(model):
+    """For noise, and for recordings of other things."""
+    noisy = [
+        answer
+        for rate_hz in (0.06, 0.5, 5, 50)
+        for answer in followed(
+            EventLabeller(load_model(model), (34, 34)), noise(rate_hz, 2, (0, 0, 34, 34))
+        ).values()
+    ]
+    names = "dvs320x240.aedat4", "ros_vga_triggers_evt3.raw", "sparklers_evt2.raw"
+    names += "ncaltech_faces_easy_0001.bin", "ncars_obj_004397_td.dat"
+    packets = Pipeline(*(DATA / "events" / name for name in names), classify=model, threads=1)
+    return [each and each.label for each in noisy], [each.extras["label"] for each in packets]
+
+
+def digit_rows(root, model):
+    def row(name, truth, labels):
+        labels = np.array(labels, object)
+        null = np.equal(labels, None)
+        right = null if truth is None else truth == labels
+        shares = {"Right": percent(right.mean()), "Null": percent(null.mean())}
+        return {"Input": name, "Answers": len(labels), **shares}
+
+    train, test = (sorted(root.glob(f"digits/{split}/*/*.bin")) for split in ("train", "test"))
+    truth = np.array([file.parent.name for file in test], object)
+    noisy, others = labels_of_strangers(model)
+    return [
+        row("Test digits as a stream: settled windows", *stream_labels(test, model, root)),
+        row("Each test digit alone: the last line", truth, replay_without_torch(test, model, root)),
+        row(
+            "The same by the nearest neighbour of the counts", truth, nearest_neighbour(train, test)
+        ),
+        row("Noise, at 0.06 to 50 events a second in each pixel", None, noisy),
+        row("Five recordings of other things", None, others),
+    ]
+
+
 @table(slow=True)
 def sparse_digits():
     with tempfile.TemporaryDirectory() as folder:
@@ -61,24 +126,9 @@ def sparse_digits():
                 files.extractall(root / "digits", filter="data")
         model, before = root / "digits.safetensors", children_cpu_s()
         command = [*KINESIGHT, "train", root / "digits", "--out", model, "--threads", "1"]
-        report = json.loads(subprocess.check_output(command))
-        cpu_s = children_cpu_s() - before
-        train, test = (sorted(root.glob(f"digits/{split}/*/*.bin")) for split in ("train", "test"))
-        truth = np.array([file.parent.name for file in test])
-        rows = {
-            "MinkowskiNet, on the training files held out": report["validation"]["accuracy"],
-            "MinkowskiNet, on the test split": report["test"]["accuracy"],
-            "The same through `kinesight run`, without torch": np.mean(
-                truth == replay_without_torch(test, model, root)
-            ),
-            "Nearest neighbour of the event counts": np.mean(
-                truth == nearest_neighbour(train, test)
-            ),
-        }
-    return [
-        {"Method": name, "Accuracy": percent(share), "Training, CPU s": None if row else cpu_s}
-        for row, (name, share) in enumerate(rows.items())
-    ]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        print(f"training took {children_cpu_s() - before:.0f} s of CPU", file=sys.stderr)
+        return digit_rows(root, model)
 
 
 def train_and_score(root, **options):

@@ -35,12 +35,13 @@ def test_split_folders_are_not_classes_and_clutter_is_ignored(sweeps, tmp_path):
     assert [len(data.train), len(data.validation), len(data.test)] == [18, 6, 24]
 
 
-def test_long_recordings_become_windows_that_lose_no_event(sweeps):
-    data = read_dataset(sweeps, window_ms=25, holdout=0)
+def test_the_windows_of_a_long_recording_are_full_and_end_anywhere_in_it(sweeps):
+    data, rng = read_dataset(sweeps, window_ms=25, holdout=0), np.random.default_rng(0)
     assert len(data.train) == 4 * 24
-    assert sum(np.expm1(drawn(each).tensor.features).sum() for each in data.train) == pytest.approx(
-        24 * 600
-    )
+    windows = [each.draw(rng, False).tensor for each in data.train[-3:] for _ in range(40)]
+    # The edge crosses a column in 7 ms, and makes 6 events in each.
+    assert {int(each.coordinates[:, 1].max()) for each in windows} >= set(range(6, 16))
+    assert all(100 < np.expm1(each.features).sum() < 190 for each in windows)
 
 
 def test_event_clips_and_tables_encode_like_the_recording(sweeps, tmp_path):

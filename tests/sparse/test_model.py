@@ -31,7 +31,7 @@ def saved(tmp_path):
 def test_a_file_describes_itself_and_gives_the_same_answers(saved):
     model, path = saved
     with safetensors.safe_open(path, "numpy") as file:
-        assert file.metadata()["kinesight_sparse"] == "1"
+        assert file.metadata()["kinesight_sparse"] == "2"
         assert json.loads(file.metadata()["description"]) == FORMAT_1
         assert file.get_tensor("unary.down.0.layers.1.first.convolution.weight").shape == (29, 4, 8)
     rng = np.random.default_rng(0)
@@ -44,7 +44,7 @@ def test_a_file_describes_itself_and_gives_the_same_answers(saved):
 @pytest.mark.parametrize(
     ("version", "changes", "cause"),
     [
-        ("2", {}, "format 2.*upgrade"),
+        ("3", {}, "format 3.*upgrade"),
         ("", {}, "not a sparse network"),
         ("1", {"widths": [4, 9]}, "do not fit"),
         ("1", {"blocks": 10**9}, "damaged: blocks"),

@@ -50,3 +50,23 @@ def test_layers_at_any_depth_of_lists_and_dicts_are_saved():
     network = sparse.Sequential()
     network.heads = {"a": [[sparse.Linear(1, 1)]]}
     assert list(network.state()) == ["heads.a.0.0.weight", "heads.a.0.0.bias"]
+
+
+def test_each_stage_has_its_own_depth_and_width():
+    """MinkUNet34C, at an eighth of its widths."""
+    network = sparse.MinkowskiUNet(
+        3,
+        20,
+        widths=(4, 4, 8, 16, 32),
+        decoder_widths=(32, 16, 12, 12),
+        blocks=(2, 3, 4, 6, 2, 2, 2, 2),
+    )
+    assert [len(stage.layers) - 1 for stage in network.down] == [2, 3, 4, 6]
+    merges = [stage.layers[0].first.convolution.weight.shape[1:] for stage in network.merge]
+    assert merges == [(32 + 16, 32), (16 + 8, 16), (12 + 4, 12), (12 + 4, 12)]
+    x = obvious.random_tensor(np.random.default_rng(0), 3)
+    assert network(x).features.shape == (len(x), 20)
+    with pytest.raises(ValueError, match="one for each of 6 stages"):
+        sparse.MinkowskiUNet(3, 20, blocks=(1, 2, 3))
+    with pytest.raises(ValueError, match="at least one block"):
+        sparse.MinkowskiNet(3, 20, blocks=(1, 0, 3))

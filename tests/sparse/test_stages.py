@@ -30,8 +30,9 @@ def test_run_without_torch_ends_on_the_answer_of_evaluation(trained_events, swee
     files = [sweeps / "left/0.npy", sweeps / "right/1.npy", tmp_path / "late.npy"]
     np.save(files[2], scenes.sweep("left", np.random.default_rng(5), start_us=7_000_123))
     (tmp_path / "torch.py").write_text("raise ImportError('torch is not installed')")
+    unsteadied = ["--label-steady-ms", "0", "--out", "-"]
     lines = subprocess.check_output(
-        [sys.executable, "-m", "kinesight", "run", *files, "--classify", path, "--out", "-"],
+        [sys.executable, "-m", "kinesight", "run", *files, "--classify", path, *unsteadied],
         env={**os.environ, "PYTHONPATH": str(tmp_path)},
     )
     last = {record["source"]: record for record in map(json.loads, lines.splitlines())}
@@ -64,7 +65,8 @@ def test_a_recording_that_states_no_sensor_takes_the_models_and_its_label_reache
 ):
     events = np.load(sweeps / "right/0.npy")
     np.save(tmp_path / "top.npy", events := events[events["y"] < 8])
-    Pipeline(tmp_path / "top.npy", classify=trained_events[1], out=tmp_path / "a.csv").run()
+    options = {"classify": trained_events[1], "label_steady_ms": 0}
+    Pipeline(tmp_path / "top.npy", out=tmp_path / "a.csv", **options).run()
     *_, last = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
     expected = load_model(trained_events[1]).classify(Recording(events, (16, 16)))
     assert (last["id"], last["label"]) == ("", expected.label)

@@ -33,7 +33,8 @@ def test_a_run_of_a_few_steps_leaves_usable_batch_norm_statistics(sweeps):
 
     data = read_dataset(sweeps, holdout=0)
     model = Trainer(data, epochs=8, batch_size=24, widths=(8, 16), augment=False, threads=1).fit()
-    batch = SparseTensor.batch([each.draw(None, False).tensor for each in data.train])
+    rng = np.random.default_rng(0)
+    batch = SparseTensor.batch([each.draw(rng, False).tensor for each in data.train * 4])
     as_trained = TorchModule(model.network)(batch).features.detach()
     assert_allclose(model.network(batch).features, as_trained, atol=0.25 * as_trained.abs().max())
 
@@ -50,7 +51,7 @@ def test_a_4d_segmenter_with_a_crf_learns(trained_clouds):
 def test_a_resumed_run_ends_like_an_unbroken_one_and_seeds_matter(sweeps, tmp_path, monkeypatch):
     whole, broken, other = (tmp_path / f"{name}.safetensors" for name in "abc")
     report = json.loads(train(sweeps, "--out", whole).stdout)
-    assert (report["classes"], report["validation"]["count"]) == (["left", "right"], 2)
+    assert (report["classes"], report["validation"]["count"]) == (["left", "right"], 2 * 7)
     train(sweeps, "--out", other, "--seed", 1)
 
     from kinesight.sparse.training import Trainer

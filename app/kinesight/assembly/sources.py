@@ -95,6 +95,12 @@ def _open_named(names: Sequence[str], settings: Settings, stats: Stats) -> list[
 
         return [open_cameras(names, settings, stats)]
 
+    if settings.segment:
+        from kinesight.sources.scans import scan_sources, scans_in
+
+        scans = [scans_in(Path(name).expanduser()) if name else [] for name in names]
+        if all(scans):
+            return list(scan_sources([path for found in scans for path in found], settings))
     paths = [path for name in names for path in _files(name)]
     event_files = [path for path in paths if _kind(path) == "events"]
     others = [path for path in paths if _kind(path) != "events"]
@@ -151,6 +157,8 @@ def _open_file(path: Path, settings: Settings) -> Source:
         from kinesight.sources.pipe import PipeSource
 
         return PipeSource(None if path is _STANDARD_INPUT else path, settings)
+    if _is_point_cloud(path):
+        raise ValueError(f"{path} is a point cloud: run such files alone, with --segment MODEL")
     if _kind(path) == "events":
         from kinesight.sources.events import EventSource
 
@@ -184,6 +192,14 @@ def _kind_by_content(path: Path) -> str | None:
     kind = _kind(path)
     may_move = path.suffix.lower() in (".png", ".webp", ".avif")
     return "video" if _is_pipe(path) or (may_move and is_animation(path)) else kind
+
+
+def _is_point_cloud(path: Path) -> bool:
+    if path.suffix.lower() not in (".bin", ".ply"):
+        return False
+    from kinesight.sparse.training.cloud_files import is_cloud
+
+    return is_cloud(path)
 
 
 def _is_pipe(path: Path) -> bool:

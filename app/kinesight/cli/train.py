@@ -30,9 +30,12 @@ if TYPE_CHECKING:
 def command(data: Path, out: Path, resume: bool, **options: Any) -> None:
     """Train a sparse network for `kinesight run --classify` or `--segment`.
 
-    DATA holds a folder of event recordings or pose clips for each class, or labelled point
+    DATA is an event recording with a label file (start,end,label), or a folder. The folder holds
+    such recordings, or a folder of recordings or pose clips for each class, or labelled point
     clouds. If it has a train folder, its val folder is for validation, and its test folder is
-    scored once at the end. Progress goes to stderr, and the final scores to stdout as JSON.
+    scored once at the end.
+
+    Progress goes to stderr, and the final scores to stdout as JSON.
     """
     origin = click.get_current_context().get_parameter_source
     typed = {key: v for key, v in options.items() if origin(key) is ParameterSource.COMMANDLINE}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kinesight.core.fields import NO_FIELDS, EventList, Fields
 from kinesight.core.reset import Reset
-from kinesight.core.results import Disparity, Features, Person
+from kinesight.core.results import Disparity, Features, Person, PointCloud
 from kinesight.core.scan import WHOLE_SCAN, Feedback, Scan
 from kinesight_drivers.arrays import Floats
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _PICTURES: tuple[str, ...] = (
     *("frame", "events", "disparity", "detection", "features", "tensor"),
-    *("event_picture", "surface", "points_m", "point_labels"),
+    *("event_picture", "surface", "points_m", "point_labels", "cloud"),
 )
 
 EVENT_CAMERA_PATIENCE_US = 5_000_000
@@ -58,6 +58,7 @@ class Packet:
     events_size: tuple[int, int] | None = None
     """The event sensor's width and height, which may differ from the frame's."""
     disparity: Disparity | None = None
+    cloud: PointCloud | None = None
     still: bool = False
     """A picture with no relation to the one before it, so nothing is tracked."""
     first: bool = False
@@ -97,9 +98,17 @@ class Packet:
     points_m: Floats | None = None
     """`[height, width, 3]` XYZ in metres, NaN where unknown."""
     point_labels: NDArray[np.int16] | None = None
-    """`[height, width]` places among the classes of `extras["segments"]`, -1 where unknown."""
+    """`[height, width]` places among the classes of `extras["segments"]`, -1 where unknown.
+    A `cloud` has one for each point."""
     extras: dict[str, Any] = field(default_factory=dict)
     """Further keys of this packet's JSON line; arrays are welcome."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many `people` there are or, from a camera that cannot see people, `movers`."""
+        if not self.fields.motion_only:
+            return {"people": len(self.people)}
+        return {"movers": len(self.extras["movers"])} if "movers" in self.extras else {}
 
     def published_events(self) -> Iterator[tuple[EventList, dict[str, Any]]]:
         """What has just happened, each with the field that lists it."""

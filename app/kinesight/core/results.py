@@ -39,6 +39,17 @@ class Features:
         return self.trails[:, -1]
 
 
+class PointCloud(NamedTuple):
+    """A point cloud as its file has it."""
+
+    points: NDArray[Any]
+    """`[n, 3]` in metres, NaN where unknown."""
+    colours: NDArray[Any] | None
+    """`[n, 3]` or `[n, 1]`, from 0 to 1."""
+    extrinsics: NDArray[np.float64] | None
+    """Puts the points into the world of their sequence."""
+
+
 class Disparity(NamedTuple):
     """The six inputs of the depth node, under the names of its ports."""
 

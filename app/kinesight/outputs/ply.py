@@ -13,6 +13,7 @@ from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.frontend.software.depth import i420_to_rgb
 
 _PROPERTIES = ["float x", "float y", "float z", "uchar red", "uchar green", "uchar blue"]
+_CAMERA_AXES = "x right, y down, z forward"
 
 
 class PlyOutput(Output):
@@ -28,7 +29,12 @@ class PlyOutput(Output):
         self._written = 0
 
     def write(self, packet: Packet) -> None:
-        if packet.points_m is None or packet.disparity is None:
+        if (scan := packet.cloud) is not None:
+            colours = np.rint(255 * (1 if scan.colours is None else scan.colours))
+            points_m, rgb = scan.points[None], np.broadcast_to(colours, (1, *scan.points.shape))
+        elif packet.points_m is not None and packet.disparity is not None:
+            points_m, rgb = packet.points_m, i420_to_rgb(*packet.disparity[:3])
+        else:
             raise ValueError(
                 f"{self._path} needs depth, and {packet.source} has none: use .npz disparity frames"
             )
@@ -37,19 +43,23 @@ class PlyOutput(Output):
             path = path.with_stem(f"{path.stem}_{self._written:06d}")
             self.name = f"{self._path} to {path.name}"
         with atomic_path(path) as partial:
-            rgb = i420_to_rgb(*packet.disparity[:3])
-            write_ply(partial, packet.points_m, rgb, packet.point_labels)
+            axes = _CAMERA_AXES if scan is None else "the axes of the input"
+            write_ply(partial, points_m, rgb, packet.point_labels, axes)
         self._written += 1
 
 
 def write_ply(
-    path: Path, points_m: Floats, rgb: Pixels, labels: NDArray[np.int16] | None = None
+    path: Path,
+    points_m: Floats,
+    rgb: Pixels,
+    labels: NDArray[np.int16] | None = None,
+    axes: str = _CAMERA_AXES,
 ) -> None:
     """Write the points of `[height, width, 3]` whose depth is known, with colours and labels."""
     parts = [np.ascontiguousarray(points_m, "<f4"), np.ascontiguousarray(rgb, np.uint8)]
     properties = _PROPERTIES
     if labels is not None:
-        parts.append(np.ascontiguousarray(labels, "<i2")[..., None])
+        parts.append(np.ascontiguousarray(labels, "<i2").reshape(*points_m.shape[:2], 1))
         properties = [*properties, "short label"]
     # Seen as opaque records, a pixel's values are picked and copied at once.
     records = [part.view(f"V{part.shape[2] * part.itemsize}")[..., 0] for part in parts]
@@ -58,7 +68,7 @@ def write_ply(
     header = [
         "ply",
         "format binary_little_endian 1.0",
-        "comment metres; x right, y down, z forward",
+        f"comment metres; {axes}",
         f"element vertex {len(vertices)}",
         *(f"property {each}" for each in properties),
         "end_header\n",

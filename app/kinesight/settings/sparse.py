@@ -3,16 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from kinesight.settings.base import Section, SettingsError
 
 
 def _split_text(value: object) -> object:
     """`16,32` is two numbers."""
-    if not isinstance(value, list | tuple):
-        return value
-    return " ".join(map(str, value)).replace(",", " ").split()
+    parts = value if isinstance(value, list | tuple) else [value]
+    return " ".join(map(str, parts)).replace(",", " ").split()
 
 
 Axis: TypeAlias = Literal["x", "y", "z", "-x", "-y", "-z"]
@@ -22,8 +21,18 @@ Widths: TypeAlias = Annotated[
     Field(min_length=2, max_length=8),
     BeforeValidator(_split_text),
 ]
-MAX_BLOCKS, MAX_FRAMES, MAX_GRID, MAX_TIME_BINS = 8, 32, 256, 64
-READING_KEYS = ("sensor_size", "columns", "time_unit")
+DecoderWidths: TypeAlias = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=1024)], ...], BeforeValidator(_split_text)
+]
+Blocks: TypeAlias = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=8)], ...],
+    Field(min_length=1),
+    BeforeValidator(_split_text),
+    PlainSerializer(lambda counts: counts if len(counts) > 1 else counts[0]),
+]
+MAX_FRAMES, MAX_GRID, MAX_TIME_BINS = 32, 256, 64
+LABEL_THRESHOLD = 0.6
+READING_KEYS = ("sensor_size", "columns", "time_unit", "event_stream")
 """The event settings that training also takes: they supply what a file does not say."""
 DATA_KEYS = {
     "events": ("window_ms", "time_bins", "grid"),
@@ -38,7 +47,19 @@ class SparseSettings(Section):
     classify: Path | None = Field(
         None, description="Label events, or each person's recent poses, with this trained model."
     )
-    segment: Path | None = Field(None, description="Label depth points with this trained model.")
+    label_threshold: float = Field(
+        LABEL_THRESHOLD, ge=0, lt=1, description="A label is null until its score is above this."
+    )
+    label_steady_ms: float | None = Field(
+        None,
+        ge=0,
+        le=60_000,
+        description="Average the scores over about this long. By default, a sixth of the time "
+        "that the model sees.",
+    )
+    segment: Path | None = Field(
+        None, description="Label depth points or LiDAR scans with this trained model."
+    )
     extrinsics: Path | None = Field(
         None,
         description="For --segment: camera-to-world matrices (z up), 12 or 16 numbers a line, "
@@ -69,7 +90,14 @@ class TrainSettings(Section):
         (16, 32, 48, 64),
         description="Channels at strides 1, 2, 4 and so on; by default 16,32,48,64.",
     )
-    blocks: int = Field(1, ge=1, le=MAX_BLOCKS, description="Residual blocks at each stride.")
+    blocks: Blocks = Field(
+        (1,),
+        description="Residual blocks: one number for all stages, or one for each, as in 2,3,4,6.",
+    )
+    decoder_widths: DecoderWidths | None = Field(
+        None,
+        description="Clouds: the decoder's channels, coarsest first; by default the encoder's.",
+    )
 
     window_ms: float | None = Field(
         None,
@@ -99,7 +127,7 @@ class TrainSettings(Section):
 
     def check_suits(self, kind: str) -> None:
         """Refuse a setting that would do nothing to this kind of data."""
-        for wanted, keys in (*DATA_KEYS.items(), ("clouds", ("kernel", "crf"))):
+        for wanted, keys in (*DATA_KEYS.items(), ("clouds", ("kernel", "crf", "decoder_widths"))):
             for key in keys:
                 if wanted != kind and getattr(self, key) != TrainSettings.model_fields[key].default:
                     raise SettingsError(f"{key} is a setting for {wanted}, and these are {kind}")

@@ -1,8 +1,10 @@
 from .crf import TrilateralCRF as TrilateralCRF
+from .functional import broadcast as broadcast
 from .functional import concatenate as concatenate
 from .functional import convolve as convolve
 from .functional import global_pool as global_pool
 from .functional import pool as pool
+from .functional import prune as prune
 from .functional import relu as relu
 from .functional import softmax as softmax
 from .inputs.clouds import Cloud as Cloud
@@ -24,6 +26,7 @@ from .model import load_model as load_model
 from .module import TorchModule as TorchModule
 from .networks import MinkowskiNet as MinkowskiNet
 from .networks import MinkowskiUNet as MinkowskiUNet
+from .stream import EventLabeller as EventLabeller
 from .tensor import IGNORE_LABEL as IGNORE_LABEL
 from .tensor import SparseTensor as SparseTensor
 from .tensor import Voxels as Voxels

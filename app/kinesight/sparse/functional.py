@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from kinesight.sparse.backend import Array, Reduction, as_array, backend_of, check_reduction
@@ -102,6 +103,26 @@ def global_pool(x: SparseTensor, how: Reduction = "mean") -> SparseTensor:
     origins, rows = x.map.origins
     pooled = backend_of(x.features).reduce(x.features, None, rows, len(origins), how)
     return SparseTensor(pooled, origins)
+
+
+def broadcast(pooled: SparseTensor, onto: SparseTensor) -> SparseTensor:
+    """Each sample's one row of `pooled`, as `global_pool` gives, on all its cells in `onto`."""
+    samples, wanted = pooled.coordinates[:, 0], onto.coordinates[:, 0]
+    if len(np.unique(samples)) < len(samples):
+        raise ValueError("only a tensor with one row for each sample can be broadcast: pool it")
+    if missing := np.setdiff1d(wanted, samples).tolist():
+        raise ValueError(f"there is no row to broadcast to the batch index {missing[0]}")
+    order = samples.argsort().astype(np.int32)
+    rows = order[np.searchsorted(samples[order], wanted)]
+    return onto.with_features(backend_of(pooled.features).take(pooled.features, rows))
+
+
+def prune(x: SparseTensor, keep: Array) -> SparseTensor:
+    """The cells for which `keep`, one boolean for each, is true. They stay in their order."""
+    keep = np.asarray(backend_of(keep).to_numpy(keep))
+    if keep.dtype != bool or keep.shape not in ((len(x),), (len(x), 1)):
+        raise ValueError(f"keep must be {len(x)} booleans, not {keep.dtype} {list(keep.shape)}")
+    return x.part(keep)
 
 
 def relu(x: SparseTensor) -> SparseTensor:

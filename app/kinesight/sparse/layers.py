@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import ClassVar, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -33,7 +33,13 @@ class Layer(ABC):
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Layer]]:
         """This layer and all within it, each with the prefix of its arrays' names."""
         yield prefix, self
-        yield from _layers_in(vars(self), prefix)
+        for name, part in self.parts(prefix):
+            if isinstance(part, Layer):
+                yield from part.walk(f"{name}.")
+
+    def parts(self, prefix: str = "") -> Iterator[tuple[str, object]]:
+        """Its own attributes by name, with lists, tuples and dicts taken apart."""
+        return _items_in(vars(self), prefix)
 
     def slots(self) -> Iterator[tuple[str, Layer, str]]:
         """The full name of each array, the layer that holds it, and its attribute there."""
@@ -59,12 +65,14 @@ class Layer(ABC):
             setattr(layer, attribute, np.array(state[name], np.float32, order="C"))
 
 
-def _layers_in(value: object, prefix: str) -> Iterator[tuple[str, Layer]]:
-    if isinstance(value, Layer):
-        yield from value.walk(prefix)
-    elif isinstance(value, Mapping | list | tuple):
-        for name, part in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _layers_in(part, f"{prefix}{name}.")
+def _items_in(
+    whole: Mapping[Any, Any] | Sequence[Any], prefix: str
+) -> Iterator[tuple[str, object]]:
+    for name, part in whole.items() if isinstance(whole, Mapping) else enumerate(whole):
+        if isinstance(part, Mapping | list | tuple):
+            yield from _items_in(part, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", part
 
 
 def _random_weight(shape: tuple[int, ...], gain: float, seed: Seed) -> Floats:

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import safetensors.numpy
 from pydantic import Field, ValidationError
 
 from kinesight.core.files import atomic_path
-from kinesight.settings.sparse import MAX_BLOCKS, TimeKernel, Widths
+from kinesight.settings.sparse import Blocks, DecoderWidths, TimeKernel, Widths
 from kinesight.sparse.crf import TrilateralCRF
 from kinesight.sparse.functional import softmax
 from kinesight.sparse.inputs.clouds import Cloud, CloudEncoding
@@ -19,15 +19,15 @@ from kinesight.sparse.inputs.events import EventEncoding, Recording
 from kinesight.sparse.inputs.poses import Movement, PoseEncoding
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.layers import Layer, Seed
-from kinesight.sparse.networks import MinkowskiNet, MinkowskiUNet
+from kinesight.sparse.networks import MinkowskiNet, MinkowskiUNet, blocks_by_stage
 from kinesight.sparse.tensor import SparseTensor, Voxels
 from kinesight_drivers.arrays import Floats
 
 Encoding: TypeAlias = EventEncoding | PoseEncoding | CloudEncoding
 
-VERSION = 1
+VERSION = 2
 MAX_CLASSES = 1000
-MAX_WEIGHTS = 200_000_000
+MAX_WEIGHTS = 400_000_000
 _VERSION_KEY, _DESCRIPTION_KEY = "kinesight_sparse", "description"
 
 
@@ -37,31 +37,41 @@ class CrfShape(Stored):
     colour_cell: float = Field(gt=0)
 
 
+class OpenSet(Stored):
+    """Of a network with one more output than it has classes, which stands for none of them."""
+
+    noise_classes: tuple[str, ...]
+    """Those that were mostly noise in training. No other is given to noise."""
+
+
 class Description(Stored):
     """Everything about a model but its weights."""
 
     encoding: Encoding = Field(discriminator="kind")
     classes: tuple[str, ...] = Field(min_length=2, max_length=MAX_CLASSES)
     widths: Widths
-    blocks: int = Field(ge=1, le=MAX_BLOCKS)
+    blocks: Blocks
     kernel: TimeKernel
     crf: CrfShape | None
+    # Format 1 has neither of these.
+    decoder_widths: DecoderWidths | None = None
+    open_set: OpenSet | None = None
 
     def build(self, seed: Seed = None) -> Layer:
         """The network, untrained."""
-        encoding, classes = self.encoding, len(self.classes)
+        encoding, classes = self.encoding, len(self.classes) + bool(self.open_set)
         offsets = 3**encoding.dimensions if self.kernel == "tesseract" else 29
-        if 2 * self.blocks * offsets * sum(width**2 for width in self.widths) > MAX_WEIGHTS:
-            raise ValueError(f"an encoder has at most {MAX_WEIGHTS:,} weights: use smaller widths")
-        network = (MinkowskiUNet if encoding.kind == "clouds" else MinkowskiNet)(
-            encoding.channels,
-            classes,
-            encoding.dimensions,
-            widths=self.widths,
-            blocks=self.blocks,
-            kernel=self.kernel,
-            seed=seed,
-        )
+        depth = len(self.widths) - 1
+        stages = [*self.widths[1:]]
+        layout: dict[str, Any] = self.model_dump(include={"widths", "blocks", "kernel"})
+        if encoding.kind == "clouds":
+            stages += (self.decoder_widths or self.widths[-2::-1])[:depth]
+            layout["decoder_widths"] = self.decoder_widths
+        counts = blocks_by_stage(self.blocks, 2 * depth if encoding.kind == "clouds" else depth)
+        if 2 * offsets * sum(n * w**2 for n, w in zip(counts, stages, strict=False)) > MAX_WEIGHTS:
+            raise ValueError(f"a network has at most {MAX_WEIGHTS:,} weights: use smaller widths")
+        kind = MinkowskiUNet if encoding.kind == "clouds" else MinkowskiNet
+        network = kind(encoding.channels, classes, encoding.dimensions, **layout, seed=seed)
         if self.crf is None or encoding.kind != "clouds":
             return network
         shape = self.crf.model_dump()
@@ -71,7 +81,8 @@ class Description(Stored):
 
 
 class Prediction(NamedTuple):
-    label: str
+    label: str | None
+    """None for events that are noise, or like none of the classes."""
     score: float
     probabilities: Floats
     """In the order of the model's classes."""
@@ -96,8 +107,12 @@ class Model:
         if not len(encoded):
             return None
         probabilities = softmax(self.network(encoded)).features[0]
-        best = int(probabilities.argmax())
-        return Prediction(self.classes[best], float(probabilities[best]), probabilities)
+        best, open_set = int(probabilities.argmax()), self.description.open_set
+        label = self.classes[best] if best < len(self.classes) else None
+        may_be_noise = open_set is not None and label in open_set.noise_classes
+        if self.encoding.kind == "events" and not may_be_noise and self.encoding.is_noise(encoded):
+            label = None
+        return Prediction(label, float(probabilities[best]), probabilities[: len(self.classes)])
 
     def segment(self, *frames: Cloud) -> Integers:
         """The class index of each point of the last frame. A 4D model also sees those before it."""
@@ -117,7 +132,7 @@ class Model:
         return self.encoding
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        metadata = {_DESCRIPTION_KEY: self.description.model_dump_json()}
+        metadata = {_DESCRIPTION_KEY: self.description.model_dump_json(exclude_defaults=True)}
         write_file(Path(path), self.network.state(), metadata)
 
 

@@ -59,6 +59,10 @@ def take(features: Floats, rows: Rows) -> Floats:
     return features.take(rows, axis=0)
 
 
+def zeros(shape: tuple[int, ...], like: Floats) -> Floats:
+    return np.zeros(shape, like.dtype)
+
+
 def relu(features: Floats) -> Floats:
     return np.maximum(features, np.float32(0))
 

@@ -133,6 +133,10 @@ def take(features: Tensor, rows: Rows) -> Tensor:
     return features.index_select(0, _index(rows, features))
 
 
+def zeros(shape: tuple[int, ...], like: Tensor) -> Tensor:
+    return like.new_zeros(shape)
+
+
 def relu(features: Tensor) -> Tensor:
     return features.relu()
 

@@ -1,5 +1,6 @@
 """The trained models behind the label stage. Each lasts until the next reset."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinesight.clips import PoseHistory
 from kinesight.core.packet import Packet
@@ -15,14 +17,16 @@ from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.samplers import FullVideoSampler
 from kinesight.settings import Settings
 from kinesight.sparse.inputs.clouds import Cloud, CloudEncoding, read_extrinsics
-from kinesight.sparse.inputs.events import EventEncoding, EventWindow, Recording
+from kinesight.sparse.inputs.events import Recording
 from kinesight.sparse.inputs.poses import Movement, PoseEncoding
 from kinesight.sparse.model import Model, Prediction, load_model
+from kinesight.sparse.stream import EventLabeller, SteadyLabel
 from kinesight.sparse.tensor import Voxels
 from kinesight.sparse.threads import set_threads
 from kinesight_drivers.events.layout import EVENT_DTYPE
 
 _MAX_FRAME_RATE_HZ = 240
+_NO_EVENTS = np.empty(0, EVENT_DTYPE)
 
 
 def make_classifiers(settings: Settings) -> list[Callable[[Packet], None]]:
@@ -32,11 +36,11 @@ def make_classifiers(settings: Settings) -> list[Callable[[Packet], None]]:
     if path := settings.classify:
         model = _load(path)
         if model.encoding.kind == "events":
-            stages.append(EventClassifier(model, model.encoding))
+            stages.append(EventClassifier(model, settings))
         elif model.encoding.kind == "poses":
             if not (settings.poses and settings.track):
                 raise ValueError(f"{path} classifies tracked people: keep poses and tracking on")
-            stages.append(PoseClassifier(model, model.encoding))
+            stages.append(PoseClassifier(model, model.encoding, settings))
         else:
             raise ValueError(f"{path} labels points: give it to --segment, not --classify")
     if path := settings.segment:
@@ -83,12 +87,11 @@ def _result(prediction: Prediction | None) -> dict[str, Any]:
 
 
 class EventClassifier:
-    """Labels the window that ends at the newest event, until a window's time passes in silence."""
+    """Labels the window that ends at the newest event."""
 
-    def __init__(self, model: Model, encoding: EventEncoding) -> None:
-        self._model, self._encoding = model, encoding
-        self._window: EventWindow | None = None
-        self._prediction: Prediction | None = None
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._model, self._settings = model, settings
+        self._labeller: EventLabeller | None = None
 
     def __call__(self, packet: Packet) -> None:
         # A live event camera may join late.
@@ -98,39 +101,51 @@ class EventClassifier:
                 f"the model classifies events, and {packet.source} has none: "
                 "add an event source or --simulate-events"
             )
-        if packet.events is not None and len(packet.events):
-            size = packet.events_size or (packet.width, packet.height)
-            if self._window is None or self._window.size != size:
-                self._window = EventWindow(self._encoding, size)
-            self._window.add(packet.events)
-            self._prediction = self._model.classify_tensor(self._window.tensor())
-        elif self._window and self._window.ended_before(packet.t_us):
-            self._window = self._prediction = None
-        packet.extras.update(_result(self._prediction))
+        size = packet.events_size or (packet.width, packet.height)
+        if packet.events is not None and (self._labeller is None or self._labeller.size != size):
+            threshold, steady_ms = self._settings.label_threshold, self._settings.label_steady_ms
+            self._labeller = EventLabeller(
+                self._model, size, threshold=threshold, steady_ms=steady_ms
+            )
+        events = _NO_EVENTS if packet.events is None else packet.events
+        label = self._labeller(events, packet.t_us) if self._labeller else None
+        packet.extras.update(_result(label))
 
 
 class PoseClassifier:
     """Labels each person who has been followed for as long as the model's clips last."""
 
-    def __init__(self, model: Model, encoding: PoseEncoding) -> None:
+    def __init__(self, model: Model, encoding: PoseEncoding, settings: Settings) -> None:
         self._model, self._encoding = model, encoding
+        self._options = settings.label_threshold, settings.label_steady_ms
         frames = encoding.span_us * _MAX_FRAME_RATE_HZ // 1_000_000
         self._history = PoseHistory(frames + encoding.length)
+        self._steady: dict[int, SteadyLabel] = {}
+        self._t_us = 0
 
     def __call__(self, packet: Packet) -> None:
         if packet.still:
             raise ValueError(f"the model classifies movement, and {packet.source} is a still")
         self._history(packet)
+        known, self._steady = self._steady, {}
         for person in packet.people:
-            clip = None
-            if person.id is not None:
-                track = self._history[person.id].sample(FullVideoSampler())
-                clip = self._encoding.recent(Movement(track.keypoints, track.t_us))
-            person.extras.update(_result(self._model.classify(clip) if clip else None))
+            label = None
+            if person.id is not None and (clip := self._clip(person.id)):
+                steady = known.get(person.id) or SteadyLabel(self._model, *self._options)
+                # The first clip is a whole one, so its answer counts in full.
+                elapsed_us = packet.t_us - self._t_us if person.id in known else math.inf
+                label = steady(self._model.classify(clip), elapsed_us)
+                self._steady[person.id] = steady
+            person.extras.update(_result(label))
+        self._t_us = packet.t_us
+
+    def _clip(self, person_id: int) -> Movement | None:
+        track = self._history[person_id].sample(FullVideoSampler())
+        return self._encoding.recent(Movement(track.keypoints, track.t_us))
 
 
 class Segmenter:
-    """Labels the depth stage's points, seeing as many earlier frames as the model was taught to."""
+    """Labels a scan or a frame's depth, with as many earlier ones as the model was taught."""
 
     def __init__(self, model: Model, encoding: CloudEncoding, extrinsics: Path | None) -> None:
         self._model, self._encoding = model, encoding
@@ -139,23 +154,35 @@ class Segmenter:
         self._window: deque[Voxels] = deque(maxlen=encoding.frames)
 
     def __call__(self, packet: Packet) -> None:
-        if packet.points_m is None:
-            raise ValueError(f"--segment labels depth points, and {packet.source} has no depth")
-        known = np.isfinite(packet.points_m[..., 2])
-        colours = None
-        if packet.frame is not None and self._encoding.colours:
-            colours = packet.frame.rgb.reshape(-1, 3).compress(known.ravel(), axis=0)
-        cloud = Cloud(packet.points_m.reshape(-1, 3).compress(known.ravel(), axis=0), colours)
-        self._window.append(self._encoding.voxelise(self._in_world(cloud, packet.index)))
+        points, colours = self._points(packet)
+        known = np.isfinite(points[..., 2]) if packet.cloud is None else np.isfinite(points).all(1)
+        cloud = Cloud(
+            points.reshape(-1, 3).compress(known.ravel(), axis=0),
+            None if colours is None else colours.compress(known.ravel(), axis=0),
+        )
+        self._window.append(self._encoding.voxelise(self._in_world(cloud, packet)))
         labels = self._model.segment_voxels(self._window)
         packet.point_labels = np.full(known.shape, -1, np.int16)
         packet.point_labels[known] = labels
         counts = np.bincount(labels, minlength=len(self._model.classes)).tolist()
         packet.extras["segments"] = dict(zip(self._model.classes, counts, strict=True))
 
-    def _in_world(self, cloud: Cloud, frame: int) -> Cloud:
+    def _points(self, packet: Packet) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        if packet.cloud is not None:
+            return packet.cloud.points, packet.cloud.colours
+        if packet.points_m is None:
+            raise ValueError(f"--segment labels points, and {packet.source} has no depth")
+        if packet.frame is None or not self._encoding.colours:
+            return packet.points_m, None
+        return packet.points_m, packet.frame.rgb.reshape(-1, 3)
+
+    def _in_world(self, cloud: Cloud, packet: Packet) -> Cloud:
+        frame, scan = packet.index, packet.cloud
         if self._extrinsics is None:
-            return cloud.upright("-y")
+            if scan is None:
+                return cloud.upright("-y")
+            moved = cloud if scan.extrinsics is None else cloud.moved(scan.extrinsics)
+            return moved.upright(self._encoding.up)
         count = len(self._extrinsics)
         if 1 < count <= frame:
             raise ValueError(f"{self._path} has {count} matrices, and so none for frame {frame}")

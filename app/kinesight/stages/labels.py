@@ -7,6 +7,7 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
 from kinesight.settings import Settings
+from kinesight.stages.plan_view import draw_plan
 
 
 class LabelStage(Stage):
@@ -16,7 +17,7 @@ class LabelStage(Stage):
         Field("label_score", "person", safe=True),
         Field("label", safe=True),
         Field("label_score", safe=True),
-        Field("segments", safe=True, column=False),
+        Field("segments", safe=True, column=False, draw=draw_plan),
     )
 
     def __init__(self, settings: Settings) -> None:

@@ -39,6 +39,8 @@ def _mirror_results(packet: Packet) -> None:
 
 
 def _mirror_captures(packet: Packet) -> None:
+    if packet.cloud is not None:
+        raise ValueError(f"{packet.source} is a point cloud, which has no picture to flip")
     if packet.frame is not None:
         packet.frame = _MirroredFrame(packet.frame)
         if (detection := packet.detection) is not None:  # The camera has found them itself.

@@ -58,12 +58,8 @@ class Cloud:
 
     def moved(self, extrinsics: ArrayLike) -> "Cloud":
         """The points in the world, by a 3x4 or 4x4 camera-to-world matrix."""
-        matrix = np.asarray(extrinsics, np.float64)
-        if matrix.shape not in ((3, 4), (4, 4)):
-            raise ValueError(f"extrinsics must be 3x4 or 4x4, not {list(matrix.shape)}")
-        _check_last_rows(matrix[3:], "extrinsics")
         points = np.require(self.points, np.float64, ["C", "W"])
-        return replace(self, points=_transform(points, matrix.copy()))
+        return replace(self, points=_transform(points, as_extrinsics(extrinsics)))
 
     def upright(self, up: Axis) -> "Cloud":
         """Turned so that the axis `up` becomes z."""
@@ -85,6 +81,14 @@ def _transform(points: NDArray[np.float64], matrix: NDArray[np.float64]) -> NDAr
         for i in range(3):
             moved[row, i] = matrix[i, 0] * x + matrix[i, 1] * y + matrix[i, 2] * z + matrix[i, 3]
     return moved
+
+
+def as_extrinsics(given: ArrayLike) -> NDArray[np.float64]:
+    matrix = np.array(given, np.float64, order="C")
+    if matrix.shape not in ((3, 4), (4, 4)):
+        raise ValueError(f"extrinsics must be 3x4 or 4x4, not {list(matrix.shape)}")
+    _check_last_rows(matrix[3:], "extrinsics")
+    return matrix
 
 
 def read_extrinsics(path: Path) -> NDArray[np.float64]:
@@ -116,6 +120,8 @@ class CloudEncoding(Stored):
     frames: int = Field(ge=1, le=MAX_FRAMES)
     colours: Literal[0, 1, 3]
     height: bool
+    up: Axis = "z"
+    """The axis that pointed up in the training files."""
 
     @property
     def dimensions(self) -> int:

@@ -4,6 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Stored(BaseModel):
-    """A part of a model's description. Fields have no defaults, so a file states everything."""
+    """A part of a model's description. Only what format 1 lacks has a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 
 from kinesight.settings.sparse import MAX_GRID, MAX_TIME_BINS
 from kinesight.sparse.inputs.encoding import Stored
+from kinesight.sparse.inputs.noise import is_noise
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.tensor import SparseTensor
 from kinesight_drivers.arrays import Floats
@@ -48,6 +49,10 @@ class EventEncoding(Stored):
         window = EventWindow(self, recording.size, recording.origin_us)
         window.add(recording.events)
         return window.tensor()
+
+    def is_noise(self, encoded: SparseTensor) -> bool:
+        """Whether a window's events trace no shape."""
+        return is_noise(encoded.dense((self.columns, self.rows, self.bins))[0].sum(axis=0))
 
 
 class EventWindow:

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from kinesight.sparse.inputs.clouds import Cloud
 from kinesight.sparse.inputs.events import Recording
 from kinesight.sparse.inputs.poses import Movement
-from kinesight_drivers.events.layout import as_words, from_words
+from kinesight_drivers.events.layout import as_words, from_words, join, make_events
 
 Points = NDArray[np.floating[Any]]
+
+MAX_SPEED_UP = 1.16
 
 
 def _similarity(rng: Generator, max_turn_rad: float) -> Points:
@@ -58,8 +60,8 @@ def vary_clouds(frames: Sequence[Cloud], voxel_m: float, rng: Generator) -> list
     return [vary(cloud) for cloud in frames]
 
 
-def vary_events(recording: Recording, bin_us: int, rng: Generator) -> Recording:
-    """Scaling, a small rotation, translation, another speed, other bin edges and lost events."""
+def vary_events(recording: Recording, rng: Generator) -> Recording:
+    """Scaling, a small rotation, translation, another speed, lost events and noise."""
     events, size = recording.events, np.array(recording.size)[:, None]
     centred = np.stack([events["x"], events["y"]]) + 0.5 - size / 2
     shift = size * (0.5 + rng.uniform(-0.08, 0.08, (2, 1)))
@@ -70,8 +72,11 @@ def vary_events(recording: Recording, bin_us: int, rng: Generator) -> Recording:
         return recording
     varied = from_words(as_words(events).compress(kept, axis=0))
     varied["x"], varied["y"] = places.compress(kept, axis=1)
-    varied["t"] = (varied["t"] - events["t"][0]) * rng.uniform(0.85, 1.15)
-    return Recording(varied, recording.size, origin_us=-int(rng.integers(bin_us)))
+    varied["t"] = (varied["t"] - events["t"][0]) / rng.uniform(1 / MAX_SPEED_UP, MAX_SPEED_UP)
+    count = int(len(varied) * max(rng.uniform(-0.2, 0.2), 0))
+    highest = (*recording.size, 2, varied["t"][-1] + 1)
+    noise = make_events(*(rng.integers(0, high, count) for high in highest))
+    return recording._replace(events=join([varied, noise]))
 
 
 def vary_poses(clip: Movement, rng: Generator) -> Movement:

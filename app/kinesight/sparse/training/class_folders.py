@@ -1,11 +1,10 @@
-"""Data for a classifier: a folder for each class, of event recordings or of pose clips."""
+"""Data for a classifier: labelled event recordings or pose clips."""
 
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,36 +13,18 @@ from numpy.random import Generator
 from kinesight.core.files import natural_order
 from kinesight.settings.events import EventSettings
 from kinesight.settings.sparse import TrainSettings
-from kinesight.sparse.inputs.events import EventEncoding, Recording
+from kinesight.sparse.inputs.events import EventEncoding
 from kinesight.sparse.inputs.poses import MAX_POSES, Movement, PoseEncoding
 from kinesight.sparse.model import Model
-from kinesight.sparse.training.augment import vary_events, vary_poses
+from kinesight.sparse.training.augment import vary_poses
 from kinesight.sparse.training.class_files import ClassFile, Spool, Spooled, read_split
 from kinesight.sparse.training.dataset import Dataset, Encoded, Example
+from kinesight.sparse.training.event_examples import EventExample, event_examples
 from kinesight.sparse.training.metrics import Scores
-from kinesight_drivers.events.layout import Events
 
 log = logging.getLogger(__name__)
 
 _LONGEST_DEFAULT_WINDOW_US = 1_000_000
-
-
-@dataclass
-class _EventExample(Example):
-    encoding: EventEncoding
-    label: int
-    read: Callable[[], Events]
-    size: tuple[int, int]
-    origin_us: int
-
-    def draw(self, rng: Generator, augment: bool) -> Encoded:
-        recording = Recording(self.read(), self.size, self.origin_us)
-        if augment:
-            recording = vary_events(recording, self.encoding.bin_us, rng)
-        return Encoded(self.encoding.encode(recording), np.array([self.label]))
-
-    def score(self, model: Model, scores: Scores) -> None:
-        _score(model, Recording(self.read(), self.size, self.origin_us), self.label, scores)
 
 
 @dataclass
@@ -57,12 +38,8 @@ class _PoseExample(Example):
         return Encoded(self.encoding.encode(clip), np.array([self.label]))
 
     def score(self, model: Model, scores: Scores) -> None:
-        _score(model, self.clip, self.label, scores)
-
-
-def _score(model: Model, sample: Recording | Movement, label: int, scores: Scores) -> None:
-    if prediction := model.classify(sample):
-        scores.add([label], [prediction.probabilities.argmax()])
+        if prediction := model.classify(self.clip):
+            scores.add([self.label], [prediction.probabilities.argmax()])
 
 
 def read_class_folders(
@@ -73,9 +50,9 @@ def read_class_folders(
     classes = tuple(sorted({file.label for file in files["train"]}, key=natural_order))
     if len(classes) < 2:
         raise ValueError(
-            f"{folders['train']} must hold labelled point clouds, or a folder of event recordings "
-            f"or pose clips for each of two or more classes; {len(classes)} found. "
-            "`kinesight clips --kind poses` cuts pose clips from videos"
+            f"{folders['train']} must have two or more classes, and has {len(classes)}. Give a "
+            "folder of event recordings or pose clips for each class, recordings with label files, "
+            "or labelled point clouds. `kinesight clips --kind poses` cuts pose clips from videos"
         )
     first = files["train"][0]
     for file in (file for split in files.values() for file in split):
@@ -96,15 +73,18 @@ def read_class_folders(
         for path, name, _, content in files.get(split, ()):
             label = classes.index(name)
             if encoding.kind == "events" and isinstance(content, Spooled):
-                yield from _windows(encoding, label, content, spool)
+                yield from event_examples(encoding, label, content, spool)
             elif encoding.kind == "poses" and isinstance(content, Movement):
                 if len(encoding.encode(content)):
                     yield _PoseExample(encoding, label, content)
                 else:
                     log.warning("%s is left out: it shows no keypoint clearly", path)
 
-    splits = (list(examples(split)) for split in ("train", "validation", "test"))
-    return Dataset(settings, encoding, classes, *splits)
+    train, validation, test = (list(examples(each)) for each in ("train", "validation", "test"))
+    streamed = [each for each in train if isinstance(each, EventExample)]
+    for example in streamed:
+        example.others = streamed
+    return Dataset(settings, encoding, classes, train, validation, test)
 
 
 def _hold_out(files: list[ClassFile], share: float) -> tuple[list[ClassFile], list[ClassFile]]:
@@ -150,20 +130,3 @@ def _pose_encoding(clips: list[Movement]) -> PoseEncoding:
         cells_per_body=12,
         min_score=0.2,
     )
-
-
-def _windows(
-    encoding: EventEncoding, label: int, recording: Spooled, spool: Spool
-) -> Iterator[Example]:
-    """Windows counted back from the end, so the last is the one that a replay finishes on."""
-    times = np.maximum.accumulate(spool.read(recording.span)["t"])
-    origin_us, stop = int(times[0]), len(times)
-    size = recording.size_beside(encoding.sensor)
-    while stop:
-        newest_us = int(times[stop - 1])
-        if stop < len(times) and newest_us - origin_us < encoding.window_us / 2:
-            return  # too little is left to tell the class by
-        start = int(np.searchsorted(times, encoding.window_start_us(newest_us, origin_us)))
-        read = partial(spool.read, recording.span[start:stop])
-        yield _EventExample(encoding, label, read, size, origin_us)
-        stop = start

@@ -1,4 +1,4 @@
-"""Labelled point clouds on disk: `.npz`, `.ply`, and SemanticKITTI's `.bin` with `.label`."""
+"""Point clouds on disk: `.npz`, `.ply`, and SemanticKITTI's `.bin` with `.label`."""
 
 import zipfile
 import zlib
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinesight.sparse.inputs.clouds import Cloud, read_extrinsics
+from kinesight.core.results import PointCloud
+from kinesight.sparse.inputs.clouds import Cloud, as_extrinsics, read_extrinsics
 from kinesight.sparse.tensor import IGNORE_LABEL
 
 Matrix = NDArray[np.float64]
@@ -32,37 +33,51 @@ def is_cloud(path: Path) -> bool:
 
 def read_cloud(path: Path, extrinsics: Matrix | None = None) -> Cloud:
     """In the world, by `extrinsics` or the file's own. Points that are not finite are left out."""
+    cloud, matrix = _read(path, extrinsics, labelled=True)
+    cloud = cloud if matrix is None else cloud.moved(matrix)
+    finite = np.isfinite(cloud.points)
+    return cloud if finite.all() else cloud.part(finite.all(axis=1))
+
+
+def read_scan(path: Path, extrinsics: Matrix | None = None) -> PointCloud:
+    """Every point as the file has it. It needs no labels."""
+    cloud, matrix = _read(path, extrinsics, labelled=False)
+    return PointCloud(cloud.points, cloud.colours, matrix)
+
+
+def _read(path: Path, extrinsics: Matrix | None, *, labelled: bool) -> tuple[Cloud, Matrix | None]:
     try:
-        arrays = _READERS[path.suffix.lower()](path)
-        if missing := {"points", "labels"} - arrays.keys():
+        arrays = _READERS[path.suffix.lower()](path, labelled)
+        if missing := {"points", "labels" if labelled else "points"} - arrays.keys():
             raise ValueError(f"it has no array named {min(missing)!r}")
-        labels, colours = arrays["labels"], arrays.get("colours", arrays.get("colors"))
-        if labels.dtype.kind not in "biuf" or (labels % 1 != 0).any():
-            raise ValueError("labels must be whole numbers")
-        points = arrays["points"]
+        points, colours = arrays["points"], arrays.get("colours", arrays.get("colors"))
         if colours is not None and colours.shape == points.shape[:-1]:
             colours = colours[..., None]
         if points.ndim == 3:  # a depth camera's, with a point for each pixel
             points, colours = _rows(points), None if colours is None else _rows(colours)
-        cloud = Cloud(points, colours, labels.astype(np.int64).ravel())
-        if (matrix := arrays.get("extrinsics", extrinsics)) is not None:
-            cloud = cloud.moved(matrix)
+        cloud = Cloud(points, colours, _whole(arrays["labels"]) if labelled else None)
+        matrix = arrays.get("extrinsics", extrinsics)
+        return cloud, None if matrix is None else as_extrinsics(matrix)
     except (ValueError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{path}: {error}") from None
-    finite = np.isfinite(cloud.points)
-    return cloud if finite.all() else cloud.part(finite.all(axis=1))
+
+
+def _whole(labels: NDArray[Any]) -> NDArray[np.int64]:
+    if labels.dtype.kind not in "biuf" or (labels % 1 != 0).any():
+        raise ValueError("labels must be whole numbers")
+    return labels.astype(np.int64).ravel()
 
 
 def _rows(picture: NDArray[Any]) -> NDArray[Any]:
     return picture.reshape(-1, *picture.shape[2:])
 
 
-def _read_npz(path: Path) -> dict[str, NDArray[Any]]:
+def _read_npz(path: Path, labelled: bool) -> dict[str, NDArray[Any]]:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
         return dict(arrays)
 
 
-def _read_ply(path: Path) -> dict[str, NDArray[Any]]:
+def _read_ply(path: Path, labelled: bool) -> dict[str, NDArray[Any]]:
     from trimesh.exchange.ply import load_ply
 
     try:
@@ -76,9 +91,10 @@ def _read_ply(path: Path) -> dict[str, NDArray[Any]]:
         arrays = {"points": np.column_stack([columns[axis] for axis in "xyz"])}
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"it is not a whole PLY file of points ({error})") from None
-    if not (names := [name for name in _PLY_LABELS if name in columns]):
+    if names := [name for name in _PLY_LABELS if name in columns]:
+        arrays["labels"] = columns[names[0]]
+    elif labelled:
         raise ValueError(f"its points need a property named {' or '.join(_PLY_LABELS)}")
-    arrays["labels"] = columns[names[0]]
     if columns.keys() >= {"red", "green", "blue"}:
         arrays["colours"] = np.column_stack([columns[name] for name in ("red", "green", "blue")])
     return arrays
@@ -89,13 +105,15 @@ def _label_file(scan: Path) -> Path:
     return beside if beside.exists() else scan.parent.parent / "labels" / beside.name
 
 
-def _read_kitti(path: Path) -> dict[str, NDArray[Any]]:
+def _read_kitti(path: Path, labelled: bool) -> dict[str, NDArray[Any]]:
     if path.stat().st_size % 16:
         raise ValueError("it is not whole float32 rows of x, y, z and remission")
     scan = np.fromfile(path, "<f4").reshape(-1, 4)
-    labels = np.fromfile(_label_file(path), "<u4").astype(np.int64) & 0xFFFF
-    labels[labels < _KITTI_FIRST_CLASS] = IGNORE_LABEL
-    return {"points": scan[:, :3], "colours": scan[:, 3:], "labels": labels}
+    arrays = {"points": scan[:, :3], "colours": scan[:, 3:]}
+    if labelled:
+        labels = np.fromfile(_label_file(path), "<u4").astype(np.int64) & 0xFFFF
+        arrays["labels"] = np.where(labels < _KITTI_FIRST_CLASS, IGNORE_LABEL, labels)
+    return arrays
 
 
 _READERS = {".npz": _read_npz, ".ply": _read_ply, ".bin": _read_kitti}

@@ -16,13 +16,15 @@ from kinesight.sparse.training.splits import files_under, split_folders
 def read_dataset(
     folder: str | os.PathLike[str], settings: TrainSettings | None = None, **options: Any
 ) -> Dataset:
-    """Class folders of event recordings or of pose clips, or labelled point clouds.
+    """Class folders of recordings or pose clips, recordings with label files, or point clouds.
 
     `options` are training settings, and `sensor_size`, `columns` and `time_unit` for event files.
     """
     reading = EventSettings.of(**{key: options.pop(key) for key in READING_KEYS if key in options})
     settings = TrainSettings.of(settings, **options)
     root = Path(folder)
+    if root.is_file():
+        return read_class_folders({"train": root}, settings, reading)
     splits = split_folders(root)
     if any(map(is_cloud, files_under(splits["train"], CLOUD_SUFFIXES))):
         return read_sequences(root, splits, settings)

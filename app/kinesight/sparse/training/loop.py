@@ -14,17 +14,19 @@ from threadpoolctl import threadpool_limits
 
 from kinesight.settings.sparse import DATA_KEYS, TrainSettings
 from kinesight.sparse.layers import BatchNorm
-from kinesight.sparse.model import CrfShape, Description, Model, read_file, write_file
+from kinesight.sparse.model import CrfShape, Description, Model, OpenSet, read_file, write_file
 from kinesight.sparse.module import TorchModule
 from kinesight.sparse.tensor import IGNORE_LABEL, SparseTensor
 from kinesight.sparse.threads import set_threads
 from kinesight.sparse.training.dataset import Dataset, Encoded, evaluate
+from kinesight.sparse.training.event_examples import EventExample
 from kinesight.sparse.training.metrics import Scores
+from kinesight.sparse.training.outliers import OUTLIER_SHARE, Outlier, noise_labels
 
 MOMENTUM = 0.9
 POLY_POWER = 0.9
 _MAX_GRADIENT_NORM = 5.0
-_VALIDATIONS = 10
+_VALIDATIONS = 5
 _CRF = CrfShape(steps=3, space_cell=2, colour_cell=0.25)
 
 
@@ -32,7 +34,7 @@ class Epoch(NamedTuple):
     number: int
     loss: float
     validation: Scores | None
-    """After each tenth of the epochs, if there are examples to validate on."""
+    """After each fifth of the epochs, if there are examples to validate on."""
 
 
 class Trainer:
@@ -54,11 +56,18 @@ class Trainer:
         self._draws = [example for example in data.train for _ in range(example.draws)]
         if not self._draws:
             raise ValueError("there are no examples to train on")
+        open_set = None
+        if real := [example for example in data.train if isinstance(example, EventExample)]:
+            noise = noise_labels(real)
+            open_set = OpenSet(noise_classes=tuple(data.classes[label] for label in sorted(noise)))
+            shaped = [example for example in real if example.label not in noise]
+            self._draws += [Outlier(shaped, len(data.classes))] * round(OUTLIER_SHARE * len(shaped))
         self._description = Description(
             encoding=data.encoding,
             classes=data.classes,
+            open_set=open_set,
             crf=_CRF if self.settings.crf else None,
-            **self.settings.model_dump(include={"widths", "blocks", "kernel"}),
+            **self.settings.model_dump(include={"widths", "blocks", "decoder_widths", "kernel"}),
         )
         batch_size = self.settings.batch_size or (2 if data.encoding.kind == "clouds" else 16)
         self.steps_per_epoch = math.ceil(len(self._draws) / batch_size)

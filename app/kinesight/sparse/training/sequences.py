@@ -114,7 +114,7 @@ def read_sequences(root: Path, folders: dict[str, Path], settings: TrainSettings
         frames["train"], frames["validation"] = frames["train"][:kept], frames["train"][kept:]
     encoding = CloudEncoding.model_validate(
         {"kind": "clouds", "colours": first.colours}
-        | settings.model_dump(include={"voxel_m", "frames", "height"})
+        | settings.model_dump(include={"voxel_m", "frames", "height", "up"})
     )
 
     def windows(split: str) -> Iterator[Example]:
