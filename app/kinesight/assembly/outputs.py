@@ -9,6 +9,7 @@ from kinesight.assembly.sharing import Shared
 from kinesight.core.files import check_output
 from kinesight.core.parts import Output, Source
 from kinesight.core.run import Run
+from kinesight.core.traits import Trait
 from kinesight.outputs.endless import EndlessOutput
 from kinesight.outputs.lines import JsonlOutput, StandardOutput
 from kinesight.outputs.mqtt_names import YieldingOutput
@@ -59,7 +60,9 @@ def _service_outputs(run: Run, shared: Shared | None) -> Iterator[Output]:
     if run.settings.mqtt:
         from kinesight.outputs.mqtt import MqttOutput
 
-        make = partial(MqttOutput, stats=run.stats, fields=run.fields, history=history)
+        # Announced before the first result, which for an event camera must not speak of people.
+        fields = run.fields.variant(motion_only=Trait.FRAMES not in run.source.traits)
+        make = partial(MqttOutput, stats=run.stats, fields=fields, history=history)
         if shared:
             shared.mqtt_names.take(run.settings)
             yield make(run.settings, is_service=True)

@@ -17,6 +17,7 @@ from kinesight.stages.gate import GateStage
 from kinesight.stages.labels import LabelStage
 from kinesight.stages.lines import LineStage
 from kinesight.stages.mirror import MirrorStage
+from kinesight.stages.movers import MoverStage
 from kinesight.stages.people import PeopleStage
 from kinesight.stages.sensor import SensorStage
 from kinesight.stages.zones import ZoneStage
@@ -35,9 +36,10 @@ def early_stages(settings: Settings, stats: Stats) -> list[Stage]:
 def late_stages(settings: Settings, stats: Stats, detector: Callable[[], Detector]) -> list[Stage]:
     """Those that run after it. One that is switched off still declares what a replay may bring."""
     return [
-        FeatureStage(settings, stats),
+        MoverStage(settings),
         PeopleStage(settings, stats, detector),
         AngleStage(settings, detector),
+        FeatureStage(settings, stats),
         DepthStage(),
         ZoneStage(settings),
         LineStage(settings),

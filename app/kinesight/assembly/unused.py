@@ -28,7 +28,7 @@ _NEEDS = (
         Trait.EVENTS,
         "events, real or simulated",
         "window_ms denoise_ms hot_pixel_hz tensor tensor_bins tensor_dtype downsampling micro_bins "
-        "split_polarity max_incr_per_pixel normed tau_ms",
+        "split_polarity max_incr_per_pixel normed tau_ms movers",
     ),
     (
         Trait.FRAMES,
@@ -36,7 +36,7 @@ _NEEDS = (
         "simulate_events model size max_poses score_threshold nms_radius refine refine_steps",
     ),
     (Trait.MOTION, "moving pictures, and images with a rate", "detect_every track_memory_s"),
-    (Trait.DEPTH, "depth frames", "extrinsics"),
+    (Trait.DEPTH, "depth frames and point clouds", "extrinsics"),
 )
 
 

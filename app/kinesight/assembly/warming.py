@@ -43,6 +43,7 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
         warm_up_decoder(settings)
     # With no threshold the network sees people in anything, which gives the tracker work.
     settings = Settings.of(settings, score_threshold=0, max_poses=2, simulate_events=has_events)
+    settings = Settings.of(settings, movers=settings.movers is not False)
     if detector is not None:
         detector.warm_up()
     stats = Stats()

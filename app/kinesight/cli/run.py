@@ -43,7 +43,7 @@ def run_to_end(settings: Settings, *, repeat: bool = False) -> None:
     pipeline.playback.repeat = repeat
     shares_terminal = "-" in settings.out and sys.stdout.isatty()
     sightings = most = 0
-    first_result = None
+    first_result = most_movers = None
     with (
         _stop_on_signal(pipeline) as received,
         progress_bar("frames", pipeline.count, hidden=shares_terminal) as advance,
@@ -53,14 +53,18 @@ def run_to_end(settings: Settings, *, repeat: bool = False) -> None:
             first_result = first_result or time.perf_counter()
             sightings += len(packet.people)
             most = max(most, len(packet.people))
+            if "movers" in packet.extras:
+                most_movers = max(most_movers or 0, len(packet.extras["movers"]))
             advance()
     if first_result is not None:
-        _summarise(pipeline, time.perf_counter() - first_result, sightings, most)
+        _summarise(pipeline, time.perf_counter() - first_result, sightings, most, most_movers)
     if received:
         sys.exit(128 + received[0])
 
 
-def _summarise(pipeline: "Pipeline", seconds: float, sightings: int, most: int) -> None:
+def _summarise(
+    pipeline: "Pipeline", seconds: float, sightings: int, most: int, most_movers: int | None
+) -> None:
     stats, settings = pipeline.stats.snapshot(), pipeline.settings
     parts = ["1 frame"]
     if stats.packets > 1:
@@ -69,6 +73,8 @@ def _summarise(pipeline: "Pipeline", seconds: float, sightings: int, most: int) 
             parts[0] += " while compiling kernels, which later runs reuse"
     if "inference" in stats.drivers or sightings:
         parts.append(f"{sightings} poses, at most {most} in a frame")
+    if most_movers is not None:
+        parts.append(f"movers: at most {most_movers} at once" if most_movers else "no movers")
     parts += stats.remarks()
     _log.info("; ".join(parts))
     if pipeline.written:

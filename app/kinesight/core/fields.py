@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -72,6 +73,9 @@ class Field:
     """Whether it is true or false, which Home Assistant shows as a binary sensor."""
     device_class: str | None = None
     """What kind of sensor it is to Home Assistant, such as `safety`."""
+    only_for: Literal["people", "motion"] | None = None
+    """Keeps it to cameras that see people, or to those that see only motion. A stage may declare
+    a field once for each."""
     mirror: Callable[[Any, int], Any] | None = unchanged
     """Gives a stored value as seen in a mirrored picture of some width. None drops the value."""
     draw: Callable[[Pixels, Packet], None] | None = None
@@ -168,11 +172,30 @@ class EventList(Field):
 class Fields:
     """The fields of a run. Of two with one name and scope, the later counts."""
 
-    def __init__(self, fields: Iterable[Field] = ()) -> None:
-        self._fields = {(field.scope, field.name): field for field in fields}
-        self.published = [field for field in self if field.publish]
+    def __init__(self, fields: Iterable[Field] = (), *, motion_only: bool = False) -> None:
+        self._declared = tuple(fields)
+        self.motion_only = motion_only
+        """Whether the camera cannot see people, so that what it counts are movers."""
+        other = "people" if motion_only else "motion"
+        self._fields = {(f.scope, f.name): f for f in self._declared if f.only_for != other}
+        self.published = [
+            f for f in self if f.publish and not (motion_only and f.scope == "person")
+        ]
         self.event_lists = [field for field in self.published if isinstance(field, EventList)]
         """The published ones."""
+
+    def variant(self, *, motion_only: bool) -> Fields:
+        """The fields of a camera that sees only motion, or of one that sees people."""
+        return self if motion_only == self.motion_only else self._other_variant
+
+    @cached_property
+    def _other_variant(self) -> Fields:
+        return Fields(self._declared, motion_only=not self.motion_only)
+
+    def with_recorded(self, recorded: Fields) -> Fields:
+        """Joined by those of the run that made a recording. Ours keep their order, and count."""
+        own = self._declared
+        return Fields([*own, *recorded, *own], motion_only=recorded.motion_only)
 
     def __iter__(self) -> Iterator[Field]:
         return iter(self._fields.values())

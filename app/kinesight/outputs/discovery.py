@@ -13,6 +13,8 @@ from kinesight.outputs.topics import Topics, slug
 
 _PEOPLE = Reading("people", icon="mdi:account-multiple")
 _OCCUPANCY = Reading("occupancy", kind="flag", device_class="occupancy")
+_MOVERS = Reading("movers", icon="mdi:motion-sensor")
+_MOTION = Reading("motion", kind="flag", device_class="motion")
 
 
 class _Entity(NamedTuple):
@@ -27,9 +29,10 @@ def discovery_messages(
     """Each entity's retained configuration, by topic. `rows` has the rows of each table."""
     if not topics.discovery:
         return {}
+    count, flag = (_MOVERS, _MOTION) if fields.motion_only else (_PEOPLE, _OCCUPANCY)
     entities = [
-        _sensor(reading, "all", reading.name.title(), topics.people, "value")
-        for reading in (_PEOPLE, _OCCUPANCY)
+        _sensor(reading, "all", reading.name.title(), topics.counts[count.name], "value")
+        for reading in (count, flag)
     ]
     for field in fields.published:
         entities += _field_entities(topics, field, rows)
@@ -104,7 +107,7 @@ def _sensor(reading: Reading, owner: str, title: str, topic: str, value: str) ->
     if is_flag:
         value = f"'ON' if {value} | int(0) > 0 else 'OFF'"
     # Home Assistant refuses text in a sensor with a state class, and a plain field may hold text.
-    is_number = not is_flag and (reading.key or reading.unit or reading is _PEOPLE)
+    is_number = not is_flag and (reading.key or reading.unit or reading in (_PEOPLE, _MOVERS))
     state_class = "total_increasing" if reading.kind == "total" else "measurement"
     config = {
         "name": title,

@@ -74,7 +74,7 @@ class MqttOutput(Output):
         self._is_service = is_service
         self._settling = Settling(stats, has_network=settings.poses)
         self._unsettled: tuple[Packet, int] | None = None
-        self._people = SteadyCount(settings.zone_enter_s, settings.zone_leave_s)
+        self._steady = SteadyCount(settings.zone_enter_s, settings.zone_leave_s)
         self._lock = threading.Lock()
         self._retained = {self._topics.status: b"offline"}
         self._closing = threading.Event()
@@ -98,12 +98,12 @@ class MqttOutput(Output):
 
     def write(self, packet: Packet) -> None:
         if packet.reset and packet.reset.restarts:
-            self._people = SteadyCount(self._settings.zone_enter_s, self._settings.zone_leave_s)
+            self._steady = SteadyCount(self._settings.zone_enter_s, self._settings.zone_leave_s)
         delays = packet.settings or self._settings
-        self._people.rise_s, self._people.fall_s = delays.zone_enter_s, delays.zone_leave_s
-        count = len(packet.people)
+        self._steady.rise_s, self._steady.fall_s = delays.zone_enter_s, delays.zone_leave_s
+        count = sum(packet.counts.values())
         if not packet.still:
-            count = self._people(count, packet.t_us)
+            count = self._steady(count, packet.t_us)
         if self._last_error:
             self._stats.mark_failing(self.name, self._last_error)
         is_replay = packet.captured_ns is None and not self._is_service
@@ -131,7 +131,8 @@ class MqttOutput(Output):
         with self._lock:
             if rows != self._rows or packet.fields is not self._fields:
                 self._announce(packet.fields, rows)
-            self._retain(self._topics.people, b"%d" % count)
+            for name in packet.counts:
+                self._retain(self._topics.counts[name], b"%d" % count)
             for field in published:
                 self._update_state(field, packet)
             self._update_today()
@@ -163,6 +164,7 @@ class MqttOutput(Output):
             states += [
                 self._topics.today(of, row) for of in fields.event_lists for row in of.places(rows)
             ]
+        states.append(self._topics.counts["movers" if fields.motion_only else "people"])
         self._in_use, self._today = {*entities, *states}, None
         self._clear_left_overs()
         for topic, payload in entities.items():

@@ -22,7 +22,7 @@ class Settling:
         self._is_over = False
 
     def is_over(self, packet: Packet, count: int) -> bool:
-        """Call it with each packet, and with the steadied count of its people."""
+        """Call it with each packet, and with the steadied count of its people or movers."""
         self._is_over = self._is_over or self._has_settled(packet, count)
         return self._is_over
 
@@ -32,7 +32,7 @@ class Settling:
             self._began_s, self._believable_s = now_s, None
         if packet.still or any(packet.published_events()) or now_s > self._began_s + _LONGEST_S:
             return True
-        if count != len(packet.people):
+        if count != sum(packet.counts.values()):
             return False
         if count or not self._has_network:
             return True

@@ -28,6 +28,7 @@ class Topics:
         self.node = f"kinesight_{slug(self.name)}"
         self.status = f"{self._base}/status"
         self.people = f"{self._base}/people"
+        self.counts = {"people": self.people, "movers": f"{self._base}/motion"}
         self.home_assistant = f"{self.discovery}/status"
         self.has_today = settings.history_file is not None
 
@@ -48,6 +49,7 @@ class Topics:
     def filters(self, fields: Fields) -> list[str]:
         """Everything retained that a removed row or entity would leave behind."""
         tables = [f"{self.state(f)}/+" for f in fields.published if isinstance(f, Table)]
+        tables += self.counts.values()
         tables += {
             f"{self.state(f.table)}/+/today" if f.table else self.today(f)
             for f in fields.event_lists

@@ -15,7 +15,8 @@ def write_fields(fields: Fields) -> str:
 
 
 def read_fields(text: str) -> Fields:
-    return Fields(map(_field, orjson.loads(text)))
+    fields = list(map(_field, orjson.loads(text)))
+    return Fields(fields, motion_only=any(field.only_for == "motion" for field in fields))
 
 
 def _plain(field: Field) -> dict[str, Any]:

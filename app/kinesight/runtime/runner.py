@@ -67,9 +67,9 @@ class Runner:
         self.finishing = threading.Event()
         """Set when the stages are done, and only the outputs are left to finish."""
         stages = [*parts.early_stages, *parts.late_stages]
-        self.fields = fields = Fields(field for stage in stages for field in stage.fields)
+        self.fields = Fields(field for stage in stages for field in stage.fields)
         # A recording brings the fields of the run that made it.
-        self._fields_with = lru_cache(1)(lambda brought: Fields([*fields, *brought, *fields]))
+        self._fields_with = lru_cache(1)(self.fields.with_recorded)
         self._parts = parts
         self._mode = mode
         self._early_stages = Chain(parts.early_stages, stats, forgiving=mode.keeps_pace)

@@ -71,6 +71,11 @@ class EventSettings(Section):
         description="Run this .py file or module, which brings stages, tensors, pose models or "
         "runtimes. May repeat.",
     )
+    movers: bool | None = Field(
+        None,
+        description="Follow moving things in the events. By default this is on where no people are "
+        "looked for: with events alone, or without poses.",
+    )
     simulate_events: bool = Field(False, description="Derive events from the frames.")
     simulate_threshold: float = Field(
         0.2, ge=0.05, le=3, description="The change in log intensity that makes a simulated event."

@@ -16,6 +16,9 @@ from kinesight.settings.features import FeatureSettings
 if TYPE_CHECKING:
     from kinesight.frontend import CameraMotion, FeatureTracker
 
+_WHOLE_SCENE = 0.7
+"""Movers that reach over this share of the picture are the scene, seen by a camera that moves."""
+
 
 class FeatureStage(Stage):
     name = "features"
@@ -48,7 +51,7 @@ class FeatureStage(Stage):
         assert gray is not None
         if packet.still:
             tracker.reset()
-        packet.features = features = tracker(gray, packet.settings)
+        packet.features = features = tracker(gray, packet.settings, foreground=_foreground(packet))
         self._stats.drivers["frontend"] = tracker.driver.name
         packet.extras["features"] = {
             "ids": features.ids,
@@ -62,6 +65,16 @@ class FeatureStage(Stage):
             motion = packet.extras.get("camera_motion")
             FeatureStage(self._settings, self._stats)(packet)
             packet.extras["camera_motion"] = motion
+
+
+def _foreground(packet: Packet) -> list[Any]:
+    """The boxes of people and movers."""
+    movers = np.reshape([mover["box"] for mover in packet.extras.get("movers", ())], (-1, 4))
+    if len(movers):
+        extent = (movers[:, :2] + movers[:, 2:]).max(axis=0) - movers[:, :2].min(axis=0)
+        if extent.prod() > _WHOLE_SCENE * packet.width * packet.height:
+            movers = movers[:0]
+    return [*(person.box for person in packet.people), *movers]
 
 
 def _motion_record(motion: CameraMotion, packet: Packet) -> dict[str, Any]:

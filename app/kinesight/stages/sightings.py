@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from kinesight.core.packet import Packet
 from kinesight_drivers.arrays import Floats
 
@@ -21,6 +23,9 @@ class Sighting:
 
 
 def sightings(packet: Packet, anchor: str) -> list[Sighting]:
+    if packet.fields.motion_only:
+        movers = packet.extras.get("movers", ())
+        return [_sight(each["id"], np.array(each["box"]), {}, packet, anchor) for each in movers]
     return [_sight(each.id, each.box, each.extras, packet, anchor) for each in packet.people]
 
 

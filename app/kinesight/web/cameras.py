@@ -95,7 +95,8 @@ class Site:
             "name": name,
             "url": f"cameras/{quote(name, safe='')}/",
             "healthy": health.is_good,
-            "people": len(latest[0].people) if latest else None,
+            "people": None,
+            **(latest[0].counts if latest else {}),
             **asdict(health),
         }
 

@@ -51,7 +51,8 @@ def _camera_metrics(camera: Monitored, feed: Feed | None) -> Iterator[Metric]:
     if feed:
         yield gauge("kinesight_viewers", "Open pages.", feed.viewers)
     if feed and (latest := feed.latest):
-        yield gauge("kinesight_people", "People in the last frame.", len(latest[0].people))
+        for name, count in latest[0].counts.items():
+            yield gauge(f"kinesight_{name}", f"{name.title()} in the last frame.", count)
         for field in latest[0].fields.published:
             yield from _field_metrics(field, latest[0])
 

@@ -36,6 +36,7 @@ _FIELDS = (
         device_class="safety",
         safe=True,
         publish=True,
+        only_for="people",
     ),
     Field(
         "open_alerts",
@@ -45,7 +46,13 @@ _FIELDS = (
         draw=_draw_alerts,
     ),
     EventList(
-        "alerts", kinds=("fall", "down", "up"), title="alert", urgent=True, safe=True, publish=True
+        "alerts",
+        kinds=("fall", "down", "up"),
+        title="alert",
+        urgent=True,
+        safe=True,
+        publish=True,
+        only_for="people",
     ),
 )
 

@@ -1,6 +1,7 @@
 """The line stage, and the fields that it declares."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 from kinesight.core.fields import EventList, Reading, Table
 from kinesight.core.packet import Packet
@@ -23,15 +24,30 @@ _LINES = Table(
     safe=True,
     publish=True,
     draw=draw_lines,
+    only_for="people",
 )
 _CROSSINGS = EventList(
-    "line_events", kinds=("in", "out"), title="crossing", table=_LINES, safe=True, publish=True
+    "line_events",
+    kinds=("in", "out"),
+    title="crossing",
+    table=_LINES,
+    safe=True,
+    publish=True,
+    only_for="people",
+)
+_MOTION_LINES = replace(
+    _LINES,
+    readings=tuple(replace(each, name=f"motion_{each.name}") for each in _LINES.readings),
+    only_for="motion",
+)
+_MOTION_CROSSINGS = replace(
+    _CROSSINGS, title="motion crossing", table=_MOTION_LINES, only_for="motion"
 )
 
 
 class LineStage(Stage):
     name = "lines"
-    fields = (_LINES, _CROSSINGS)
+    fields = (_LINES, _CROSSINGS, _MOTION_LINES, _MOTION_CROSSINGS)
 
     def __init__(self, settings: ZoneSettings) -> None:
         self._settings = settings

@@ -1,6 +1,7 @@
 """The zone stage, and the fields that it declares."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 from kinesight.core.fields import EventList, Field, Reading, Table
 from kinesight.core.packet import Packet
@@ -24,6 +25,7 @@ _ZONES = Table(
     safe=True,
     publish=True,
     draw=draw_zones,
+    only_for="people",
 )
 _VISITS = EventList(
     "zone_events",
@@ -32,12 +34,23 @@ _VISITS = EventList(
     table=_ZONES,
     safe=True,
     publish=True,
+    only_for="people",
 )
+_MOTION_ZONES = replace(
+    _ZONES,
+    readings=(
+        Reading("movers", "count", description="Movers in a zone.", icon="mdi:motion-sensor"),
+        Reading("motion", "count", "flag", device_class="motion"),
+        Reading("motion_entries", "entries", "total", "Movers that entered a zone.", sensor=False),
+    ),
+    only_for="motion",
+)
+_MOTION_VISITS = replace(_VISITS, title="motion visit", table=_MOTION_ZONES, only_for="motion")
 
 
 class ZoneStage(Stage):
     name = "zones"
-    fields = (_ZONES, _VISITS, Field("zones", "person", safe=True))
+    fields = (_ZONES, _VISITS, _MOTION_ZONES, _MOTION_VISITS, Field("zones", "person", safe=True))
 
     def __init__(self, settings: ZoneSettings) -> None:
         self._settings = settings

@@ -2,7 +2,7 @@
 
 import { capital, duration } from "../words.js";
 
-const KINDS = ["visit", "crossing", "alert"];
+const KINDS = ["visit", "crossing", "alert", "motion visit", "motion crossing"];
 const FOLLOW_UPS = ["dwell", "leave", "up"];
 
 const WORDS = {
@@ -11,6 +11,11 @@ const WORDS = {
   "visit leave": (place) => `Left ${place}`,
   "crossing in": (place) => `In at ${place}`,
   "crossing out": (place) => `Out at ${place}`,
+  "motion visit enter": (place) => `Motion in ${place}`,
+  "motion visit dwell": (place) => `Lasting motion in ${place}`,
+  "motion visit leave": (place) => `Motion ended in ${place}`,
+  "motion crossing in": (place) => `Motion in at ${place}`,
+  "motion crossing out": (place) => `Motion out at ${place}`,
   "alert fall": () => "Fell",
   "alert down": () => "Lying down",
   "alert up": () => "Got up",
@@ -18,7 +23,7 @@ const WORDS = {
 
 // The chart counts a visit or an alert once, at its start.
 export const isStart = ({ kind, event }) => !(KINDS.includes(kind) && FOLLOW_UPS.includes(event));
-export const kindClass = (kind) => `kind-${KINDS.includes(kind) ? kind : "other"}`;
+export const kindClass = (kind) => `kind-${KINDS.includes(kind) ? kind.replace("motion ", "") : "other"}`;
 export const byKind = (a, b) => (KINDS.indexOf(a) + 1 || Infinity) - (KINDS.indexOf(b) + 1 || Infinity) || 0;
 
 export function headline({ kind, event, place }) {
