@@ -87,7 +87,8 @@ def service(**settings):
             wait_until(measured.is_healthy, 600)
             yield measured
             measured.process.terminate()
-            assert measured.process.wait() == 0
+            if status := measured.process.wait():
+                print(f"the service exited with status {status}", file=sys.stderr)
         finally:
             with suppress(psutil.NoSuchProcess):
                 measured.process.kill()

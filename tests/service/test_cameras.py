@@ -16,6 +16,7 @@ from kinesight.assembly import sharing
 from kinesight.core.detector import FunctionDetector
 from kinesight.core.poses import Poses
 from kinesight.outputs.lines import JsonlOutput
+from kinesight.runtime import detection
 from kinesight.service import camera, supervisor
 from kinesight.settings import SettingsError
 from tests.media import read_jsonl, wait_until
@@ -116,6 +117,23 @@ def test_a_file_that_is_slow_to_finish_is_waited_for(folder, monkeypatch):
     with Running(folder, **A, out="a.jsonl") as service:
         pass
     assert finished and service.error is None
+
+
+def test_a_network_that_is_slow_to_stop_does_not_cost_the_files(folder, monkeypatch):
+    in_hand = threading.Event()
+    monkeypatch.setattr(supervisor, "_STOP_S", 1)
+    monkeypatch.setattr(supervisor, "_FINISH_S", 60)
+    monkeypatch.setattr(detection._Background, "close", lambda _: time.sleep(1.5))
+    with Running(folder, **A) as service:
+        run = service.run()
+
+        def until_stopped(_packet):
+            in_hand.set()
+            wait_until(lambda: run.playback.stopped)
+
+        monkeypatch.setattr(run, "_late_stages", until_stopped)
+        assert in_hand.wait(60)
+    assert service.error is None
 
 
 def test_a_camera_that_fails_is_reported_and_tried_again(folder):

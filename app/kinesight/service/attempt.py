@@ -35,11 +35,16 @@ class Attempt:
                 threading.Thread(target=self.pipeline.stop, daemon=True).start()
 
     def wait(self, stuck_at_s: float, latest_s: float) -> bool:
-        """Whether it has ended. Only one that is finishing its files gets past `stuck_at_s`."""
+        """Whether it has ended. One that has made no progress is given up at `stuck_at_s`."""
         self.ended.wait(stuck_at_s - time.monotonic())
-        if self.pipeline and self.pipeline.finishing.is_set():
+        if self.pipeline and self._is_winding_down(self.pipeline):
             self.ended.wait(latest_s - time.monotonic())
         return self.ended.is_set()
+
+    def _is_winding_down(self, pipeline: Pipeline) -> bool:
+        """Whether it has finished a packet since it was stopped, or is finishing its files."""
+        last_result_s = time.monotonic() - pipeline.stats.snapshot().idle_s
+        return pipeline.finishing.is_set() or last_result_s > (self.stopped_at_s or 0)
 
     def _work(self, build: Callable[[], Pipeline], wake: Callable[[], None]) -> None:
         try:

@@ -19,7 +19,7 @@ from kinesight.settings import Settings, SettingsError
 from kinesight.settings.history import default_history
 
 _STOP_S = 1.6
-"""How long the stages get to stop, so that the process is gone within two seconds."""
+"""How long a pipeline that seems hung gets to stop, so that the process is gone within 2 s."""
 _FINISH_S = 4.0
 """Until when a busy machine may go on finishing files. systemd kills the process at 5 s."""
 _STALL_S = 20.0
