@@ -145,6 +145,19 @@ def test_a_fall_that_ends_partly_out_of_the_picture(shift_px):
     assert alerts(play(frames)) == [("fall", 1)]
 
 
+def test_someone_found_lying_with_their_legs_out_of_the_picture_is_down():
+    frames = film((ON_FRONT, 3, ON_FRONT), shift_px=(-400, 0))
+    assert (frames[0][0].keypoints[13:, 2] < 0.1).all()
+    assert alerts(play(frames, down_s=2)) == [("down", 1)]
+
+
+def test_a_wrong_pose_now_and_then_does_not_put_off_the_alert():
+    frames = film((ON_BACK, 12, ON_BACK))
+    for start in (50, 100, 140):
+        frames[start : start + 6] = film((CHAIR, 0.4, CHAIR))
+    assert seconds_of(play(frames)) == {"down": 10}
+
+
 def test_bending_with_the_legs_hidden_is_not_lying():
     frames = film((STAND, 1, STAND, 0.7, BEND, 5, BEND))
     for (person,) in frames:

@@ -5,7 +5,7 @@ chair, and 0.07 of someone on the floor.
 """
 
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import median
 from typing import NamedTuple
 
 MEMORY_S = 6.0
@@ -21,7 +21,11 @@ _STAY_S = 0.9
 _PUSH_UP_S = 1.3
 """Longer than the part of a push-up in which the arms are bent."""
 _RECENT_S = 2.5
+"""After this, the start of a slow descent may have left the memory."""
 _END_S = 0.5
+"""Enough for a median of noisy poses."""
+_STRAYS = 0.1
+"""The share of poses that may be wrong."""
 _TALL, _STANDING_TRUNK = 0.93, 0.45
 _BED_FEET, _BED_TRUNK = 0.2, 0.15
 """Feet and trunk that are both this far above where the feet were are not on the floor."""
@@ -39,31 +43,37 @@ class Moment(NamedTuple):
 
 def has_fallen(moments: Sequence[Moment], t_s: float, stature_px: float) -> bool:
     """`moments` are in order, and end with the person lying."""
-    if fmean([each.propped for each in moments if t_s - each.t_s <= _PUSH_UP_S] or [0]) > 0.1:
+    propped = [each.propped for each in moments if t_s - each.t_s <= _PUSH_UP_S]
+    if sum(propped) > _STRAYS * len(propped):
         return False
-    moments = _since_last_tall(moments, stature_px)
-    ending = [each for each in moments if moments[-1].t_s - each.t_s <= _END_S]
+    descent = _since_last_tall(moments, stature_px)
+    ending = [each for each in descent if descent[-1].t_s - each.t_s <= _END_S]
     end = Moment(*map(median, zip(*ending, strict=True)))
-    top = min(moments, key=lambda each: each.trunk_y)
+    top = min(descent, key=lambda each: each.trunk_y)
     drop_px = end.trunk_y - top.trunk_y
-    if drop_px < _MIN_DROP * stature_px:
+    if drop_px < _MIN_DROP * stature_px or _is_on_bed(top, end, stature_px):
         return False
-    if (
-        top.feet_y - end.feet_y > _BED_FEET * stature_px
-        and top.feet_y - end.trunk_y > _BED_TRUNK * stature_px
-    ):
-        return False
+
     heights = [(each.t_s, (end.trunk_y - each.trunk_y) / drop_px) for each in moments]
     start_s, high_s = (max(t for t, height in heights if height >= at) for at in (_START, _HIGH))
-    hips_y = min(each.hips_y for each in moments if each.t_s >= high_s - _END_S)
-    low_s = next((at_s for at_s, height in heights if at_s > high_s and height <= _LOW), t_s)
-    stayed = [height <= _LOW for at_s, height in heights if at_s >= low_s]
+    low_s = next((t for t, height in heights if t > high_s and height <= _LOW), t_s)
+    is_quick = low_s - high_s <= _QUICK_S and low_s - start_s <= _WHOLE_S
+    if not (is_quick and _STAY_S <= t_s - low_s <= _RECENT_S):
+        return False
+
+    hips_y = min(each.hips_y for each in descent if each.t_s >= high_s - _END_S)
+    before = [height for t, height in heights if _END_S < high_s - t <= 3 * _END_S]
+    after = [height for t, height in heights if t >= low_s]
+    was_down_already = bool(before) and median(before) <= _LOW
+    stayed_down = sum(height > _LOW for height in after) <= 2 * _STRAYS * len(after)
+    hips_dropped = end.hips_y - hips_y >= _MIN_HIP_DROP * stature_px
+    return hips_dropped and stayed_down and not was_down_already
+
+
+def _is_on_bed(top: Moment, end: Moment, stature_px: float) -> bool:
     return (
-        end.hips_y - hips_y >= _MIN_HIP_DROP * stature_px
-        and low_s - high_s <= _QUICK_S
-        and low_s - start_s <= _WHOLE_S
-        and _STAY_S <= t_s - low_s <= _RECENT_S
-        and sum(stayed) >= 0.8 * len(stayed)
+        top.feet_y - end.feet_y > _BED_FEET * stature_px
+        and top.feet_y - end.trunk_y > _BED_TRUNK * stature_px
     )
 
 

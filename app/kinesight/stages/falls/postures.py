@@ -18,8 +18,8 @@ _TRUNK, _THIGH, _SHIN, _SHOULDER_WIDTH = 0.3, 0.22, 0.22, 0.22
 _SHOULDER, _WRIST, _HIP, _KNEE, _ANKLE = 5, 9, 11, 13, 15
 """COCO's left ones. The right one follows each."""
 
-_UPRIGHT = 0.6
-"""The share of its length by which an upright trunk rises."""
+_UPRIGHT, _LEVEL = 0.6, 0.3
+"""The share of its length by which a trunk rises: at least if upright, and at most if level."""
 _BEARING = 0.7
 """The share of its length by which a thigh or a shin rises if it bears weight."""
 _FROM_ABOVE, _KNEELING = 0.5, 0.4
@@ -41,6 +41,8 @@ class Figure:
     wrists: list[complex]
     stature_px: float
     """As this skeleton alone suggests. It is too small if the whole body points at the camera."""
+    leaves_picture: bool
+    """Whether legs in line with the trunk would be beyond the picture's side."""
 
     @property
     def centre(self) -> complex:
@@ -71,7 +73,7 @@ def _leg_px(hips: complex, knee: complex, ankle: complex) -> float:
     return abs(knee - hips) + abs(ankle - knee)
 
 
-def measure(keypoints: Floats) -> Figure | None:
+def measure(keypoints: Floats, width: int) -> Figure | None:
     """None unless a shoulder and a hip are seen."""
     points = [complex(x, y) if score >= _SEEN_SCORE else None for x, y, score in keypoints.tolist()]
     shoulders, hips, wrists = (
@@ -86,7 +88,8 @@ def measure(keypoints: Floats) -> Figure | None:
     statures = [abs(top - bottom) / _TRUNK, abs(shoulders[0] - shoulders[-1]) / _SHOULDER_WIDTH]
     if lengths := [_leg_px(bottom, knee, ankle) for knee, ankle in legs if ankle]:
         statures.append(min(lengths) / (_THIGH + _SHIN))  # The longer leg may be a neighbour's.
-    return Figure(top, bottom, legs, wrists, max(*statures, 1.0))
+    knees_x = (bottom + (bottom - top) * _THIGH / _TRUNK).real
+    return Figure(top, bottom, legs, wrists, max(*statures, 1.0), not 0 <= knees_x < width)
 
 
 def is_upright(figure: Figure, stature_px: float) -> bool:
@@ -94,9 +97,11 @@ def is_upright(figure: Figure, stature_px: float) -> bool:
 
 
 def classify(figure: Figure, stature_px: float) -> Posture | None:
-    """None for anything else, such as a crawl, and if no leg is seen."""
+    """None for anything else, such as a crawl, and if hidden legs leave it open."""
     if not figure.legs:
-        return None
+        # Someone who bends over has their legs below their hips, where they would be seen.
+        is_level = abs(figure.trunk_rise(stature_px)) < _LEVEL
+        return "lying" if is_level and figure.leaves_picture else None
     knees_y = sum(knee.imag for knee, _ in figure.legs) / len(figure.legs)
     thigh = (knees_y - figure.hips.imag) / (_THIGH * stature_px)
     shins = [(ankle - knee).imag / (_SHIN * stature_px) for knee, ankle in figure.legs if ankle]

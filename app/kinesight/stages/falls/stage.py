@@ -93,7 +93,7 @@ class FallStage(Stage):
             x, y = min(max(at.real, 0), packet.width - 1), min(max(at.imag, 0), packet.height - 1)
             return any(cv2.pointPolygonTest(outline, (x, y), False) >= 0 for outline in outlines)
 
-        measured = [(person, measure(person.keypoints)) for person in packet.people]
+        measured = [(person, measure(person.keypoints, packet.width)) for person in packet.people]
         figures = {
             person.id: figure
             for person, figure in measured

@@ -19,6 +19,8 @@ _SETTLED_S = 0.6
 _GLIMPSE_S = 0.25
 """A posture that is seen for less than this may be the network's mistake."""
 _UP_S = 1.0
+_LONG_S = 2.5
+"""Someone who has lain this long is not exercising, and takes longer to count as stirring."""
 
 _ELSEWHERE = 0.7
 """No fall carries the trunk this far sideways and leaves it upright."""
@@ -64,7 +66,7 @@ class Watch:
         self.raised: dict[str, float] = {}
         """When each open alert was raised."""
         self._moments: deque[Moment] = deque()
-        self._upright = _Upright(-math.inf, self.place, 0.0)
+        self._upright = _Upright(-math.inf, self.place, math.inf)
         self._spell: _Spell | None = None
         self._lay_at: complex = figure.shoulders
         self._differing_s = self._stirring_s = self._rising_s = 0.0
@@ -159,9 +161,8 @@ class Watch:
                 return True
         if figure.trunk_rise(self.stature_px) > _ERECT:
             return False
-        upright_s, _, floor_y = self._upright
-        height_px = floor_y - min(figure.shoulders.imag, figure.hips.imag)
-        return self.seen_s - upright_s < MEMORY_S and height_px < _ON_FLOOR * self.stature_px
+        height_px = self._upright.floor_y - min(figure.shoulders.imag, figure.hips.imag)
+        return height_px < _ON_FLOOR * self.stature_px
 
     def _lift(self, figure: Figure) -> float:
         return (self._lay_at - figure.shoulders).imag / self.stature_px
@@ -179,5 +180,5 @@ class Watch:
             self._stirring_s = 0.0
         elif self._spell:
             self._stirring_s += interval_s
-            if self._stirring_s > _GLIMPSE_S:
+            if self._stirring_s > (_UP_S if self._spell.seen_s > _LONG_S else _GLIMPSE_S):
                 self._spell = None
