@@ -17,6 +17,8 @@ from kinesight_drivers.inference.turns import Turns
 _IDLE_KEPT = 16
 _IDLE_VALUES = 3 * 2_000_000
 """Of the inputs of the idle interpreters, all together. An arena grows with its input."""
+_IDLE_VALUES_OF_ONE_COPY = 3 * 1_200_000
+"""One copy serves cameras, which run for months: enough for three shapes at the usual size."""
 
 
 class CpuNetwork:
@@ -37,6 +39,7 @@ class CpuNetwork:
     ) -> None:
         self._model = model
         self._threads = threads
+        self._idle_values = _IDLE_VALUES if copies > 1 else _IDLE_VALUES_OF_ONE_COPY
         self._turns = Turns(copies)
         self._lock = threading.Lock()
         self._idle: list[LiteRtNetwork] = []
@@ -59,7 +62,7 @@ class CpuNetwork:
                 self._idle.remove(found)
                 return found
             while len(self._idle) >= _IDLE_KEPT or (
-                sum(math.prod(each.shape) for each in self._idle) > _IDLE_VALUES
+                sum(math.prod(each.shape) for each in self._idle) > self._idle_values
             ):
                 del self._idle[0]
             return None
