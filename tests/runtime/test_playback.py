@@ -95,6 +95,18 @@ def test_a_redone_frame_keeps_its_counts_ids_and_events(play):
     assert [each.index for each in player.output.packets] == list(range(21))
 
 
+def test_a_redone_frame_keeps_a_tracked_person_whom_its_one_look_misses(play):
+    def detector(rgb):
+        return two_people(rgb).best(0 if is_missed else 2)
+
+    is_missed = False
+    player = play(Counting(20), poses=True, detector=detector)
+    assert ids(player.step(20)) == [1]
+    is_missed = True
+    assert ids(player.update(score_threshold=0.31)) == [1]
+    assert ids(player.update(score_threshold=1)) == []
+
+
 def test_a_redone_frame_shows_a_new_number_of_corners(play):
     player = play(Counting(10), features=True, feature_spacing_px=2)
     assert len(player.step(2).features.ids) > 3

@@ -7,18 +7,21 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 
 from kinesight import Pipeline
 from kinesight.core.fields import Field
-from kinesight.core.packet import Packet
+from kinesight.core.packet import Detection, Packet
 from kinesight.core.parts import Stage
+from kinesight_drivers.inference.network import Tensor
 from tests.media import Counting, numbered, person, read_jsonl, wait_until
 from tests.runtime.test_playback import two_people
 from tests.service.running import Running
 from tests.stages.puppet import HEIGHT, ON_FRONT, STAND, WIDTH, act, seen
 from tests.web.browsers import NAME, Chromium, Firefox
 from tests.web.slow_link import SlowLink
+from tests.web.viewer import find_everything
 from tests.web.visitor import Visitor, eventually, labelled
 
 TOKEN = "open-sesame-123"
@@ -277,6 +280,22 @@ def test_files_are_stepped_sought_and_chosen_whatever_has_the_focus(start, tmp_p
     served.stop()
     assert "b.png" in str(served.errors.pop())
     caplog.clear()
+
+
+def test_each_layer_draws_and_the_heatmap_hides_nothing(start):
+    def glow(packet):
+        poses = two_people(None)
+        poses.logits = Tensor(np.full((4, 6, 17), 255, np.uint8), 0.1, 0)
+        packet.detection = Detection(poses, packet.frame, packet.index, packet.t_us)
+        packet.t_us += 80_000  # as a window of events ends after the last event
+
+    _, you = start(Counting(86), size=DESKTOP, stages=[find_everything, glow], start=3.4)
+    you.sees("#clock", "0:03.4 / 0:03.4")
+    for layer in ("depth", "depth", "events", "trails", "skeletons", "boxes", "ids", "heatmap"):
+        before = you.one("canvas", "e.toDataURL()")
+        you.click(f"#layer-{layer}")
+        eventually(lambda: you.one("canvas", "e.toDataURL()"), before.__ne__)
+    assert you.one("canvas", SHOWN_NUMBER) == [85, 85]
 
 
 class Findings(Stage):

@@ -32,9 +32,9 @@ def preview_people(packet: Packet, before: PoseSettings) -> list[Person]:
             people.append(replace(known, score=score, keypoints=points))
         else:
             people.append(Person(None, score, box, points))
-    # The tracker also reports people whom the network has missed for a moment.
-    if threshold <= before.score_threshold:
-        people += [person for person in unmatched if person.id is not None]
+    # The tracker also knows people whom one look at the whole frame misses.
+    floor = threshold if threshold > before.score_threshold else 0
+    people += [person for person in unmatched if person.id is not None and person.score >= floor]
     return people[: packet.settings.max_poses]
 
 
