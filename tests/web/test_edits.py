@@ -7,7 +7,7 @@ import pytest
 
 from kinesight.settings import Settings
 from kinesight.web.controls import live_toml
-from tests.media import Counting, wait_until
+from tests.media import Counting, person, wait_until
 from tests.runtime.test_playback import ROOM, two_people
 
 TRIANGLE, OTHER = [[0, 0], [1, 0], [1, 1]], [[0, 0], [1, 1], [0, 1]]
@@ -75,6 +75,28 @@ def test_a_zone_that_is_renamed_and_moved_while_paused_keeps_its_total(serve):
     edit(served, "change", "hall", corners=[[0.9, 0], [1, 0], [1, 0.1]])
     served.pipeline.playback.resume()
     wait_until(lambda: latest()["frame"] == 99, 100)
+    assert latest()["zones"]["hall"]["entries"] == 1
+
+
+def test_moves_just_before_and_after_a_rename_keep_the_total(serve):
+    class Visited(Counting):
+        def packets(self, start_us=0):
+            for packet in super().packets(start_us):
+                packet.t_us *= 10
+                packet.people = [person()] if packet.index < 3 else []
+                yield packet
+
+    served = serve(Visited(10**6, pause_s=0.2), zones=ROOM).first_result()
+
+    def latest():
+        return served.http.get("/api/latest").json()
+
+    wait_until(lambda: latest()["frame"] > 3)
+    edit(served, "change", "room", corners=TRIANGLE)
+    edit(served, "rename", "room", new_name="hall")
+    edit(served, "change", "hall", corners=OTHER)
+    frame = latest()["frame"]
+    wait_until(lambda: latest()["frame"] > frame + 1)
     assert latest()["zones"]["hall"]["entries"] == 1
 
 

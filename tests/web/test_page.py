@@ -232,7 +232,6 @@ def test_a_slider_ignores_a_scroll_and_resets_and_a_typed_value_is_copied(start)
     you.link.delay_s = 0.4
     you.fill(labelled("Score threshold, exactly"), "0.123")
     you.click("#copy")
-    you.sees("#toast", "Copied")
     assert you.browser.evaluate("[isSecureContext, 'clipboard' in navigator]") == [False, False]
     you.browser.evaluate("document.body.appendChild(document.createElement('textarea')).focus()")
     you.browser.press("Control+v")
@@ -287,6 +286,8 @@ def test_each_layer_draws_and_the_heatmap_hides_nothing(start):
         poses = two_people(None)
         poses.logits = Tensor(np.full((4, 6, 17), 255, np.uint8), 0.1, 0)
         packet.detection = Detection(poses, packet.frame, packet.index, packet.t_us)
+        packet.event_picture = lambda: numbered(0)
+        packet.features.trails[:] = 50
         packet.t_us += 80_000  # as a window of events ends after the last event
 
     _, you = start(Counting(86), size=DESKTOP, stages=[find_everything, glow], start=3.4)

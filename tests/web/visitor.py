@@ -23,7 +23,7 @@ def eventually(read, wanted):
         else:
             if wanted(value) if callable(wanted) else value == wanted:
                 return value
-        assert time.monotonic() < deadline, f"still {value!r}, and not {wanted!r}"
+        assert time.monotonic() < deadline, f"still {value!r:.300}, and not {wanted!r}"
         time.sleep(0.1)
 
 

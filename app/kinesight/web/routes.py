@@ -139,16 +139,20 @@ class _Api:
 
     async def edit_shape(self, request: Request) -> Response:
         edit = await _read_body(request, TypeAdapter(ShapeEdit))
+        await self._separate_rename(edit)
         try:
             # Nothing is awaited between reading and writing, so no other request comes between.
             self._run.update(**edit.changes(self._run.settings))
         except ValueError as error:
             status = 409 if isinstance(error, EditConflictError) else 400
             raise HTTPException(status, str(error)) from None
-        if edit.action == "rename":
-            # A stage knows a renamed shape by its corners, so it must see it before they move.
-            await self._feed.wait_for_settings(self._run.settings, _RENAME_PATIENCE_S)
+        await self._separate_rename(edit)
         return await self.status(request)
+
+    async def _separate_rename(self, edit: ShapeEdit) -> None:
+        """A stage knows a renamed shape by its corners, so they must not move in the same frame."""
+        if edit.action == "rename":
+            await self._feed.wait_for_settings(self._run.settings, _RENAME_PATIENCE_S)
 
     async def move(self, request: Request) -> Response:
         move = await _read_body(request, TypeAdapter(_Move))

@@ -27,7 +27,7 @@ export class Link {
   #closed = false;
   #drawing = Promise.resolve();
   #sending = Promise.resolve();
-  #unanswered = 0;
+  #unanswered = new Set();
   #sent = 0;
   #lastUnsent = null;
 
@@ -76,31 +76,31 @@ export class Link {
   send(path, body, key) {
     if (key && this.#lastUnsent?.key === key) return Object.assign(this.#lastUnsent, { body }).answer;
     const change = (this.#lastUnsent = { key, path, body });
-    this.#unanswered += 1;
+    this.#unanswered.add(change);
     this.#sent += 1;
     change.answer = this.#sending.then(() => this.#post(change));
     this.#sending = change.answer.catch(() => {});
     return change.answer;
   }
 
-  // Resolves when every change so far has been answered.
-  async settled() {
-    while (this.#unanswered) await this.#sending;
+  // The settings that are on their way to the server.
+  get pendingSettings() {
+    return Object.assign({}, ...[...this.#unanswered].filter(({ path }) => path === "settings").map(({ body }) => body));
   }
 
   async #post(change) {
     if (this.#lastUnsent === change) this.#lastUnsent = null;
     try {
       const status = await call(`${this.#base}api/${change.path}`, change.body);
-      this.#page.status(status, this.#unanswered === 1);
+      this.#page.status(status, this.#unanswered.size === 1);
     } finally {
-      this.#unanswered -= 1;
+      this.#unanswered.delete(change);
     }
   }
 
   // An answer that a change has overtaken would show the old value for a moment.
   async #poll() {
-    const [sent, wasIdle] = [this.#sent, !this.#unanswered];
+    const [sent, wasIdle] = [this.#sent, !this.#unanswered.size];
     const status = await this.get("status");
     if (wasIdle && sent === this.#sent) this.#page.status(status, true);
   }

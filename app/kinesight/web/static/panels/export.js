@@ -2,14 +2,19 @@
 
 import { byId, setText, toast } from "../dom.js";
 
+function withValues(toml, values) {
+  return toml.replace(/^(\w+) = .*$/gm, (line, name) => (name in values ? `${name} = ${JSON.stringify(values[name])}` : line));
+}
+
 export class Export {
   constructor(link) {
-    byId("copy").onclick = async () => {
+    // A browser lets a page copy only during the click, which is no time to wait for the server.
+    byId("copy").onclick = () => {
       document.activeElement.blur(); // Safari leaves the focus, and so a typed value unsent
-      await link.settled();
+      setText(byId("toml"), withValues(byId("toml").textContent, link.pendingSettings));
       // The clipboard API exists only on localhost and HTTPS, and a Pi is usually neither.
       getSelection().selectAllChildren(byId("toml"));
-      toast(document.execCommand("copy") ? "Copied" : "Selected: press Copy again");
+      toast(document.execCommand("copy") ? "Copied" : "Selected: now copy it");
     };
   }
 
