@@ -9,6 +9,8 @@ from kinesight.events.windows import shifted
 from tests.events import scenes
 from tests.events.scenes import SIZE, boxes, followed, hot_pixels, lamp, mixed, noise
 
+pytestmark = pytest.mark.kernels
+
 
 def walker(t_s):
     return 20 + 100 * t_s, 60 + 20 * t_s, 30, 80

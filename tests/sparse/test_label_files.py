@@ -45,6 +45,8 @@ def test_a_label_file_is_read_however_it_was_saved(table, way):
         ("start,end,label\n4,2,a", "the end, 2, is not after the start, 4"),
         ("start,end,label\n-1,2,a", "'-1' is not a time"),
         ("start,end,label\n1,1:75,a", "'1:75' is not a time"),
+        ('start,end,label\n1.5,4,a\n"1,200","1,300",b', "line 3: '1,200' may have decimals or"),
+        ("start;end;label\n1,5;4;a\n1.200;1.300;b", "line 3: '1.200' may have decimals or"),
         ("start_ms;end_ms;label\n0;1.500;a", "decimals or thousands"),
         ("start,end,label\n1,3,a\n2,4,b", "line 3: its range overlaps that of .*line 2"),
         ("start,end,label\n1,2,wave\n3,4,Wave", "spell each class one way"),

@@ -117,6 +117,10 @@ def _read_ranges(path: Path) -> Iterator[LabelledRange]:
     own_recording = None if "file" in columns else _recording_of(path)
     if not rows:
         raise ValueError(f"{path} lists no time ranges")
+    times = [each for _, cells in rows for k in ("start", "end") for each in _at(cells, columns[k])]
+    marks = {
+        mark for text in times if not _THOUSANDS.fullmatch(text) for mark in ".," if mark in text
+    } or {"."}
     for line, cells in rows:
         where = f"{path}, line {line}"
         try:
@@ -125,10 +129,12 @@ def _read_ranges(path: Path) -> Iterator[LabelledRange]:
                     f"it has more than {width} cells: write decimals with a point, and put a "
                     "label that holds the separator in quotes"
                 )
-            text = {name: "".join(cells[at : at + 1]) for name, (at, _) in columns.items()}
+            text = {name: "".join(_at(cells, column)) for name, column in columns.items()}
             if missing := [name for name, cell in text.items() if not cell]:
                 raise ValueError(f"it has no {missing[0]}")
-            start_us, end_us = (_time_us(text[k], columns[k].unit_us) for k in ("start", "end"))
+            start_us, end_us = (
+                _time_us(text[k], columns[k].unit_us, marks) for k in ("start", "end")
+            )
             if end_us <= start_us:
                 raise ValueError(f"the end, {text['end']}, is not after the start, {text['start']}")
             recording = own_recording or _named_recording(path, text["file"])
@@ -136,6 +142,11 @@ def _read_ranges(path: Path) -> Iterator[LabelledRange]:
             raise ValueError(f"{where}: {error}") from None
         on_own_clock = columns["start"].unit_us == 1
         yield LabelledRange(recording, start_us, end_us, on_own_clock, text["label"], where)
+
+
+def _at(cells: list[str], column: _Column) -> list[str]:
+    """The column's cell, unless the row is too short to have it."""
+    return cells[column.place : column.place + 1]
 
 
 def _find_table(path: Path) -> tuple[dict[str, _Column], int, list[tuple[int, list[str]]]]:
@@ -196,7 +207,8 @@ def _is_time(text: str) -> bool:
     return bool(_CLOCK.fullmatch(text) or _NUMBER.fullmatch(text.lower()))
 
 
-def _time_us(text: str, unit_us: int) -> int:
+def _time_us(text: str, unit_us: int, marks: set[str]) -> int:
+    """`marks` are the decimal marks that the file's other times show it to use."""
     if clock := _CLOCK.fullmatch(text):
         hours, minutes, seconds = (Decimal(part.replace(",", ".")) for part in clock.groups("0"))
         return round((3600 * hours + 60 * minutes + seconds) * 1_000_000)
@@ -204,8 +216,10 @@ def _time_us(text: str, unit_us: int) -> int:
     if not number or (number[2] and number[2] not in _MICROSECONDS_IN):
         raise ValueError(f"{text!r} is not a time: write seconds as 75.5, or minutes as 1:15.5")
     unit_us = _MICROSECONDS_IN.get(number[2], unit_us)
-    if unit_us < 1_000_000 and _THOUSANDS.fullmatch(number[1]):
-        raise ValueError(f"{text!r} may have decimals or thousands: write a whole number")
+    if _THOUSANDS.fullmatch(number[1]) and (unit_us < 1_000_000 or number[1][-4] not in marks):
+        raise ValueError(
+            f"{text!r} may have decimals or thousands: write 1500 with no mark, or 1.5 with one"
+        )
     return round(Decimal(number[1].replace(",", ".")) * unit_us)
 
 
