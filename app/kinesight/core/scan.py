@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinesight_drivers.arrays import Floats
 
@@ -46,6 +47,8 @@ class Feedback:
     boxes: Floats = field(default_factory=lambda: np.empty((0, 4), np.float32))
     """Left, top, right and bottom of each person in view."""
     statures: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    are_missed: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
+    """Whom the network did not find when it last looked for them."""
     is_sure: bool = False
     """Whether optical flow has a firm hold of everyone."""
     quarter_turns: int = 0

@@ -16,7 +16,7 @@ DARK_S = 300.0
 """How long people are reported after the light has gone out on them."""
 _UNSEEN_STAY_S = 600.0
 """How long an unmoved shape counts as its person while no model recognises it."""
-_RETRY_S = 1.0
+_RETRY_S = 1.4
 """How long the follower tries for someone of whom nothing else is left."""
 
 
@@ -34,8 +34,10 @@ def check_missed(
             track["in_view"] = track["in_dark"] = track["missed_s"] <= CARRY_S
             track["coasted_s"] = 0
         elif _is_unmoved(track, look, background):
-            track["missed_s"], track["coasted_s"] = STILL_THERE_S, 0
-        elif not (track["followed"] and track["missed_s"] <= _RETRY_S):
+            track["missed_s"], track["coasted_s"], track["is_hidden"] = STILL_THERE_S, 0, False
+        elif track["followed"] and track["missed_s"] <= _RETRY_S:
+            track["is_hidden"] = track["missed_s"] > COAST_S and not _is_carried(track, look, seen)
+        else:
             track["in_view"] = _is_carried(track, look, seen)
         track["followed"] &= track["in_view"]
 

@@ -6,13 +6,15 @@ Whoever has never gone anywhere is looked at again now and then, so that a ghost
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinesight.pose.overlap import is_part_of
+from kinesight.pose.overlap import is_part_of, visible_box
 from kinesight.tracking.appearance import describe_looks, look_distance
 from kinesight.tracking.tracks import (
+    STILL_THERE_S,
     Flags,
     Record,
     Table,
@@ -29,8 +31,12 @@ if TYPE_CHECKING:
 
 CONFIRMING_EVIDENCE = 0.6
 """One good pose, or a few poor ones."""
-BELIEVED, _DISBELIEVED, _CERTAIN = 0.62, 0.42, 0.75
-_FAIR_SCORE = 0.5
+FEW = 3
+"""From this many people on, whoever is lost is more likely hidden by another than down."""
+_BELIEVED, _DISBELIEVED, _CERTAIN = 0.62, 0.42, 0.75
+_FAIR_SCORE, _FAIR_LEEWAY = 0.5, 0.07
+_MUCH_CLEARER = 0.15
+_LOST_S = 3.0
 _NEW_THERE = 0.5
 """The share of a body that must differ from the background to count as movement."""
 _HIDDEN = 0.5
@@ -45,22 +51,39 @@ _LOOKS_PER_FRAME = 3
 
 def is_proven(tracks: Table) -> Flags:
     """Whether each track is surely a person."""
-    proven: Flags = tracks["has_travelled"] | (tracks["belief"] >= BELIEVED - 0.07)
+    proven: Flags = tracks["has_travelled"] | (tracks["belief"] >= _BELIEVED - _FAIR_LEEWAY)
     return proven
 
 
 def is_fragment(track: Record, people: Table) -> bool:
     """Whether a pose is most likely a part of one of the `people`."""
-    if any(lies_on(track, person) for person in people):
+    for person in people:
+        # One turned look tells its own people apart.
+        is_same_look = track["turned"] and person["turned"] and track["score"] > _FAIR_SCORE
+        if lies_on(track, person) if is_same_look else _is_within(track, person, len(people) < FEW):
+            return True
+    return False
+
+
+def _is_within(part: Record, person: Record, are_few: bool) -> bool:
+    """Among few people, a pose inside someone's outline is theirs unless it has its own face."""
+    if lies_on(part, person):
         return True
-    if track["score"] >= _CERTAIN and not track["turned"]:
+    pose, known, stature = part["keypoints"], person["keypoints"], float(person["stature"])
+    has_faces = min(pose[:3, 2].min(), known[:3, 2].min()) > _FAIR_SCORE and not person["followed"]
+    if has_faces and np.hypot(*(pose[0, :2] - known[0, :2])) > 0.1 * stature:
         return False
-    people = people[~people["turned"]] if track["turned"] and track["score"] > 0.6 else people
-    # The limbs of someone who is down are taken for people, and the follower misplaces some.
-    points, weights = track["keypoints"][:, :2], track["keypoints"][:, 2] + 1e-6
-    around = surroundings(people[people["followed"]])[:, None]
-    inside = ((points > around[..., :2]) & (points < around[..., 2:])).all(axis=2)
-    return bool((inside @ weights > 0.6 * weights.sum()).any())
+    if person["followed"] and part["score"] >= _CERTAIN and not part["turned"]:
+        return False  # Someone has come to help.
+    if not (are_few or person["followed"] or part["turned"]):
+        return False
+    box, (low, high) = surroundings(person[None])[0], visible_box(known)
+    low, high = (
+        np.minimum(box[:2], low - 0.08 * stature),
+        np.maximum(box[2:], high + 0.08 * stature),
+    )
+    inside = ((pose[:, :2] > low) & (pose[:, :2] < high)).all(axis=1)
+    return bool(pose[inside, 2].sum() > 0.7 * pose[:, 2].sum())
 
 
 def lies_on(part: Record, person: Record) -> bool:
@@ -74,68 +97,122 @@ class Examiner:
     def __init__(self, detector: PoseDetector, background: Background) -> None:
         self._detector = detector
         self._background = background
+        self._looks_left = 0
 
-    def believes(self, track: Record, frame: Frame) -> bool:
-        """Whether a new track that has been seen often enough is a person."""
+    def examine(
+        self, tracks: Table, rows: list[int], frame: Frame, *, is_first: bool
+    ) -> Iterator[int]:
+        """Yield those of `rows` that are new people. Each must get its id before the next.
+
+        A track that shows somebody known takes over their id, and a ghost loses its own.
+        """
+        # The first frame shows everyone. Later, a crowd of doubtful poses takes turns.
+        self._looks_left = len(rows) if is_first else _LOOKS_PER_FRAME
+        for row in rows:
+            track, is_person = tracks[row], tracks["id"] > 0
+            if (owner := self._owner(track, tracks, frame)) is not None:
+                _hand_over(tracks[owner], track)
+            elif is_fragment(track, tracks[is_person & tracks["in_view"]]):
+                continue
+            elif self._believes(track, frame):
+                yield row
+        self._recheck(tracks, frame)
+
+    def _believes(self, track: Record, frame: Frame) -> bool:
         if track["has_travelled"]:
             return True
-        foreground = self._background.foreground(body_points(track))
-        is_new_there = foreground >= _NEW_THERE and track["overlap"] < _HIDDEN
-        if is_new_there and not track["looks"] and not track["followed"]:
+        is_new_there = self._is_new_there(track)
+        if is_new_there and not track["looks"] and not track["turned"]:
             track["next_look_s"] = _PROBATION_S
             return True
-        if track["next_look_s"] <= 0 and self.looks_left > 0:
-            self._look(track, frame)
-        leeway = 0.15 if is_new_there else 0.07 if track["score"] >= _FAIR_SCORE else 0
-        if track["belief"] < BELIEVED - leeway:
+        self._look_if_due(track, frame)
+        leeway = 0.15 if is_new_there else _FAIR_LEEWAY if track["score"] >= _FAIR_SCORE else 0
+        if track["belief"] < _BELIEVED - leeway:
             return False
         if not is_new_there:
             self._background.forget(boxes_of(track[None])[0])
         return True
 
-    def owner(self, track: Record, tracks: Table, frame: Frame) -> int | None:
-        """The row of a followed person whom this new track shows better than the follower does."""
+    def _owner(self, track: Record, tracks: Table, frame: Frame) -> int | None:
+        """The row of somebody lost or followed, whom this new track shows better than their own."""
+        is_person = tracks["id"] > 0
+        is_lost = (tracks["stayed_s"] > 0) & (tracks["missed_s"] < _LOST_S)
         is_near = np.hypot(*(tracks["centre"] - track["centre"]).T) < _STRAYED * tracks["stature"]
-        rows = np.flatnonzero(is_near & tracks["followed"] & tracks["in_view"] & (tracks["id"] > 0))
-        if not len(rows) or track["score"] < _FAIR_SCORE or track["next_look_s"] > 0:
-            return None
-        looks = describe_looks(frame.rgb, tracks["joints"][rows], tracks["stature"][rows])
-        for row, look in zip(rows.tolist(), looks, strict=True):
+        is_crowded = np.count_nonzero(is_person & (tracks["in_view"] | is_lost)) >= FEW
+        for row in np.flatnonzero(is_person & is_near & (is_lost | tracks["followed"])).tolist():
             person = tracks[row]
             distance = look_distance(person["look"], track["look"])
-            if distance > min(_SIMILAR_LOOK, look_distance(person["look"], look) + 0.1):
+            if distance > _SIMILAR_LOOK:
                 continue
-            if not track["looks"] or track["belief"] < BELIEVED:
-                self._look(track, frame)
-            followed = np.array(person["keypoints"])
-            if track["belief"] >= BELIEVED and track["belief"] > 0.1 + self._detector.verify(
-                frame, followed, float(track["score"]), upward(person)
+            if (
+                is_lost[row]
+                and person["in_view"]
+                and not person["followed"]
+                and _is_within(track, person, not is_crowded)
             ):
+                return int(row)
+            if (
+                person["missed_s"] > STILL_THERE_S * 2
+                and not is_crowded
+                and self._believes(track, frame)
+            ):
+                return int(row)
+            if person["followed"] and self._beats_follower(track, person, distance, frame):
                 return int(row)
         return None
 
-    def disproved(self, tracks: Table, frame: Frame) -> Flags:
-        """Look again at one person who has never moved. Returns who turned out to be a ghost."""
-        ghosts = np.zeros(len(tracks), np.bool_)
-        due = (tracks["id"] > 0) & (tracks["missed_s"] == 0) & (tracks["next_look_s"] <= 0)
-        due &= ~tracks["has_travelled"] & (tracks["belief"] < _CERTAIN) & (tracks["overlap"] < 0.2)
-        for row in np.flatnonzero(due)[:1]:
+    def _beats_follower(self, track: Record, person: Record, distance: float, frame: Frame) -> bool:
+        look = describe_looks(frame.rgb, person["joints"][None], person["stature"][None])[0]
+        if track["score"] < _FAIR_SCORE or distance > look_distance(person["look"], look) + 0.1:
+            return False
+        if not self._look_if_due(track, frame) or track["belief"] < _BELIEVED:
+            return False
+        followed = np.array(person["keypoints"])
+        rival = self._detector.verify(frame, followed, float(track["score"]), upward(person))
+        return bool(track["belief"] > rival + 0.1)
+
+    def _recheck(self, tracks: Table, frame: Frame) -> None:
+        """Look again at those who have never moved, and take the id from a ghost."""
+        unproven = (tracks["id"] > 0) & (tracks["missed_s"] == 0) & ~tracks["has_travelled"]
+        for row in np.flatnonzero(unproven & (tracks["overlap"] < 0.2)).tolist():
             track = tracks[row]
-            if not (track["followed"] and self._background.foreground(body_points(track)) > 0.5):
-                self._look(track, frame)
-                ghosts[row] = track["looks"] > 2 and track["belief"] < _DISBELIEVED
-        return ghosts
+            if is_proven(track) and self._is_new_there(track):
+                track["has_travelled"] = True
+                continue
+            has_looked = track["belief"] < _CERTAIN and self._look_if_due(track, frame)
+            if has_looked and track["looks"] > 2 and track["belief"] < _DISBELIEVED:
+                track["id"], track["followed"] = 0, False
 
-    def begin_frame(self, *, is_first: bool) -> None:
-        """The first frame shows everyone. Later, a crowd of doubtful poses takes turns."""
-        self.looks_left = 64 if is_first else _LOOKS_PER_FRAME
+    def _is_new_there(self, track: Record) -> bool:
+        foreground = self._background.foreground(body_points(track))
+        return bool(foreground >= _NEW_THERE and track["overlap"] < _HIDDEN)
 
-    def _look(self, track: Record, frame: Frame) -> None:
-        self.looks_left -= 1
+    def _look_if_due(self, track: Record, frame: Frame) -> bool:
+        """Looks come ever more rarely, and begin afresh when the poses get much clearer."""
+        if track["looks"] and track["score"] > track["looked_score"] + _MUCH_CLEARER:
+            track["looks"] = track["next_look_s"] = 0
+        if track["next_look_s"] > 0 or self._looks_left <= 0:
+            return False
+        self._looks_left -= 1
         pose = np.array(track["keypoints"])
         up = upward(track) if track["followed"] or track["turned"] else -1j
         belief = self._detector.verify(frame, pose, float(track["score"]), up)
         track["looks"] += 1
         track["belief"] += (belief - track["belief"]) / min(track["looks"], 4)
+        track["looked_score"] = max(track["looked_score"], track["score"])
         pause_s = _FIRST_PAUSE_S * 2.0 ** min(int(track["looks"]) - 1, 10)
         track["next_look_s"] = min(pause_s, _LONGEST_PAUSE_S)
+        return True
+
+
+def _hand_over(person: Record, track: Record) -> None:
+    for key in ("id", "age_s", "has_travelled"):
+        track[key] = person[key]
+    track["belief"] = max(track["belief"], person["belief"])
+    if track["score"] < _CERTAIN:  # A poor pose says less about them than all the earlier ones.
+        track["stature"], track["edges"] = (
+            person["stature"],
+            track["edges"] * track["stature"] / person["stature"],
+        )
+        track["look"], track["detections"] = person["look"], person["detections"]
+    person["id"], person["missed_s"], person["in_view"] = 0, np.inf, False

@@ -16,7 +16,7 @@ import numpy as np
 from kinesight.pose.overlap import extent_px
 from kinesight.tracking import updates
 from kinesight.tracking.appearance import describe_looks, look_distance
-from kinesight.tracking.births import is_proven, lies_on
+from kinesight.tracking.births import FEW, is_proven, lies_on
 from kinesight.tracking.tracks import (
     Flags,
     Record,
@@ -37,14 +37,12 @@ CLEAR_SCORE = 0.72
 """The follower hands back to a pose that scores this."""
 _WEAK_SCORE = 0.62
 """It takes over below this."""
-_FEW = 3
-"""Among this many people or more, a weak pose is just half hidden unless it is going down."""
 _UPRIGHT = math.cos(math.radians(35))
 _MAX_FOLLOWED = 3
 """In one frame. More than these take turns."""
 _PERIOD_S = 0.06
 """The least time between two runs for one person."""
-_DROPPING, _STIRRING = 0.4, 0.1
+_DROPPING, _WALKING, _STIRRING = 0.4, 0.25, 0.1
 """In statures a second."""
 _PRESENT = 0.5
 _SMALLEST_SHARE = 0.18
@@ -85,7 +83,7 @@ class Follower:
         speeds = tracks["velocity"] / tracks["stature"][:, None]
         is_lost = tracks["coasted_s"] > 0
         wanted = tracks["followed"] & (is_lost | (np.hypot(*speeds.T) > _STIRRING))
-        if _count_in_view(tracks) < _FEW:
+        if _count_in_view(tracks) < FEW:
             wanted |= (speeds[:, 1] > _DROPPING) & (tracks["missed_s"] == 0)
         for row in _chosen(tracks, wanted & (tracks["unseen_s"] >= _PERIOD_S), frame):
             self._follow(tracks, row, frame)
@@ -99,7 +97,7 @@ class Follower:
         scores[[*pairs]] = np.where(seen["turned"], 1, seen["score"])[[*pairs.values()]]
         wanted = scores < np.where(tracks["followed"], CLEAR_SCORE, _WEAK_SCORE)
         wanted &= tracks["missed_s"] > 0
-        is_crowded = (_count_in_view(tracks) >= _FEW) | (tracks["overlap"] >= _CROWDED)
+        is_crowded = (_count_in_view(tracks) >= FEW) | (tracks["overlap"] >= _CROWDED)
         for row in np.flatnonzero(wanted & is_crowded & tracks["in_view"]).tolist():
             wanted[row] = _is_going_down(tracks[row])
             tracks["followed"][row] &= wanted[row]
@@ -131,6 +129,7 @@ class Follower:
                 updates.absorb_followed(track, seen, seen["presence"] >= _SURE, self._smooth)
                 return True
         track["failed_follows"] += 1
+        track["followed"] |= not len(neighbours) or _is_going_down(track)  # It goes on trying.
         return False
 
     def _squares(self, track: Record, frame: Frame) -> Iterator[Floats]:
@@ -149,7 +148,7 @@ class Follower:
             for turn in (math.pi / 3, -math.pi / 3):
                 yield _anchors(hips, hips + up * cmath.rect(1, turn))
         if track["followed"]:  # Whoever is lost in a fall is further down.
-            yield _restart(hips + 0.15j * stature, stature, failures)
+            yield _restart(hips + 0.1j * (1 + failures % 3) * stature, stature, failures)
 
     def _improved(self, track: Record, seen: Record, neighbours: Table, frame: Frame) -> Record:
         """The follower can settle on a wrong pose. Try one other start, and keep the better."""
@@ -188,8 +187,9 @@ class Follower:
         if seen["stature"] > _MAX_GROWTH * stature or any(lies_on(seen, n) for n in neighbours):
             return False
         foreground = self._background.foreground(body_points(seen))
-        if foreground >= _OCCUPIED and not len(neighbours):
-            return True
+        is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
+        if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
+            return True  # A body that tumbles shows parts that have not been seen before.
         limit = _EMPTY_LOOK if foreground < _EMPTY else _STRANGER_LOOK
         return look_distance(track["look"], seen["look"]) < limit
 
@@ -225,7 +225,12 @@ def _chosen(tracks: Table, wanted: Flags, frame: Frame) -> list[int]:
     # Someone who is lost in a crowd or at the side of the picture is hidden, and has not fallen.
     x, statures = tracks["centre"][:, 0], tracks["stature"]
     can_start = is_proven(tracks) & (tracks["overlap"] < _CROWDED)
-    can_start &= np.minimum(x, frame.width - x) > 0.15 * statures
+    to_side = np.minimum(x, frame.width - x) / statures
+    outwards = np.sign(x - frame.width / 2) * tracks["velocity"][:, 0] / statures
+    is_tall = tracks["edges"][:, 3] - tracks["edges"][:, 1] > 0.75
+    is_leaving = (to_side < 0) | ((to_side < 0.3) & (outwards > _WALKING) & is_tall)
+    tracks["followed"] &= ~is_leaving
+    can_start &= (to_side > 0.15) & ~is_leaving
     can_start &= statures >= _SMALLEST_SHARE * min(frame.width, frame.height)
     rows = np.flatnonzero(wanted & (tracks["followed"] | can_start))
     chosen: list[int] = rows[np.argsort(-tracks["unseen_s"][rows], kind="stable")].tolist()

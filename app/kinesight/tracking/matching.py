@@ -12,7 +12,9 @@ from kinesight_drivers.jit import kernel
 
 OTHER_LOOK = 0.53
 """Two views of one person are about 0.38 apart, and two people about 0.75."""
-_STRANGER_LOOK = 0.62
+_STRANGER_LOOK, _STRANGER_LOOK_LOST = 0.72, 0.62
+"""A sudden change of look that means somebody else, and the same where flow was lost too."""
+_SUDDEN_S = 0.45
 _SAME_BODY = 0.35
 """The pose similarity above which two poses cannot be two people."""
 _JOINT_TOLERANCE = 0.06
@@ -75,11 +77,12 @@ def replaced(tracks: Table, seen: Table, rows: Indices, columns: Indices) -> Fla
     jumped = np.zeros(len(rows), np.bool_)
     for pair in range(len(rows)):
         track, body = tracks[rows[pair]], seen[columns[pair]]
-        is_plain = max(track["overlap"], body["overlap"]) < 0.05 and not track["followed"]
-        is_clear = min(track["score"], body["score"]) > GOOD_SCORE
-        is_sudden = track["missed_s"] == 0 and track["coasted_s"] > 0
-        if is_plain and is_clear and is_sudden and track["detections"] > 3:
-            jumped[pair] = look_distance(track["look"], body["look"]) > _STRANGER_LOOK
+        is_plain = max(track["overlap"], body["overlap"]) < 0.05 and track["detections"] > 3
+        is_clear = min(track["score"], body["score"]) > 0.5
+        is_clear &= not track["followed"] or track["presence"] > 0.99
+        if is_plain and is_clear and track["missed_s"] == 0 and track["unseen_s"] < _SUDDEN_S:
+            limit = _STRANGER_LOOK_LOST if track["coasted_s"] > 0 else _STRANGER_LOOK
+            jumped[pair] = look_distance(track["look"], body["look"]) > limit
     return jumped
 
 

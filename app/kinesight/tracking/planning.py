@@ -76,10 +76,10 @@ class Planner:
     def _regions(
         self, changes: Floats, known: Feedback, size: tuple[int, int], scale: float
     ) -> list[Region] | None:
-        """Around the changes, and around the people whom they touch."""
+        """Around the changes, the people whom they touch, and those who have been missed."""
         statures = np.maximum(changes[:, 3] - changes[:, 1], (changes[:, 2] - changes[:, 0]) / 2)
         near = parts.near_people(changes, known, _STRAYED)
-        touched = parts.near_people(changes, known, 0).any(axis=0)
+        touched = parts.near_people(changes, known, 0).any(axis=0) | known.are_missed
         if len(known.boxes):
             nearest = np.where(near, known.statures, np.inf).min(axis=1)
             statures = np.where(near.any(axis=1), nearest, statures).astype(np.float32)

@@ -22,6 +22,7 @@ from kinesight.tracking.flow import NO_MOTION, SceneFlow
 from kinesight.tracking.reporting import report
 from kinesight.tracking.scene import LightMeter, is_dark, thumbnail
 from kinesight.tracking.tracks import (
+    STILL_THERE_S,
     TRACK,
     Flags,
     Table,
@@ -160,6 +161,7 @@ class PersonTracker:
         """Say where people are, for planning where to look."""
         people = self.in_view
         feedback.boxes, feedback.statures = boxes_of(people), people["stature"]
+        feedback.are_missed = people["missed_s"] > 2 * STILL_THERE_S
         is_slow = np.hypot(*people["velocity"].T) < _SLOW * people["stature"]
         is_held = (people["coasted_s"] == 0) & (people["overlap"] < 0.2) & (people["missed_s"] == 0)
         is_held &= people["age_s"] > _SETTLED_S
@@ -211,7 +213,7 @@ class PersonTracker:
             return NO_MOTION
         rows = np.flatnonzero(tracks["in_view"] & ~tracks["in_dark"])
         boxes = boxes_of(tracks)[rows]
-        tracks["overlap"][rows] = matching.overlaps(boxes, ~_is_refuted(tracks)[rows])
+        tracks["overlap"][rows] = matching.overlaps(boxes, tracks["id"][rows] > 0)
         camera = self._flow.camera(boxes) if has_flow else NO_MOTION
         expected = motion.expected_shifts(tracks, camera, dt_s)
         shifts, agreement = np.zeros_like(expected), np.zeros(len(tracks), np.float32)
@@ -311,35 +313,15 @@ class PersonTracker:
             tracks = tracks[np.sort(np.argsort(tracks["missed_s"], kind="stable")[:MAX_TRACKS])]
         self._tracks = tracks
 
-        examiner = self._examiner if not self.is_raw and frame is not None else None
-        if examiner:
-            examiner.begin_frame(is_first=is_first)
         is_ready = (tracks["evidence"] >= births.CONFIRMING_EVIDENCE) & (tracks["missed_s"] == 0)
-        for row in np.flatnonzero(is_ready & (tracks["id"] == 0)):
-            track = tracks[row]
-            if examiner and frame:
-                if (owner := examiner.owner(track, tracks, frame)) is not None:
-                    for key in ("id", "age_s", "has_travelled"):
-                        track[key] = tracks[key][owner]
-                    tracks["id"][owner], tracks["missed_s"][owner] = 0, math.inf
-                    tracks["in_view"][owner] = False
-                    continue
-                if births.is_fragment(track, self.in_view):
-                    continue
-                if not examiner.believes(track, frame):
-                    continue
-            else:
-                track["belief"] = 1
+        rows = np.flatnonzero(is_ready & (tracks["id"] == 0)).tolist()
+        if self._examiner and frame is not None and not self.is_raw:
+            born = self._examiner.examine(tracks, rows, frame, is_first=is_first)
+        else:
+            born, tracks["belief"][rows] = iter(rows), 1
+        for row in born:
             self._last_id += 1
-            track["id"] = self._last_id
-        if examiner and frame:
-            ghosts = examiner.disproved(tracks, frame)
-            tracks["id"][ghosts], tracks["followed"][ghosts] = 0, False
-
-
-def _is_refuted(tracks: Table) -> Flags:
-    refuted: Flags = (tracks["id"] == 0) & (tracks["looks"] > 0)
-    return refuted
+            tracks["id"][row] = self._last_id
 
 
 def _select(table: Table, wanted: Flags) -> Table:

@@ -59,12 +59,13 @@ TRACK = np.dtype(
         ("stayed_s", "f4"),  # since the last detection, counting the time in which nothing moved
         ("in_view", "?"),  # whether optical flow should try
         ("in_dark", "?"),  # the light went out on them, and they have not been seen since
-        ("is_hidden", "?"),  # kept in mind through a long darkness, but not reported
+        ("is_hidden", "?"),  # still looked for, but no longer reported
         # The evidence that this is a person.
         ("travel", "c8"),  # in statures, by optical flow, over the last few seconds
         ("has_travelled", "?"),
         ("belief", "f4"),  # the mean verdict of the second looks
         ("looks", "i4"),
+        ("looked_score", "f4"),  # the best that the track had at one of them
         ("next_look_s", "f4"),
         # The follower's state.
         ("turned", "?"),  # first seen in a turned picture

@@ -84,7 +84,8 @@ def _take_pose(track: Record, body: Record, smooth: bool) -> None:
     for anchor in range(2):
         for value in range(3):
             track["anchors"][anchor, value] = body["anchors"][anchor, value]
-    track["followed"], track["failed_follows"] = body["followed"], 0
+    track["followed"], track["presence"] = body["followed"], body["presence"]
+    track["failed_follows"] = 0
     track["unseen_s"] = track["missed_s"] = track["coasted_s"] = track["stayed_s"] = 0
     track["unsearched_s"] = 0
     track["in_view"], track["in_dark"], track["is_hidden"] = True, False, False
