@@ -46,6 +46,7 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
     settings = Settings.of(settings, movers=settings.movers is not False)
     if detector is not None:
         detector.warm_up()
+        _warm_up_tracker(settings, detector)
     stats = Stats()
     slot = DetectorSlot(None if detector is None else lambda: nullcontext(detector), stats)
     before = Chain(early_stages(settings, stats), stats)
@@ -61,6 +62,14 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
             packet.detection = slot.detect(packet)
             packet.detection.poses = packet.detection.poses or _somebody()
         after(packet)
+
+
+def _warm_up_tracker(settings: Settings, detector: Detector) -> None:
+    if settings.track:
+        from kinesight.pose import PoseDetector
+        from kinesight.tracking.warming import warm_up
+
+        warm_up(detector if settings.follow and isinstance(detector, PoseDetector) else None)
 
 
 def _somebody() -> Poses:

@@ -1,12 +1,14 @@
 """Where and at what scale the detector is to look, and what the tracker says for that."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinesight_drivers.arrays import Floats
+
+_LONGEST_GUESS_S = 1.5
 
 
 class Region(NamedTuple):
@@ -42,16 +44,23 @@ WHOLE_SCAN = Scan()
 class Feedback:
     """What the tracker knew after one packet, for planning the scans of later ones."""
 
+    t_us: int = 0
     input_scale: float | None = None
     """The network's pixels for each of the frame's. None if the detector cannot scan."""
     boxes: Floats = field(default_factory=lambda: np.empty((0, 4), np.float32))
     """Left, top, right and bottom of each person in view."""
     statures: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    velocities: Floats = field(default_factory=lambda: np.empty((0, 2), np.float32))
     are_missed: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
     """Whom the network did not find when it last looked for them."""
     is_sure: bool = False
     """Whether optical flow has a firm hold of everyone."""
     quarter_turns: int = 0
+
+    def at(self, t_us: int) -> "Feedback":
+        """With everyone where their speed will have taken them."""
+        ahead_s = np.float32(min((t_us - self.t_us) / 1e6, _LONGEST_GUESS_S))
+        return replace(self, t_us=t_us, boxes=self.boxes + np.tile(self.velocities, 2) * ahead_s)
 
 
 def read_ahead(detect_every: int) -> int:

@@ -16,9 +16,10 @@ from kinesight_drivers.inference.runtime import ModelFile
 
 # Each size needs an interpreter of its own, so there are few. All are whole strides of 32 px.
 _SIZES = (
-    *((160, 160), (256, 160), (192, 256), (384, 160), (320, 256), (640, 160)),
-    *((512, 256), (640, 288), (640, 384), (640, 480)),
+    *((160, 160), (256, 160), (192, 256), (384, 160), (320, 224), (320, 288), (448, 256)),
+    *((384, 384), (640, 256), (640, 352), (640, 480)),
 )
+_GAINS = (1.3, 1.2, 1.1, 1.0, 0.92)
 _HEAT_CELLS = 48
 
 
@@ -37,18 +38,25 @@ class Mosaic:
         self, frame: Frame, regions: Sequence[Region], scale: float, file: ModelFile
     ) -> None:
         self._frame = frame
-        sizes = [
-            (
-                max(1, round((right - left) * frame.pixel_aspect * zoom * scale)),
-                max(1, round((bottom - top) * zoom * scale)),
-            )
-            for left, top, right, bottom, zoom in regions
-        ]
         spare_x, spare_y = file.width % file.stride, file.height % file.stride
         choices = [(width + spare_x, height + spare_y) for width, height in _SIZES]
         if not file.resizable:
             choices = [(file.width, file.height)]
-        for self.width, self.height in _growing(choices):
+
+        def sizes_at(gain: float) -> list[tuple[int, int]]:
+            return [
+                (
+                    max(1, round((right - left) * frame.pixel_aspect * factor)),
+                    max(1, round((bottom - top) * factor)),
+                )
+                for left, top, right, bottom, zoom in regions
+                for factor in [zoom * scale * (gain if zoom >= 1 else min(gain, 1))]
+            ]
+
+        # Small people gain from any room that is left, and lose little if there is slightly less.
+        tightest = sizes_at(_GAINS[-1])
+        self.width, self.height = next(each for each in _growing(choices) if _pack(tightest, *each))
+        for sizes in map(sizes_at, _GAINS):
             if places := _pack(sizes, self.width, self.height):
                 break
         self._tiles = [

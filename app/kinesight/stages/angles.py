@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,7 +46,7 @@ class AngleStage(Stage):
         self._last: dict[int | None, Floats] = {}
         self._last_us = 0
         field = Field("angles", "person", unit="°", safe=True, mirror=_mirrored)
-        self.fields = (field,) if settings.angles else ()
+        self.fields = (replace(field, column=settings.angles),)
 
     def reset(self, reason: Reset) -> None:
         self._last = {}

@@ -76,10 +76,10 @@ class GateStage(Stage):
 
     def _known(self, packet: Packet) -> Feedback | None:
         """Ask the tracker about this packet, and return what it said about an earlier one."""
-        packet.feedback = Feedback()
+        packet.feedback = Feedback(packet.t_us)
         self._feedback.append(packet.feedback)
         is_ready = len(self._feedback) > feedback_lag(self._settings.detect_every)
-        return self._feedback.popleft() if is_ready else None
+        return self._feedback.popleft().at(packet.t_us) if is_ready else None
 
     def _is_awake(self, packet: Packet, moved: bool) -> bool:
         """An event camera's verdict, where there is one, counts instead of the frames'."""

@@ -176,7 +176,8 @@ class Examiner:
         unproven = (tracks["id"] > 0) & (tracks["missed_s"] == 0) & ~tracks["has_travelled"]
         for row in np.flatnonzero(unproven & (tracks["overlap"] < 0.2)).tolist():
             track = tracks[row]
-            if is_proven(track) and self._is_new_there(track):
+            is_fair = not track["looks"] and track["score"] >= _FAIR_SCORE
+            if (is_fair or is_proven(track)) and self._is_new_there(track):
                 track["has_travelled"] = True
                 continue
             has_looked = track["belief"] < _CERTAIN and self._look_if_due(track, frame)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.jit import kernel
 
-_CELLS_ACROSS = 160
+_CELLS_ACROSS = 280
 _CHANGE_LEVELS = (8, 18)
 """The change in a cell's mean that counts, for a clean camera and for the noisiest."""
 _CHANGE_PER_NOISE = 7

@@ -78,7 +78,9 @@ def replaced(tracks: Table, seen: Table, rows: Indices, columns: Indices) -> Fla
     for pair in range(len(rows)):
         track, body = tracks[rows[pair]], seen[columns[pair]]
         is_plain = max(track["overlap"], body["overlap"]) < 0.05 and track["detections"] > 3
-        is_clear = min(track["score"], body["score"]) > 0.5
+        is_clear = track["score"] > 0.5 and body["score"] > GOOD_SCORE
+        speed = np.hypot(track["velocity"][0], track["velocity"][1]) / track["stature"]
+        is_clear &= speed < 0.3 or not track["followed"]  # Someone who tumbles changes their look.
         is_clear &= not track["followed"] or track["presence"] > 0.99
         if is_plain and is_clear and track["missed_s"] == 0 and track["unseen_s"] < _SUDDEN_S:
             limit = _STRANGER_LOOK_LOST if track["coasted_s"] > 0 else _STRANGER_LOOK

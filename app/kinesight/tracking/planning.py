@@ -10,10 +10,11 @@ _PERIOD_US, _SURE_PERIOD_US = 100_000, 200_000
 _NEWCOMER_PERIOD_US = 60_000
 _TIMING_SLACK = 0.9
 """A frame that comes this near to the period counts, or rounding would skip one more."""
-_SWEEP_US, _WHOLE_SWEEP_US = 1_500_000, 500_000
+_SWEEP_US, _WHOLE_SWEEP_US = 2_500_000, 500_000
 """How often the whole frame is seen at the usual scale: with the gate, and without."""
-_STRAYED = 0.6
+_STRAYED = 0.5
 """In statures: how far people may have gone since the tracker's feedback."""
+_ON_PERSON = 0.1
 _WORTHWHILE = 0.75
 """Regions are used if they take less than this share of what the whole frame would."""
 
@@ -83,7 +84,11 @@ class Planner:
         if len(known.boxes):
             nearest = np.where(near, known.statures, np.inf).min(axis=1)
             statures = np.where(near.any(axis=1), nearest, statures).astype(np.float32)
-        boxes = np.vstack([changes, known.boxes[touched]])
-        statures = np.concatenate([statures, known.statures[touched]])
+        # A change on somebody known needs no room of its own for the rest of a body.
+        edges = known.boxes + _ON_PERSON * known.statures[:, None] * (-1, -1, 1, 1)
+        inside = (changes[:, None, :2] >= edges[:, :2]) & (changes[:, None, 2:] <= edges[:, 2:])
+        is_apart = ~((inside[..., 0] & inside[..., 1]) & touched).any(axis=1)
+        boxes = np.vstack([changes[is_apart], known.boxes[touched]])
+        statures = np.concatenate([statures[is_apart], known.statures[touched]])
         regions = parts.regions_around(boxes, statures, size, scale)
         return regions if len(regions) <= parts.MAX_REGIONS else None

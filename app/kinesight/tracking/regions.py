@@ -10,8 +10,8 @@ from kinesight_drivers.arrays import Floats
 _ZOOMS = (0.35, 0.5, 0.7, 1.0)
 _BEST_PX = 150
 """The stature, in the network's input, above which a person is seen no better, and may be split."""
-_LEAST_PX = 64
-"""The stature to which someone smaller is enlarged."""
+_LEAST_PX, _ENLARGED_PX = 66, 76
+"""Someone under the first stature is enlarged to the second."""
 _MOST_ENLARGED = 1.5
 """The network's pixels for each of the frame's. More would show it nothing new."""
 _JOIN_CELLS = 5
@@ -25,7 +25,7 @@ def zoom_for(stature_px: float, input_scale: float) -> float:
     """The zoom at which someone of this height in the frame is best seen."""
     seen_px = stature_px * input_scale
     if seen_px < _LEAST_PX:
-        return max(1.0, min(_LEAST_PX / seen_px, _MOST_ENLARGED / input_scale))
+        return max(1.0, min(_ENLARGED_PX / seen_px, _MOST_ENLARGED / input_scale))
     return next((zoom for zoom in _ZOOMS if seen_px * zoom >= _BEST_PX), 1.0)
 
 
@@ -56,8 +56,7 @@ def regions_around(
     ):
         zoom = zoom_for(stature, input_scale)
         margin = max(_MARGIN * stature, _LEAST_MARGIN_PX / (zoom * input_scale))
-        # Often only a part of a body changes.
-        down = max(margin, 0.6 * (stature - (bottom - top)) + margin / 2)
+        down = max(margin, 0.5 * (stature - (bottom - top)) + margin / 2)
         across = max(margin, (0.6 * stature - (right - left)) / 2)
         region = Region(
             max(0, int(left - across)),

@@ -162,6 +162,7 @@ class PersonTracker:
         people = self.in_view
         feedback.boxes, feedback.statures = boxes_of(people), people["stature"]
         feedback.are_missed = people["missed_s"] > 2 * STILL_THERE_S
+        feedback.velocities = people["velocity"]
         is_slow = np.hypot(*people["velocity"].T) < _SLOW * people["stature"]
         is_held = (people["coasted_s"] == 0) & (people["overlap"] < 0.2) & (people["missed_s"] == 0)
         is_held &= people["age_s"] > _SETTLED_S

@@ -1,0 +1,158 @@
+"""The real networks in real rooms: people who lie down, ghosts, cuts and darkness."""
+
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from kinesight import Pipeline, Reset, Stream, to_record
+from kinesight.pose import PoseDetector
+from kinesight_drivers.frames.images import read_image
+from tests.tracking.home import Frames, covers, held, labels, timed_frames
+
+EVERYWHERE = "all=0,0 1,0 1,1 0,1"
+
+
+@pytest.fixture(scope="module")
+def run(data, mirror):
+    detector = PoseDetector(throughput=True)
+
+    def run(source, **options):
+        source = data / source if isinstance(source, str) else Frames(source)
+        return list(Pipeline(source, detector=detector, zones=EVERYWHERE, **options))
+
+    return run
+
+
+def ids(packets):
+    return [[person.id for person in packet.people] for packet in packets]
+
+
+def entries(packets):
+    return packets[-1].extras["zones"]["all"]["entries"]
+
+
+@pytest.mark.parametrize("name", ["s1_Fall_15.mp4", "s3_Fall_20.mp4"])
+def test_whoever_falls_is_kept_and_stays_while_lying_still(run, data, name):
+    fall = list(timed_frames(data / "home" / name))
+    end_us, last = fall[-1]
+    packets = run(itertools.chain(fall, held(last, 40, end_us + 100_000, rate_hz=1)))
+    assert ids(packets) == [[1]] * len(packets)
+    assert covers(packets[-1].people, labels()[name]["last_body_xyxy"])
+
+
+def test_the_follower_does_not_stay_where_its_person_has_gone_from(run, data):
+    fall = list(timed_frames(data / "home/s1_Fall_15.mp4"))
+    end_us, empty = fall[-1][0], fall[-1][1].copy()
+    empty[330:460, :335] = fall[0][1][330:460, :335]
+    empty[330:460, 230:335] = fall[0][1][330:460, 125:230]  # where his feet were at first
+    packets = run(itertools.chain(fall, held(empty, 3, end_us + 100_000)))
+    assert ids(packets)[len(fall) - 1] == [1]
+    assert ids(packets[-15:]) == [[]] * 15
+
+
+def test_someone_who_lies_there_from_the_start_is_found(run, data):
+    *_, (_, last) = timed_frames(data / "home/s1_Fall_15.mp4")
+    packets = run(held(last, 3))
+    assert ids(packets[10:]) == [[1]] * 20
+    assert covers(packets[-1].people, labels()["s1_Fall_15.mp4"]["last_body_xyxy"])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("split", [[1]] * 60),
+        ("lying", [[1, 2]] * 95),
+        ("ir", [[1]] * 60),
+        ("timelapse", [[1, 2]] * 35),
+    ],
+)
+def test_each_body_is_one_person_throughout(run, name, expected):
+    packets = run(f"cases/{name}.mp4")
+    assert ids(packets) == expected
+    assert entries(packets) == len(expected[0])
+
+
+def test_a_camera_that_hangs_upside_down_finds_both_people(run):
+    packets = run("cases/upside.mp4")
+    assert ids(packets[12:]) == [[1, 2]] * 23
+    assert all(person.keypoints[0, 1] > person.keypoints[11, 1] for person in packets[-1].people)
+
+
+def test_a_cut_ends_everyone_at_once(run):
+    packets = run("cases/scenecut.mp4")
+    assert [packet.index for packet in packets if packet.reset is Reset.CUT] == [24]
+    assert ids(packets[24:]) == [[3, 4]] * 24
+    assert max(packet.extras["zones"]["all"]["count"] for packet in packets) == 2
+
+
+def test_a_cut_to_somebody_else_in_the_same_place_is_a_new_person(run):
+    found = ids(run("cases/jumpcut.mp4"))
+    assert (found[:20], found[22:]) == ([[1]] * 20, [[2]] * 18)
+
+
+def test_a_long_darkness_ends_nobody(run, data):
+    _, lit = next(timed_frames(data / "cases/ir.mp4"))
+    dark = held(np.full_like(lit, 8), 30, 1_000_000, rate_hz=2)
+    packets = run(itertools.chain(held(lit, 1), dark, held(lit, 1, 31_000_000)))
+    assert ids(packets) == [[1]] * 80
+
+
+def test_no_limb_leaps_across_a_standing_man(run):
+    keypoints = np.array([packet.people[0].keypoints[:, :2] for packet in run("cases/limbs.mp4")])
+    assert np.linalg.norm(np.diff(keypoints, axis=0), axis=2).max() < 60
+
+
+def test_a_fire_hydrant_is_nobody_unless_raw_candidates_are_asked_for(run):
+    assert not any(ids(run("cases/object.mp4", end=6)))
+    assert all(ids(run("cases/object.mp4", end=0.5, score_threshold=0.1)))
+
+
+@pytest.mark.parametrize("track", [True, False])
+def test_nobody_is_reported_in_an_ignored_area(run, track):
+    both, left = (
+        run("clips/two_people_walking.mp4", end=0.1, track=track, ignore=areas)[0].people
+        for areas in ({}, {"poster": "300,0 480,0 480,270 300,270"})
+    )
+    assert (len(both), len(left)) == (2, 1)
+    assert left[0].keypoints[0, 0] < 300
+
+
+def test_stills_of_fallen_people_and_of_nobody(data, mirror):
+    def counts(folder, **options):
+        detector = PoseDetector(**options)
+        paths = sorted((data / folder).glob("*.jpg"))[4::6]
+        return [len(detector.detect(read_image(path))) for path in paths]
+
+    assert counts("lying", refine=True).count(1) >= 6
+    assert sum(counts("nobody")) <= 1
+
+
+def test_knees_bend_in_a_squat_and_angles_follow_a_mirror(run, data, tmp_path):
+    packets = run("home/s3_ADL_07.mp4", end=1.2, angles=True, privacy=True, out=tmp_path / "a.mcap")
+    standing, squatting = (packets[index].people[0].extras["angles"] for index in (3, 32))
+    assert min(standing["left_knee"], standing["right_hip"]) > 140
+    assert max(squatting["left_knee"], squatting["right_knee"]) < 80
+    assert standing["left_shoulder"] < 45
+    mirrored = list(Pipeline(tmp_path / "a.mcap", flip=True))[3].people[0].extras["angles"]
+    assert mirrored["right_elbow"] == standing["left_elbow"]
+
+
+def test_a_fall_gives_the_same_results_on_any_number_of_threads(run, data):
+    fall = list(timed_frames(data / "home/s3_Fall_20.mp4"))[25:55]
+    with Stream(threads=1, zones=EVERYWHERE) as stream:
+        inline = [to_record(stream.process(rgb, t_us))["people"] for t_us, rgb in fall]
+    assert inline == [to_record(packet)["people"] for packet in run(fall)]
+
+
+def test_after_warming_up_a_fall_compiles_nothing(data, mirror):
+    script = """
+import sys, kinesight, numba.core.dispatcher
+pipeline = kinesight.Pipeline(sys.argv[1], start=1.5, end=4)
+pipeline.warm_up()
+numba.core.dispatcher.Dispatcher.compile = None
+pipeline.run()
+"""
+    subprocess.run([sys.executable, "-c", script, data / "home/s3_Fall_19.mp4"], check=True)
