@@ -1,9 +1,10 @@
 """From a picture to poses."""
 
 import math
+import threading
 import weakref
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -51,6 +52,8 @@ class PoseDetector:
         self.settings = settings = PoseSettings.of(settings, **options)
         self._size_px = math.prod(parse_size(settings.size)) if settings.size else None
         self._dispatcher = Dispatcher(place_models(settings), settings.threads, throughput)
+        self._following: Dispatcher | None = None
+        self._loading = threading.Lock()
         self._close = weakref.finalize(self, self._dispatcher.close)
 
     @property
@@ -120,7 +123,7 @@ class PoseDetector:
 
     def follow(self, frame: Frame, anchors: Floats) -> "Landmarks":
         """The follower's view of the person at `anchors`, as `Landmarks.anchors` describes them."""
-        model, crop, outputs = self._follower.run("follow", lambda m: m.prepare(frame, anchors))
+        model, crop, outputs = self._follower().run("follow", lambda m: m.prepare(frame, anchors))
         landmarks: Landmarks = model.decode(outputs, crop, anchors)
         return landmarks
 
@@ -149,11 +152,13 @@ class PoseDetector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @cached_property
     def _follower(self) -> Dispatcher:
         """Loaded on first use, since stills never need it."""
-        jobs = {"follow": place_follower(self.settings)}
-        return Dispatcher(jobs, self.settings.threads, throughput=True)
+        with self._loading:
+            if self._following is None:
+                jobs = {"follow": place_follower(self.settings)}
+                self._following = Dispatcher(jobs, self.settings.threads, throughput=True)
+            return self._following
 
     def _budget_px(self) -> int:
         file = self._dispatcher.model("find").file

@@ -53,14 +53,14 @@ _EMPTY, _OCCUPIED = 0.25, 0.5
 _STRANGER_LOOK, _EMPTY_LOOK = 0.8, 0.45
 """How unlike its person a pose may look: anywhere, and where only the background is."""
 _MAX_LEAP = 0.6
-_MAX_GROWTH = 1.7
+_MAX_GROWTH = 2.0
 _SURE = 0.99
 """The follower's presence on a pose that is right, and not merely on something."""
 _LEAST_REACH, _USUAL_REACH = 0.4, 0.55
 """Of its square, in statures. Left alone, the square closes in on a part of the body."""
 _RESTART_DEG = (90, 270, 45, 315, 0, 135, 225, 180)
 """From upright."""
-_MAX_RESTARTS = 24
+_MAX_RESTARTS = 32
 _BOX_MARGIN = 0.06
 _FOLLOWED_SCORE = 0.6
 
@@ -154,7 +154,11 @@ class Follower:
         """The follower can settle on a wrong pose. Try one other start, and keep the better."""
         if np.hypot(*track["velocity"]) > _DROPPING * track["stature"]:
             track["restarts"] %= len(_RESTART_DEG)
-        if seen["presence"] >= _SURE or not track["followed"] or track["restarts"] >= _MAX_RESTARTS:
+        is_whole = extent_px(seen["keypoints"]) > 0.8 * track["stature"]
+        is_settled = seen["presence"] >= _SURE and (
+            is_whole or track["restarts"] >= len(_RESTART_DEG)
+        )
+        if is_settled or not track["followed"] or track["restarts"] >= _MAX_RESTARTS:
             return seen
         middle = complex(*seen["joints"].mean(axis=0))
         start = _restart(middle, float(track["stature"]), int(track["restarts"]))
@@ -196,13 +200,15 @@ class Follower:
 
 def _restart(centre: complex, stature: float, attempt: int) -> Floats:
     turn = math.radians(_RESTART_DEG[attempt % len(_RESTART_DEG)])
-    return _anchors(centre, centre - 1j * cmath.rect(_USUAL_REACH * stature, turn))
+    # Someone who falls towards the camera grows, so every other round takes a larger square.
+    reach = _USUAL_REACH * stature * (1.5 if attempt // len(_RESTART_DEG) % 2 else 1)
+    return _anchors(centre, centre - 1j * cmath.rect(reach, turn))
 
 
 def _merit(seen: Record, track: Record) -> float:
     """A right pose has a presence of several nines, and is as large as its person."""
     nines = -math.log10(max(1 - float(seen["presence"]), 1e-4))
-    return nines + 3 * min(1.0, extent_px(seen["keypoints"]) / (0.85 * float(track["stature"])))
+    return nines + 3 * min(1.5, extent_px(seen["keypoints"]) / (0.85 * float(track["stature"])))
 
 
 def _is_going_down(track: Record) -> bool:

@@ -12,8 +12,7 @@ from kinesight_drivers.jit import kernel
 
 OTHER_LOOK = 0.53
 """Two views of one person are about 0.38 apart, and two people about 0.75."""
-_STRANGER_LOOK, _STRANGER_LOOK_LOST = 0.72, 0.62
-"""A sudden change of look that means somebody else, and the same where flow was lost too."""
+_STRANGER_LOOK = 0.68
 _SUDDEN_S = 0.45
 _SAME_BODY = 0.35
 """The pose similarity above which two poses cannot be two people."""
@@ -79,12 +78,9 @@ def replaced(tracks: Table, seen: Table, rows: Indices, columns: Indices) -> Fla
         track, body = tracks[rows[pair]], seen[columns[pair]]
         is_plain = max(track["overlap"], body["overlap"]) < 0.05 and track["detections"] > 3
         is_clear = track["score"] > 0.5 and body["score"] > GOOD_SCORE
-        speed = np.hypot(track["velocity"][0], track["velocity"][1]) / track["stature"]
-        is_clear &= speed < 0.3 or not track["followed"]  # Someone who tumbles changes their look.
-        is_clear &= not track["followed"] or track["presence"] > 0.99
+        is_clear &= _similarity(track, body) > 0.25  # Someone who tumbles changes their look too.
         if is_plain and is_clear and track["missed_s"] == 0 and track["unseen_s"] < _SUDDEN_S:
-            limit = _STRANGER_LOOK_LOST if track["coasted_s"] > 0 else _STRANGER_LOOK
-            jumped[pair] = look_distance(track["look"], body["look"]) > limit
+            jumped[pair] = look_distance(track["look"], body["look"]) > _STRANGER_LOOK
     return jumped
 
 

@@ -255,7 +255,7 @@ class PersonTracker:
         if turned is not None:
             further = sightings(*pose_arrays(turned), rgb, pose_boxes(turned))
             further["followed"], further["turned"] = self._follower is not None, True
-            known = [*self.in_view[self.in_view["missed_s"] < 0.3]]
+            known = [*self.in_view[(self.in_view["missed_s"] < 0.3) & ~self.in_view["followed"]]]
             known += [*seen[seen["score"] >= following.CLEAR_SCORE]]
             for body in further:
                 if not births.is_fragment(body, np.array(known, TRACK)):
