@@ -269,5 +269,8 @@ def test_an_open_alert_is_drawn_even_with_nobody_in_view():
     assert not draw(play(nobody(1))[-1]).any()
 
 
-def test_without_falls_there_is_no_sensor_to_say_that_all_is_well():
+def test_without_falls_or_ids_there_is_no_sensor_to_say_that_all_is_well():
     assert not FallStage(Settings.of()).fields
+    assert not any(
+        field.publish for field in FallStage(Settings.of(falls=True, track=False)).fields
+    )

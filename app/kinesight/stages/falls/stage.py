@@ -1,6 +1,7 @@
 """The fall stage, and the fields that it declares."""
 
 import logging
+from dataclasses import replace
 
 import cv2
 
@@ -61,8 +62,9 @@ class FallStage(Stage):
     name = "falls"
 
     def __init__(self, settings: Settings) -> None:
-        # Without `falls` there must be no safety sensor, which would say that all is well.
         self.fields = _FIELDS if settings.falls else ()
+        if not settings.track:  # No alert can come, so no sensor may say that all is well.
+            self.fields = [replace(field, publish=False) for field in self.fields]
         self._settings = settings
         self._room = Room()
         self._alerts: list[Alert] = []
