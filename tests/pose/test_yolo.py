@@ -143,6 +143,15 @@ def test_the_input_takes_the_frames_shape(int8, frame, budget_px, rows, columns)
     np.testing.assert_allclose(corners, [(0, 0), frame], atol=0.01)
 
 
+def test_a_still_of_large_people_takes_one_run(int8, couple, monkeypatch):
+    shapes, run = [], CpuNetwork.run
+    monkeypatch.setattr(CpuNetwork, "run", lambda self, x: shapes.append(x.shape) or run(self, x))
+    detector = PoseDetector(model=int8, verify=False)
+    shapes.clear()
+    assert len(detector(couple.rgb[:, couple.width // 4 : -couple.width // 4])) == 2
+    assert len(shapes) == 1
+
+
 def test_the_heatmap_is_hot_at_people(int8, couple):
     poses = one_look(int8, couple, (320, 224)).best(2)
     heatmap = cv2.resize(poses.heatmap(), (couple.width, couple.height))

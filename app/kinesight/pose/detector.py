@@ -80,7 +80,11 @@ class PoseDetector:
         floor = min(settings.score_threshold, _RIVAL_SCORE)
         poses = self._find(frame, settings, 1.0, floor)
         further = []
-        if _larger_than(poses.best(len(poses), _RIVAL_SCORE), _LARGE_PX / self.input_scale(frame)):
+        large = _larger_than(
+            poses.best(len(poses), _RIVAL_SCORE), _LARGE_PX / self.input_scale(frame)
+        )
+        model = self._dispatcher.model("find")
+        if large and isinstance(model, PoseModel) and not model.sees_large_people:
             further.append(self._large_people(frame, settings))
         if self.settings.verify:
             poses = demote_ghosts(poses, partial(self.verify, frame))

@@ -83,6 +83,8 @@ class PoseModel(Model):
 
     padding: ClassVar[int] = 128
     """The grey that fills an input of another shape than the frame."""
+    sees_large_people: ClassVar[bool] = False
+    """Whether people who fill a still are seen well, so that no look at half the scale is due."""
 
     def prepare(self, frame: Frame, budget_px: int | None) -> Fitted:
         """The frame as uint8 RGB `[h, w, 3]`, scaled to about `budget_px` pixels if they fit.

@@ -44,6 +44,7 @@ class Yolo(PoseModel):
     name = "yolo"
     version = 2
     padding = 114
+    sees_large_people = True
 
     def __init__(self, file: ModelFile) -> None:
         def rewrite(shape: tuple[int, ...]) -> bytes:
