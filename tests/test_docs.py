@@ -41,6 +41,7 @@ def samples(data, mirror, tmp_path_factory):
         "sparklers.raw": mirror / "evt2.raw",
         "posenet.tflite": mirror / "posenet_mobilenet_v1_075_481_641_quant_decoder.tflite",
     }
+    files |= {path.name: path for path in data.glob("yolo/*") if path.suffix != ".pt"}
     files |= {f"photos/{path.name}": path for path in sorted(data.glob("coco/images/*"))[:3]}
     for split in ("train", "test"):
         with tarfile.open(data / f"nmnist_small/{split}_0.tar.gz") as archive:

@@ -53,17 +53,18 @@ def model_accuracy():
 @table(slow=True)
 def model_tracking():
     rows = []
-    for every in (1, 3):
+    Pipeline(DATA / "mot/TUD-Campus/video.mp4", **INT8).run()  # Loads the kernels.
+    for recipe, gate in (("Kinesight with `--no-gate`", False), ("Kinesight", True)):
         judged, frames, time_s = [], 0, 0.0
         for name, file in VIDEOS.items():
             folder, started_s = DATA / "mot" / name, time.process_time()
-            packets = Pipeline(folder / file, gate=False, detect_every=every, **INT8)
+            packets = Pipeline(folder / file, gate=gate, **INT8)
             found = [rows_of(packet.people) for packet in packets]
             time_s += time.process_time() - started_s
             frames += len(found)
             judged.append(accumulate(folder, found))
         time_ms = round(1e3 * time_s / frames)
-        rows.append({"`detect_every`": every, **scores(judged), "CPU a frame, ms": time_ms})
+        rows.append({"Tracker": recipe, **scores(judged), "CPU a frame, ms": time_ms})
     return rows
 
 
