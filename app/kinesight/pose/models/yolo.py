@@ -68,7 +68,8 @@ class Yolo(PoseModel):
             width, height = self._scaled(frame, budget_px)
             columns, rows = (-(-side // file.stride) * file.stride for side in (width, height))
         else:
-            (width, height), columns, rows = self._fit(frame, 0), file.width, file.height
+            columns, rows = file.width, file.height
+            width, height = self._fit(frame, budget_px or columns * rows)
         left, top = (columns - width) // 2, (rows - height) // 2
         borders = top, rows - height - top, left, columns - width - left
         picture = cv2.copyMakeBorder(
