@@ -37,6 +37,7 @@ def samples(data, mirror, tmp_path_factory):
     folder = tmp_path_factory.mktemp("samples")
     files = {
         "walk.mp4": data / "clips/two_people_walking.mp4",
+        "squats.mp4": data / "home/s3_ADL_07.mp4",
         "couple.jpg": mirror / "test_couple.jpg",
         "sparklers.raw": mirror / "evt2.raw",
         "posenet.tflite": mirror / "posenet_mobilenet_v1_075_481_641_quant_decoder.tflite",

@@ -10,6 +10,7 @@ import numpy as np
 from kinesight.pose import PoseDetector, Poses, decode_poses
 from kinesight.pose.voting import vote_poses
 from kinesight.settings import PoseSettings
+from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.frames.images import read_image
 from kinesight_drivers.inference.cpu import CpuNetwork
 from kinesight_tools import strip
@@ -70,8 +71,10 @@ def pose_speed():
     calls = {
         "The network as shipped, uint8": lambda: shipped.run(picture),
         "The network as rewritten, int8": lambda: rewritten.run(picture),
-        "`PoseDetector`": lambda: plain(picture),
-        "`PoseDetector` with `refine`, two people": lambda: refining(picture),
+        "One run of `PoseDetector`": lambda: plain.scan(ArrayFrame(picture), plain.settings),
+        "The same with `refine`, two people": lambda: refining.scan(
+            ArrayFrame(picture), refining.settings
+        ),
     }
     times_s = side_by_side(*calls.values(), seconds=3, clock=time.thread_time)
     return [
@@ -117,7 +120,7 @@ def pose_accuracy():
         return Poses((poses.keypoints + 0.5) * scale - 0.5, poses.keypoint_scores, poses.scores)
 
     def ours(**options):
-        return PoseDetector(inference="cpu", threads=1, **EVALUATION, **options).detect
+        return PoseDetector(inference="cpu", threads=1, **EVALUATION | options).detect
 
     with mock.patch("kinesight_drivers.inference.runtimes.cpu.Cpu.resizes", False):
         padding = ours()
@@ -127,6 +130,7 @@ def pose_accuracy():
         "Coral's network and decoder": functools.partial(coral, **EVALUATION),
         "Kinesight, padded to 641x481 as for an Edge TPU": padding,
         "Kinesight": ours(),
+        "Kinesight at its default threshold, 0.3": ours(score_threshold=0.3),
         "Kinesight with `--refine`": ours(refine=True),
     }.items():
         found = {i: detect(coco.frame(i)) for i in coco.ids}
@@ -142,17 +146,17 @@ def pose_parameters():
     coco = Coco(DATA)
     frames = {i: coco.frame(i) for i in coco.ids}
     replaying = PoseDetector(inference="cpu", threads=1)
-    run, recorded = replaying._networks.run, {}
+    run, recorded = replaying._dispatcher.run, {}
     for i, frame in frames.items():
-        recorded[i] = run("posenet", functools.partial(replaying._picture, frame))
+        recorded[i] = run("find", lambda model, frame=frame: model.prepare(frame, None))
 
     def measure(name, value):
         settings = PoseSettings(inference="cpu", threads=1, **EVALUATION | {name: value})
         detector = PoseDetector(settings) if name == "size" else replaying
         found, started_s = {}, time.thread_time()
         for i, frame in frames.items():
-            replaying._networks.run = lambda *_, i=i: recorded[i]
-            found[i] = detector.detect(frame, settings)
+            replaying._dispatcher.run = lambda *_, i=i: recorded[i]
+            found[i] = detector.scan(frame, settings)
         time_ms = 1e3 * (time.thread_time() - started_s) / len(frames)
         return *coco.score(found), time_ms
 

@@ -1,5 +1,6 @@
 """`kinesight run` as users call it: whole commands, start-up included."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from kinesight_drivers.frames.video import VideoFile
 from kinesight_models import fetch
 from kinesight_tools import strip
 from tests.benchmarks.harness import side_by_side, table, whole_command
-from tests.media import KINESIGHT
+from tests.media import KINESIGHT, write_video
 from tests.reference import DATA
 
 # The loop that Coral's demos run, less its decoder, which would only slow it further.
@@ -27,7 +28,7 @@ network.allocate_tensors()
 finished = []
 for path in sys.argv[2:]:
     video = cv2.VideoCapture(path)
-    while (frame := video.read()[1]) is not None:
+    while len(finished) < 150 and (frame := video.read()[1]) is not None:
         rgb = cv2.cvtColor(cv2.resize(frame, (641, 481)), cv2.COLOR_BGR2RGB)
         network.set_tensor(network.get_input_details()[0]["index"], rgb[None])
         network.invoke()
@@ -41,11 +42,9 @@ def quietly(*command):
     return subprocess.run([str(part) for part in command], check=True, capture_output=True)
 
 
-def rates(command, frames):
-    """Frames a second from the first result on, as the command reports it, and over its life."""
-    started = time.perf_counter()
-    running = re.search(rb"([\d.]+) fps", quietly(*command).stderr)[1]
-    return float(running), frames / (time.perf_counter() - started)
+def rate(*command):
+    """Frames a second from the first result on, as the command reports it."""
+    return float(re.search(rb"([\d.]+) fps", quietly(*command).stderr)[1])
 
 
 def run(*arguments):
@@ -69,36 +68,51 @@ def repeated(source, target, times):
     return target
 
 
+def panned(source, target, count=300):
+    """A window that swings across a video, as a camera in a moving hand would."""
+    frames = itertools.islice(VideoFile(source).frames(), count)
+    corners = (
+        (round(96 + 96 * np.sin(n / 25)), round(50 + 50 * np.sin(n / 17))) for n in range(count)
+    )
+    pictures = [
+        f.rgb[y : y + 432, x : x + 768] for (_, _, f), (x, y) in zip(frames, corners, strict=True)
+    ]
+    return write_video(target, pictures, rate=30, options={"preset": "veryfast"})
+
+
 @table
 def run_rate():
-    videos = sorted(DATA.glob("mot/*/v*"))
-    frames = sum(VideoFile(video).count for video in videos)
-    cases = {
-        "`--no-track`": ["--no-track", "--no-gate"],
-        "tracking, network on every frame": ["--no-gate"],
-        "`--detect-every 4`": ["--detect-every", "4"],
-    }
+    crowd, pets = DATA / "mot/MOT16-09/video.mp4", DATA / "mot/PETS09-S2L1/vtest.avi"
     with tempfile.TemporaryDirectory() as folder:
         stock = Path(folder, "stock.tflite")
         shipped = fetch("posenet_mobilenet_v1_075_481_641_quant_decoder.tflite")
         stock.write_bytes(strip(shipped.read_bytes()))
-        out = ["--out", Path(folder, "a.jsonl")]
-        commands = {"stock recipe": [sys.executable, "-c", STOCK_RECIPE, stock, *videos]}
-        commands |= {name: [KINESIGHT, "run", *videos, *each, *out] for name, each in cases.items()}
-        for command in commands.values():
-            quietly(*(videos[-1] if part in videos else part for part in command))
-        rounds = [[rates(command, frames) for command in commands.values()] for _ in range(3)]
-    best = np.max(rounds, axis=0)
-    return [
-        {
-            "Command": name,
-            "Frames a second": running,
-            "Ratio": f"{running / best[0, 0]:.2f}x",
-            "With start-up": whole,
-            "Ratio with start-up": f"{whole / best[0, 1]:.2f}x",
+        moving = panned(crowd, Path(folder, "moving.mp4"))
+        footage = {
+            "15 clips at home": (sorted(DATA.glob("home/*.mp4")), [[]]),
+            "PETS: a fixed camera, 10 fps": ([pets], [[]]),
+            "MOT16-09: a crowd, 30 fps": ([crowd], [[]]),
+            "The same from a moving camera": (
+                [moving],
+                [[], ["--no-gate"], ["--detect-every", "4"]],
+            ),
         }
-        for name, (running, whole) in zip(commands, best, strict=True)
-    ]
+        run(DATA / "home/s3_Fall_19.mp4")  # compiles
+        rows = []
+        for name, (videos, cases) in footage.items():
+            theirs = rate(sys.executable, "-c", STOCK_RECIPE, stock, *videos)
+            for flags in cases:
+                ours = rate(KINESIGHT, "run", *videos, *flags, "--out", Path(folder, "a.jsonl"))
+                rows.append(
+                    {
+                        "Footage": name,
+                        "Flags": f"`{' '.join(flags)}`" if flags else None,
+                        "Stock recipe, fps": theirs,
+                        "Kinesight, fps": ours,
+                        "Ratio": f"{ours / theirs:.1f}x",
+                    }
+                )
+    return rows
 
 
 @table

@@ -97,10 +97,12 @@ def best_of(peer):
 @table(slow=True)
 def tracking_accuracy():
     ours = {name: judged(name, run(name)[0]) for name in VIDEOS}
+    ungated = [judged(name, run(name, gate=False)[0]) for name in VIDEOS]
     return [
         {"Tracker": "Kinesight", "Video": "all three", **scores(ours.values())},
         {"Tracker": "ByteTrack", "Video": "all three", **best_of(bytetrack)},
         {"Tracker": "norfair", "Video": "all three", **best_of(norfair)},
+        {"Tracker": "Kinesight, `--no-gate`", "Video": "all three", **scores(ungated)},
         *({"Tracker": "Kinesight", "Video": name, **scores([ours[name]])} for name in VIDEOS),
     ]
 
@@ -124,7 +126,10 @@ def decoded(path, count=None):
 @cache
 def detected(path, count=None):
     detector = PoseDetector()
-    return [(t_us, frame, detector.detect(frame)) for t_us, frame in decoded(path, count)]
+    return [
+        (t_us, frame, detector.scan(frame, detector.settings))
+        for t_us, frame in decoded(path, count)
+    ]
 
 
 def stretches(frames):
@@ -152,7 +157,7 @@ def noisy_still(rate_hz=30):
     rgb = decoded(ROOM)[70][1].rgb
     for index in range(90):
         frame = ArrayFrame(np.clip(rgb + rng.normal(0, 3, rgb.shape), 0, 255).astype(np.uint8))
-        yield index * 1_000_000 // rate_hz, frame, detector.detect(frame)
+        yield index * 1_000_000 // rate_hz, frame, detector.scan(frame, detector.settings)
 
 
 @table
