@@ -138,9 +138,9 @@ def gate_distant():
         canvas[360:720, 720:1200] = cv2.resize(rgb, (480, 360), interpolation=cv2.INTER_AREA)
         return canvas
 
-    def found(change, origin, zoom, **options):
-        timed = itertools.islice(timed_frames(folder / "vtest.avi"), 300)
-        frames = map(rows_of, people_in(((t, change(rgb)) for t, rgb in timed), **options))
+    def found(change, origin, zoom):
+        timed = itertools.islice(timed_frames(folder / "vtest.avi"), 300, 600)
+        frames = map(rows_of, [[]] * 300 + people_in((t, change(rgb)) for t, rgb in timed))
         events = accumulate(
             folder, [(rows - [0, *origin, 0, 0]) * [1, *[zoom] * 4] for rows in frames]
         )

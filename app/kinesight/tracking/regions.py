@@ -12,7 +12,7 @@ _BEST_PX = 150
 """The stature, in the network's input, above which a person is seen no better, and may be split."""
 _LEAST_PX, _ENLARGED_PX = 66, 76
 """Someone under the first stature is enlarged to the second."""
-_MOST_ENLARGED = 1.5
+_MOST_ENLARGED = 2.0
 """The network's pixels for each of the frame's. More would show it nothing new."""
 _JOIN_CELLS = 5
 _LEAST_CELLS = 3
