@@ -74,6 +74,20 @@ def test_each_shape_is_a_key_of_its_own(path, edited, expected):
         assert restarted(path, zones=edited).zones == Settings.of(zones=expected).zones
 
 
+@pytest.mark.parametrize(
+    ("edited", "expected"),
+    [
+        (["cot", "mat", "sofa"], ("cot", "bed", "sofa")),
+        (["cot", "mat", "bed"], ("cot", "bed")),
+        (["mat"], ("bed",)),
+    ],
+)
+def test_a_bed_marked_on_the_page_stays_a_rest_zone_when_the_file_changes(path, edited, expected):
+    restarted(path, {"rest_zones": ["cot", "bed"]}, rest_zones=["cot", "mat"])
+    for _ in range(2):
+        assert restarted(path, rest_zones=edited).rest_zones == expected
+
+
 def test_writing_the_default_into_the_file_is_an_edit(path):
     restarted(path, {"max_poses": 3})
     assert restarted(path, max_poses=100).max_poses == 100

@@ -133,12 +133,16 @@ def _given(from_file: Settings, key: str) -> list[Any]:
 
 
 def _merged(key: str, change: _Change, from_file: Settings) -> dict[str, Any]:
-    """The change as far as it still holds. In a table, each entry is a key of its own."""
+    """The change as far as it still holds. Each shape and each rest zone is a key of its own."""
     if key not in Settings.marked(Live):
         raise SettingsError(f"{key} is not a live setting")
     given = _given(from_file, key)
     if given == change.file:
         return {key: change.value}
+    if key == "rest_zones" and all(isinstance(each, list) for each in (change.value, *change.file)):
+        was, named = list(*change.file), list(*given)
+        kept = [name for name in change.value if name not in was or name in named]
+        return {key: kept + [name for name in named if name not in (*was, *kept)]}
     if not all(isinstance(table, dict) for table in (change.value, *change.file, *given)):
         return {}
     then, now = dict(*change.file), dict(*given)
