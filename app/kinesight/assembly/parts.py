@@ -14,7 +14,7 @@ from kinesight.core.poses import PosesLike
 from kinesight.core.stats import Stats
 from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.runtime.modes import FILE, Mode
-from kinesight.runtime.runner import Parts
+from kinesight.runtime.parts import Parts
 from kinesight.settings import Settings
 from kinesight_drivers.frames.frame import Pixels
 

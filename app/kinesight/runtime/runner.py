@@ -3,52 +3,28 @@
 import atexit
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, Self
 
 from kinesight.core.errors import Failures
-from kinesight.core.fields import EventList, Fields
+from kinesight.core.fields import Fields
 from kinesight.core.packet import Packet
-from kinesight.core.parts import Output, Source, Stage
+from kinesight.core.parts import Source
 from kinesight.core.playback import Cue, Playback
 from kinesight.core.reset import Reset
-from kinesight.core.run import Run, SettingsStore
-from kinesight.core.scan import Scan
+from kinesight.core.run import SettingsStore
 from kinesight.core.stats import Stats
 from kinesight.runtime.chain import Chain
 from kinesight.runtime.dating import Dating
 from kinesight.runtime.delivery import Delivery
-from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.runtime.modes import Mode, Packets
+from kinesight.runtime.parts import Parts
+from kinesight.runtime.redoing import apply_settings, redone
 from kinesight.runtime.resets import mark_resets
 from kinesight.runtime.seeking import Start, find_start
 from kinesight.settings import Live, Settings, SettingsError
-from kinesight.settings.pose import PoseSettings
-
-
-@dataclass(frozen=True)
-class Parts:
-    """What a run is made of, in the order in which a packet meets them."""
-
-    sources: Sequence[Source]
-    early_stages: Sequence[Stage]
-    detector: DetectorSlot
-    late_stages: Sequence[Stage]
-    open_outputs: Callable[[Run], Sequence[Output]]
-    warm_up: Callable[[], None]
-
-
-@contextmanager
-def _waking(source: Source) -> Iterator[None]:
-    """A run that ends early waits for its reading thread, which may wait for a silent pipe."""
-    try:
-        yield
-    except BaseException:
-        source.interrupt()
-        raise
 
 
 class Runner:
@@ -168,33 +144,16 @@ class Runner:
                 if self.steerable and not is_lead_in:
                     if not playback.admit(cue.source, t_us, redo):
                         return
-                    self._update(packet)
+                    apply_settings(packet, self.settings, self._parts.detector)
                 self._late_stages(packet)
                 if not is_lead_in:
                     yield packet
 
-    def _update(self, packet: Packet) -> None:
-        """Give the present settings to a packet that was read ahead, or is on show."""
-        before, packet.settings = packet.settings, self.settings
-        detector = self._parts.detector
-        if PoseSettings.differ(before, packet.settings) and detector.wants(packet):
-            packet.detection = detector.detect(packet)
-
     def _redo(self, delivery: Delivery) -> None:
-        """Show the paused packet under the present settings. No stage moves on."""
-        if (shown := self._shown) is None or shown.settings is None:
-            return
-        people = [replace(person, extras=dict(person.extras)) for person in shown.people]
-        packet = replace(
-            shown, people=people, extras=dict(shown.extras), reset=None, wants_detection=True
-        )
-        packet.scan = Scan(quarter_turns=shown.scan.quarter_turns)
-        self._update(packet)
-        self._late_stages.redo(packet, shown.settings)
-        for field in packet.fields:
-            if isinstance(field, EventList) and field.name in packet.extras:
-                packet.extras[field.name] = []  # nothing happens twice
-        delivery.send(packet, repeated=True)
+        """Show the paused packet under the present settings."""
+        if self._shown is not None:
+            packet = redone(self._shown, self.settings, self._parts.detector, self._late_stages)
+            delivery.send(packet, repeated=True)
 
     @property
     def steerable(self) -> bool:
@@ -210,7 +169,7 @@ class Runner:
     @property
     def count(self) -> int | None:
         """About how many packets will come, if that is known."""
-        counts = [source.count or 0 for source in self._parts.sources]
+        counts = [source.count or 0 for source in self.sources]
         whole = not self.settings.start and self.settings.end is None
         return sum(counts) if whole and all(counts) else None
 
@@ -258,3 +217,13 @@ class Runner:
         self.stop()
         with suppress(ValueError):  # a daemon thread is iterating, and will heed the stop
             self.close()
+
+
+@contextmanager
+def _waking(source: Source) -> Iterator[None]:
+    """A run that ends early waits for its reading thread, which may wait for a silent pipe."""
+    try:
+        yield
+    except BaseException:
+        source.interrupt()
+        raise
