@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from kinesight.core.packet import Packet
 from kinesight.core.reset import Reset
+from kinesight.core.sightings import sightings
 
 ROWS, COLUMNS = 48, 64
 _WELL_TRODDEN = 200
@@ -20,13 +21,10 @@ class Footprints:
     def add(self, packet: Packet) -> None:
         if packet.reset in (Reset.NEW_SOURCE, Reset.NEW_SIZE):
             self._counts[:] = 0
-        drop = 0.5 if packet.settings and packet.settings.zone_anchor == "center" else 1
-        boxes = [person.box for person in packet.people]
-        for box in boxes or [mover["box"] for mover in packet.extras.get("movers", ())]:
-            left, top, width, height = map(float, box)
-            row = int((top + drop * height) / packet.height * ROWS)
-            column = int((left + width / 2) / packet.width * COLUMNS)
-            self._counts[min(max(row, 0), ROWS - 1), min(max(column, 0), COLUMNS - 1)] += 1
+        anchor = packet.settings.zone_anchor if packet.settings else "feet"
+        for seen in sightings(packet, anchor):
+            row, column = seen.y / packet.height * ROWS, seen.x / packet.width * COLUMNS
+            self._counts[int(row), int(column)] += 1
 
     def picture(self) -> NDArray[np.uint8]:
         """0 where nobody has been, up to 255."""

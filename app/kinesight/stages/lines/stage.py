@@ -7,12 +7,12 @@ from kinesight.core.fields import EventList, Reading, Table
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
+from kinesight.core.sightings import sightings
 from kinesight.settings.zones import ZoneSettings
 from kinesight.stages.lines.crossings import Event, Line
 from kinesight.stages.lines.walkers import Walkers
 from kinesight.stages.shape_drawing import draw_lines
 from kinesight.stages.shape_tables import ShapeTable
-from kinesight.stages.sightings import sightings
 
 _LINES = Table(
     "lines",

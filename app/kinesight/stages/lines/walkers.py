@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from kinesight.stages.sightings import Sighting
+from kinesight.core.sightings import Sighting
 
 LOST_S = 2.0
 """For this long, a new id may turn out to be someone who was lost."""

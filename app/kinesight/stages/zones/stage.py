@@ -7,10 +7,10 @@ from kinesight.core.fields import EventList, Field, Reading, Table
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
+from kinesight.core.sightings import sightings
 from kinesight.settings.zones import ZoneSettings
 from kinesight.stages.shape_drawing import draw_zones
 from kinesight.stages.shape_tables import ShapeTable
-from kinesight.stages.sightings import sightings
 from kinesight.stages.zones.visits import Census, Event, Zone
 
 _ZONES = Table(

@@ -13,9 +13,9 @@ import cv2
 
 from kinesight.core.packet import Packet
 from kinesight.core.shapes import overlap
+from kinesight.core.sightings import EDGE_MARGIN, Sighting
 from kinesight.settings.zones import ZoneSettings
 from kinesight.stages.shape_tables import Placed
-from kinesight.stages.sightings import EDGE_MARGIN, Sighting
 from kinesight.tracking.counting import TIME_LAPSE_S, SteadyCount
 
 _SAME_PLACE = 0.5
