@@ -1,4 +1,4 @@
-"""Where a shape of the settings lies in the picture."""
+"""Where a shape of the settings lies in the picture, and how thick to draw there."""
 
 import math
 from functools import lru_cache
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kinesight.settings.shapes import Corners, in_fractions
 from kinesight_drivers.arrays import Floats
+from kinesight_drivers.frames.frame import Pixels
 
 _MASK_CELLS = 400
 """Along the picture's longer side."""
@@ -21,6 +22,11 @@ def corners_px(shape: Corners, width: int, height: int) -> Floats:
     if in_fractions(shape):
         return corners * np.array([width, height], np.float32) - np.float32(0.5)
     return corners
+
+
+def line_scale(picture: Pixels) -> float:
+    """How much thicker lines and tags are drawn on a large picture."""
+    return max(1.0, max(picture.shape[:2]) / 900)
 
 
 def is_outside(shape: Corners, width: int, height: int) -> bool:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from kinesight.core.packet import Packet
-from kinesight.pose.drawing import TRAIL, colour_of, draw_dots, draw_lines, draw_person, draw_tag
+from kinesight.core.shapes import line_scale
+from kinesight.pose.drawing import TRAIL, colour_of, draw_dots, draw_lines, draw_person
 from kinesight_drivers.frames.frame import Pixels, resize
 
 
@@ -16,15 +17,13 @@ def draw(packet: Packet) -> Pixels:
         canvas, events = resize(events, packet.width, packet.height).copy(), None
     else:
         canvas = np.zeros((packet.height, packet.width, 3), np.uint8)
-    scale = max(1.0, max(canvas.shape) / 900)
+    scale = line_scale(canvas)
 
     if packet.features is not None and len(packet.features.trails):
         draw_lines(canvas, packet.features.trails, TRAIL, scale)
         draw_dots(canvas, packet.features.points, TRAIL, 3 * scale)
     for rank, person in enumerate(packet.people):
         draw_person(canvas, person, colour_of(person, rank), scale)
-    if packet.extras.get("label") is not None:
-        draw_tag(canvas, str(packet.extras["label"]), 0, 0, (255, 255, 255), scale)
     for field in packet.fields:
         if field.draw:
             field.draw(canvas, packet)

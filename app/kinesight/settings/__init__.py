@@ -17,7 +17,16 @@ from kinesight.settings.tracking import TrackingSettings
 from kinesight.settings.view import ViewSettings
 from kinesight.settings.zones import ZoneSettings
 
-__all__ = ["SECTIONS", "Live", "Secret", "Section", "Settings", "SettingsError", "Shapes"]
+__all__ = [
+    "READ_BY",
+    "SECTIONS",
+    "Live",
+    "Secret",
+    "Section",
+    "Settings",
+    "SettingsError",
+    "Shapes",
+]
 
 
 class Settings(
@@ -40,3 +49,10 @@ class Settings(
 
 
 SECTIONS = tuple(base for base in Settings.__bases__ if issubclass(base, Section))
+READ_BY: dict[type[Section], list[str]] = {
+    PoseSettings: ["network"],
+    FeatureSettings: ["features"],
+    ZoneSettings: ["zones", "lines"],
+    FallSettings: ["falls"],
+}
+"""The page offers a section's controls once one of the stages that read them has run."""

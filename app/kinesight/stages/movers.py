@@ -10,7 +10,7 @@ from kinesight.core.fields import Field
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Stage
 from kinesight.core.reset import Reset
-from kinesight.core.shapes import corners_px
+from kinesight.core.shapes import corners_px, line_scale
 from kinesight.settings import Settings
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def _mirrored(movers: list[Record], width: int) -> list[Record]:
 def _draw(rgb: Pixels, packet: Packet) -> None:
     from kinesight.pose.drawing import PALETTE, draw_tag
 
-    scale = max(1.0, max(rgb.shape) / 900)
+    scale = line_scale(rgb)
     for mover in packet.extras.get("movers", ()):
         x, y, width, height = map(round, mover["box"])
         colour = PALETTE[(mover["id"] - 1) % len(PALETTE)]

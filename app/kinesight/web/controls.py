@@ -6,22 +6,11 @@ import tomli_w
 
 from kinesight.core.run import Run
 from kinesight.pose.drawing import BONES, PALETTE, TRAIL, VISIBLE_SCORE
-from kinesight.settings import SECTIONS, Live, Section, Settings, Shapes
-from kinesight.settings.falls import FallSettings
-from kinesight.settings.features import FeatureSettings
-from kinesight.settings.pose import PoseSettings
+from kinesight.settings import READ_BY, SECTIONS, Live, Settings, Shapes
 from kinesight.settings.shapes import MAX_FRACTION, as_text
-from kinesight.settings.zones import ZoneSettings
 
 _SLIDER_REACH = 4
 """Times the default: a field's own limits are often too wide to slide through."""
-_READ_BY: dict[type[Section], list[str]] = {
-    PoseSettings: ["network"],
-    FeatureSettings: ["features"],
-    ZoneSettings: ["zones", "lines"],
-    FallSettings: ["falls"],
-}
-"""The page offers a section's controls once one of the stages that read them has run."""
 
 
 def describe_page(run: Run, start: Settings) -> dict[str, Any]:
@@ -31,7 +20,7 @@ def describe_page(run: Run, start: Settings) -> dict[str, Any]:
         fields = section.model_json_schema()["properties"] if section.marked(Live) else {}
         controls = [_control(name, fields[name], values[name]) for name in section.marked(Live)]
         if controls := [control for control in controls if control]:
-            stages = _READ_BY.get(section)
+            stages = READ_BY.get(section)
             groups.append({"heading": section.heading, "stages": stages, "controls": controls})
     return {
         "groups": groups,
