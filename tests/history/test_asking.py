@@ -4,6 +4,7 @@ import asyncio
 import csv
 import io
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import httpx
@@ -13,9 +14,10 @@ from starlette.applications import Starlette
 
 from kinesight.cli import history as cli
 from kinesight.cli.main import main
+from kinesight.core.fields import Fields
 from kinesight.settings import Settings
 from kinesight.web.history_routes import history_routes
-from tests.history.happenings import Camera, knock, smoke
+from tests.history.happenings import KNOCKS, Camera, Scripted, knock, smoke
 
 FORMULA = "=cmd|' OR 1; --"
 
@@ -118,9 +120,9 @@ def test_mistakes_are_named(house, tmp_path, caplog):
     assert not (tmp_path / "a.csv").exists()
 
 
-def client(db, **options):
+def client(db, fields=Scripted.fields, **options):
     options = {"history": db, "clip_dir": db.parent / "clips", "camera_name": "hall", **options}
-    run = SimpleNamespace(settings=Settings.of(**options))
+    run = SimpleNamespace(settings=Settings.of(**options), fields=Fields(fields))
     transport = httpx.ASGITransport(Starlette(routes=history_routes(run)))
     http = httpx.AsyncClient(transport=transport, base_url="http://localhost", trust_env=False)
     return SimpleNamespace(get=lambda path, **more: asyncio.run(http.get(path, **more)))
@@ -167,6 +169,18 @@ def test_http_serves_no_other_file_and_no_picture_under_privacy(house):
     (hidden,) = private.get("/api/history?kind=alarm").json()["events"]
     for link in ("clip", "thumbnail"):
         assert (hidden[link], private.get(alarm[link]).status_code) == (None, 404)
+
+
+@pytest.mark.parametrize("form", ["json", "csv"])
+def test_under_privacy_http_gives_only_details_that_are_declared_safe(house, form):
+    def tells(fields, *, privacy):
+        answer = client(house, fields, privacy=privacy).get(f"/api/history?format={form}").text
+        assert "knock" in answer
+        return "loud" in answer
+
+    unsafe = [replace(KNOCKS, safe=False)]
+    assert tells([KNOCKS], privacy=True) and tells(unsafe, privacy=False)
+    assert not tells(unsafe, privacy=True) and not tells([], privacy=True)
 
 
 def test_http_names_mistakes(db):

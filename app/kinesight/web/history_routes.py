@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -26,7 +26,7 @@ from kinesight.history.formats import (
     total_records,
 )
 from kinesight.history.periods import By, QueryError
-from kinesight.history.reader import NAMED_BY, Filters, History
+from kinesight.history.reader import NAMED_BY, Event, Filters, History
 
 if TYPE_CHECKING:
     from kinesight.core.run import Run
@@ -58,6 +58,9 @@ def history_routes(run: Run) -> list[Route]:
 class _HistoryApi:
     def __init__(self, run: Run) -> None:
         self._run = run
+        variants = (run.fields.variant(motion_only=each) for each in (False, True))
+        lists = [of for fields in variants for of in fields.event_lists]
+        self._safe_kinds = {of.title for of in lists} - {of.title for of in lists if not of.safe}
 
     def asking(
         self, answer: Callable[[History, _Query, Filters], Response]
@@ -78,12 +81,12 @@ class _HistoryApi:
 
     def events(self, history: History, query: _Query, filters: Filters) -> Response:
         if query.format == "csv":
-            records = (event_record(event, self._link) for event in history.events(**filters))
+            records = map(self._record, history.events(**filters))
             return _download("events", csv_chunks(records, EVENT_COLUMNS))
         found = history.latest(query.limit + 1, query.before, **filters)
         page = found[: query.limit]
         return _json(
-            events=[event_record(event, self._link) for event in page],
+            events=list(map(self._record, page)),
             next=page[-1].cursor if len(found) > len(page) else None,
         )
 
@@ -128,6 +131,14 @@ class _HistoryApi:
             place=places,
             event=events,
         )
+
+    def _record(self, event: Event) -> dict[str, Any]:
+        """Under `privacy`, details leave only if they are of a kind that is declared safe.
+
+        The history may be older than the setting, or shared with a camera that lacks it.
+        """
+        is_safe = not self._run.settings.privacy or event.kind in self._safe_kinds
+        return event_record(event if is_safe else event._replace(details={}), self._link)
 
     def _link(self, path: Path) -> str | None:
         return f"api/clips/{quote(path.name)}" if self._served(path.name) else None
