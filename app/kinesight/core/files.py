@@ -47,6 +47,22 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_durably(path: Path, content: bytes) -> None:
+    """A power cut at any moment leaves the old file or the new one, whole. For one writer."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")  # The same each time, so that cuts leave no litter.
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
 @contextmanager
 def reading_model(path: Path) -> Iterator[bytes]:
     """Yield a file's bytes, and put its name before any complaint about them."""

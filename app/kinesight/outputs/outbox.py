@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -15,7 +14,7 @@ from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import MQTTErrorCode
 
 from kinesight.core.errors import describe
-from kinesight.core.files import atomic_path
+from kinesight.core.files import write_durably
 from kinesight.core.stats import Stats
 
 FORMAT_VERSION = 1
@@ -108,10 +107,7 @@ class Outbox:
         try:
             if messages:
                 content = {"format": FORMAT_VERSION, "messages": [*map(list, messages)]}
-                with atomic_path(self._path) as partial, partial.open("wb") as file:
-                    file.write(orjson.dumps(content))
-                    file.flush()
-                    os.fsync(file.fileno())
+                write_durably(self._path, orjson.dumps(content))
             else:
                 self._path.unlink(missing_ok=True)
             self._saved = messages

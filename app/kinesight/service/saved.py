@@ -6,7 +6,6 @@ something else, it has been edited since, and it wins.
 
 import json
 import logging
-import os
 import shutil
 import threading
 from collections.abc import Mapping
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from kinesight.core.errors import describe
+from kinesight.core.files import write_durably
 from kinesight.settings import Live, Settings, SettingsError
 
 FORMAT_VERSION = 1
@@ -114,7 +114,7 @@ class SavedSettings:
             is_last, changes = self._closed.is_set(), self._changes
             try:
                 if changes != self._written:
-                    _write_safely(self._path, changes)
+                    write_durably(self._path, _encoded(changes))
                 self._written, self.problem = changes, None
             except OSError as error:
                 self.problem = describe(error)
@@ -153,18 +153,6 @@ def _merged(key: str, change: _Change, from_file: Settings) -> dict[str, Any]:
     return {key: {name: entry for name, entry in entries.items() if entry is not None}}
 
 
-def _write_safely(path: Path, changes: Mapping[str, _Change]) -> None:
-    """A power cut at any moment leaves the old file or the new one, whole."""
+def _encoded(changes: Mapping[str, _Change]) -> bytes:
     stored = {key: change._asdict() for key, change in changes.items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    with partial.open("w", encoding="utf-8") as file:
-        json.dump({"version": FORMAT_VERSION, "changes": stored}, file, ensure_ascii=False)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    return json.dumps({"version": FORMAT_VERSION, "changes": stored}, ensure_ascii=False).encode()
