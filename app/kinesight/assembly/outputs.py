@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from kinesight.assembly.sharing import Shared
-from kinesight.core.files import check_output
+from kinesight.core.files import alternative_names, check_output
 from kinesight.core.parts import Output, Source
 from kinesight.core.run import Run
 from kinesight.core.traits import Trait
@@ -95,7 +95,7 @@ def _file_output(
     check_output(path, inputs)
     live = any(source.live for source in sources)
     if settings.append and suffix not in _TEXT and not (live and suffix in _PICTURES):
-        path = _unused(path)
+        path = next(filter(_is_free, alternative_names(path)))
 
     if suffix == ".jsonl":
         return JsonlOutput(path, append=settings.append)
@@ -137,15 +137,7 @@ def _file_output(
     return RecordingOutput(path, settings)
 
 
-def _unused(path: Path) -> Path:
-    """`path`, or else `name-2` and onwards: one that no file and no series of pictures has."""
-    free, number = path, 1
-    while _holds_something(free) or free.with_stem(f"{free.stem}_000000").exists():
-        number += 1
-        free = path.with_stem(f"{path.stem}-{number}")
-    return free
-
-
-def _holds_something(path: Path) -> bool:
-    """The empty file that logrotate leaves does not."""
-    return path.exists() and not (path.is_file() and path.stat().st_size == 0)
+def _is_free(path: Path) -> bool:
+    """No series of pictures has the name, and no file but the empty one that logrotate leaves."""
+    holds_something = path.exists() and not (path.is_file() and path.stat().st_size == 0)
+    return not (holds_something or path.with_stem(f"{path.stem}_000000").exists())

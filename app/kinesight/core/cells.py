@@ -1,4 +1,14 @@
-"""Text in the cells of a CSV file."""
+"""The rows and cells of a CSV file."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
 
 
 def as_text(text: str) -> str:

@@ -6,6 +6,7 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 _MAX_MODEL_BYTES = 256 << 20
@@ -20,6 +21,12 @@ def natural_order(name: str | Path) -> tuple[list[str | int], str]:
     """A sort key for the order in which people count: 2 before 10, in any letter case."""
     parts = re.split(r"(\d+)", str(name).casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(name)
+
+
+def alternative_names(path: Path) -> Iterator[Path]:
+    """`path`, then `name-2` and onwards."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{number}") for number in count(2))
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:

@@ -1,7 +1,5 @@
 """Events and totals as JSON objects and as rows of a table, for the command and for HTTP."""
 
-import csv
-import io
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
@@ -10,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from kinesight.core.cells import as_text
+from kinesight.core.cells import as_text, csv_text
 from kinesight.core.dates import iso
 from kinesight.history.periods import By
 from kinesight.history.reader import Event, Totals
@@ -50,9 +48,7 @@ def csv_chunks(records: Iterable[dict[str, Any]], columns: tuple[str, ...]) -> I
     rows = ([_cell(record[column]) for column in columns] for record in records)
     chunk: list[Any] = [columns, *islice(rows, 1000)]
     while chunk:
-        text = io.StringIO()
-        csv.writer(text).writerows(chunk)
-        yield text.getvalue().encode(errors="surrogateescape")
+        yield csv_text(chunk).encode(errors="surrogateescape")
         chunk = list(islice(rows, 1000))
 
 

@@ -8,6 +8,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import BinaryIO
 
+from kinesight.core.files import alternative_names
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output
 from kinesight.core.record import to_json
@@ -85,13 +86,12 @@ class StandardOutput(Output):
 
 def _with_header(path: Path, header: bytes) -> Path:
     """`path`, or else `name-2` and onwards: a file that is new, or has these very columns."""
-    chosen, number = path, 1
-    while chosen.is_file():
+    for chosen in alternative_names(path):
+        if not chosen.is_file():
+            break
         with chosen.open("rb") as file:
             if header.startswith(file.read(len(header))):
                 break
-        number += 1
-        chosen = path.with_stem(f"{path.stem}-{number}")
     if chosen != path:
         logging.getLogger(__name__).warning("%s has other columns, so rows go to %s", path, chosen)
     return chosen

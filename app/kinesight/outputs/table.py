@@ -1,14 +1,11 @@
 """One row for each person in each frame: CSV, and the MOTChallenge format."""
 
-import csv
-import io
-from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from kinesight.core.cells import as_text
+from kinesight.core.cells import as_text, csv_text
 from kinesight.core.packet import Packet
 from kinesight.core.record import encode_json, person_record, stamp
 from kinesight.outputs.lines import LineOutput
@@ -19,12 +16,6 @@ _PERSON_COLUMNS = [
     *("id", "score", "detected", "box_x", "box_y", "box_width", "box_height"),
     *(f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")),
 ]
-
-
-def _csv(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode()
 
 
 def _is_plain_name(item: object) -> bool:
@@ -56,7 +47,9 @@ class CsvOutput(LineOutput):
 
     def header(self, packet: Packet) -> bytes:
         columns = self._field_columns(packet)
-        return _csv([[*_FRAME_COLUMNS, *_PERSON_COLUMNS, *columns, *self._stamp_columns]])
+        return csv_text(
+            [[*_FRAME_COLUMNS, *_PERSON_COLUMNS, *columns, *self._stamp_columns]]
+        ).encode()
 
     def lines(self, packet: Packet) -> bytes:
         columns = self._field_columns(packet)
@@ -82,7 +75,7 @@ class CsvOutput(LineOutput):
             cells = [_cell(of_frame.get(name)) for name in columns]
             rows.append(chain(frame, [None] * len(_PERSON_COLUMNS), cells))
         stamped = [*map(stamp(packet).get, self._stamp_columns)]
-        return _csv(chain(row, stamped) for row in rows)
+        return csv_text(chain(row, stamped) for row in rows).encode()
 
     def _field_columns(self, packet: Packet) -> list[str]:
         if self._columns is None:
