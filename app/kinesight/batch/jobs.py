@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from kinesight.batch.ledger import content_digest
 from kinesight.settings import Section, Settings, SettingsError
 from kinesight.settings.clips import ClipSettings
-from kinesight.settings.events import EventSettings
+from kinesight.settings.events import PIPELINE_ONLY_KEYS, EventSettings
 from kinesight.settings.falls import FallSettings
 from kinesight.settings.features import FeatureSettings
 from kinesight.settings.output import refuse_if_private
 from kinesight.settings.pose import PoseSettings
 from kinesight.settings.source import SourceSettings
-from kinesight.settings.sparse import SparseSettings
+from kinesight.settings.sparse import READING_KEYS, SparseSettings
 from kinesight.settings.tracking import TrackingSettings
 from kinesight.settings.zones import ZoneSettings
 from kinesight_drivers.event_suffixes import EVENT_SUFFIXES
@@ -30,9 +30,6 @@ if TYPE_CHECKING:
 
 Processor: TypeAlias = Callable[[Path, str, Path], int]
 """Takes an input, the name to record for it and an empty folder. Returns how many units it made."""
-
-_READING_EVENTS = {"window_ms", "sensor_size", "columns", "time_unit", "event_stream"}
-_BESIDE_FRAMES = {"event_offset_ms", "simulate_events", "simulate_threshold"}
 
 
 def _keys_of(*sections: type[Section]) -> frozenset[str]:
@@ -147,7 +144,7 @@ class TensorJob(Job):
 
     name = "tensors"
     unit = "tensors"
-    keys = _keys_of(EventSettings) - _BESIDE_FRAMES - {"event_model"} | {"start", "end"}
+    keys = _keys_of(EventSettings) - PIPELINE_ONLY_KEYS | {"start", "end"}
     known_formats = ("h5",)
     suffixes = EVENT_SUFFIXES
 
@@ -181,11 +178,11 @@ class ClipJob(Job):
     """What `kinesight clips` writes. Keywords are those of `ClipSettings` and the pipeline's."""
 
     unit = "clips"
-    keys = (
-        _keys_of(PoseSettings, TrackingSettings) - {"poses", "track"}
-        | _READING_EVENTS
-        | {"plugins"}
-    )
+    keys = _keys_of(PoseSettings, TrackingSettings) - {"poses", "track"} | {
+        *READING_KEYS,
+        "window_ms",
+        "plugins",
+    }
     known_formats = ("npz", "jpg", "png")
 
     def __init__(

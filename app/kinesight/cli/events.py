@@ -11,20 +11,19 @@ import click
 from kinesight.cli.options import Command, SectionedCommand, settings_options
 from kinesight.cli.progress import progress_bar
 from kinesight.settings import Settings
-from kinesight.settings.events import EventSettings
+from kinesight.settings.events import PIPELINE_ONLY_KEYS, EventSettings
 from kinesight.settings.output import OutputSettings
 from kinesight.settings.source import SourceSettings
+from kinesight.settings.sparse import READING_KEYS
 
 _FILE = click.Path(path_type=Path)
-_READING = {"sensor_size", "columns", "time_unit", "event_stream"}
-_PIPELINE_ONLY = {"event_offset_ms", "simulate_events", "simulate_threshold", "event_model"}
 
 _ASSUMED = {
     "time_unit": "times are in {} (the file does not say; see --time-unit)",
     "camera": "the camera is a {} (the file does not say)",
 }
 
-_NOT_READING = EventSettings.model_fields.keys() - _READING
+_NOT_READING = EventSettings.model_fields.keys() - READING_KEYS
 _NOT_PRIVACY = OutputSettings.model_fields.keys() - {"privacy"}
 
 _reading_options = settings_options(
@@ -34,7 +33,9 @@ _window_options = settings_options(
     SourceSettings,
     EventSettings,
     OutputSettings,
-    exclude=_PIPELINE_ONLY | _NOT_PRIVACY | SourceSettings.model_fields.keys() - {"start", "end"},
+    exclude=PIPELINE_ONLY_KEYS
+    | _NOT_PRIVACY
+    | SourceSettings.model_fields.keys() - {"start", "end"},
 )
 
 

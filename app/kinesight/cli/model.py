@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from kinesight.core.files import atomic_path, check_output
+from kinesight.core.files import atomic_path, check_output, reading_model
 from kinesight.settings.sizes import parse_size
 from kinesight_models import MANIFEST, SCHEMA, fetch
 
@@ -47,7 +47,6 @@ def fetch_files(names: tuple[str, ...], only_list: bool) -> None:
 def inspect(source: Path, as_json: bool) -> None:
     """Show tensors, operators, quantisation and the decoder's hidden options."""
     import kinesight_tools
-    from kinesight.core.files import reading_model
 
     with reading_model(_located(source)) as content:
         facts = kinesight_tools.inspect(content)
@@ -117,8 +116,6 @@ def _located(source: Path) -> Path:
 
 
 def _rewrite(source: Path, out: Path, change: Callable[[bytes], bytes], *others: Path) -> None:
-    from kinesight.core.files import reading_model
-
     check_output(out, [_located(source), *others])
     with reading_model(_located(source)) as content:
         changed = change(content)

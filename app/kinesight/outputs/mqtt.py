@@ -87,6 +87,7 @@ class MqttOutput(Output):
         self._filters = self._topics.filters(fields)
         self._rows: dict[str, list[str]] | None = None
         """Of each table. Until a result shows them, nothing on the broker is left over."""
+        self._in_use: set[str] = set()
         self._found_retained: set[str] = set()
         self._sent_at_s: dict[str, float] = {}
         self._held: dict[str, bytes] = {}

@@ -8,6 +8,9 @@ from pydantic import Field, field_validator
 from kinesight.settings.base import Section
 from kinesight.settings.sizes import ANY_SIDES_PX, parse_size, tidy_size
 
+PIPELINE_ONLY_KEYS = {"event_offset_ms", "simulate_events", "simulate_threshold", "event_model"}
+"""The settings that mean nothing to a command that works on one event file."""
+
 
 class EventSettings(Section):
     heading = "Events"
