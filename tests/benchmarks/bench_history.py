@@ -15,6 +15,7 @@ import psutil
 from starlette.applications import Starlette
 
 from kinesight import Packet, Pipeline, Stream
+from kinesight.core.fields import Fields
 from kinesight.history.periods import day_span
 from kinesight.history.writer import HistoryWriter, NewEvent, SeriesKey
 from kinesight.outputs.history.shots import PreRoll
@@ -65,7 +66,7 @@ def history_queries():
     ]:
         with tempfile.TemporaryDirectory() as folder, asyncio.Runner() as loop:
             fill(path := Path(folder, "history.db"), first_day, days)
-            run = SimpleNamespace(settings=Settings.of(history=path))
+            run = SimpleNamespace(settings=Settings.of(history=path), fields=Fields())
             server = httpx.ASGITransport(Starlette(routes=history_routes(run)))
             http = httpx.AsyncClient(transport=server, base_url="http://localhost", trust_env=False)
 
