@@ -92,9 +92,26 @@ def test_examples_run(page, samples, tmp_path):
     assert done.returncode == 0, done.stderr[-3000:]
 
 
+def prose_of(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_links_lead_somewhere_and_tables_are_filled(page):
+def test_links_lead_to_a_file_and_a_heading(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_tables_are_filled(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"(?s)```.*?```", "", text)):
-        assert (page.parent / target).exists(), target
     assert not re.findall(r"<!-- table: (\w+) -->\s*<!-- end", text)
