@@ -24,6 +24,7 @@ def test_the_demo_finds_both_people(mirror, tmp_path):
     done = kinesight("demo", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "")
     assert "kinesight-demo/people.mp4" in done.stderr
+    assert "kinesight demo --view" in done.stderr
     lines = read_jsonl(tmp_path / "kinesight-demo/people.jsonl")
     assert VideoFile(tmp_path / "kinesight-demo/people.mp4").count == len(lines) == 35
     assert {person["id"] for line in lines for person in line["people"]} == {1, 2}

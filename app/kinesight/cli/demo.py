@@ -1,5 +1,9 @@
 """`kinesight demo`"""
 
+import os
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import click
@@ -12,6 +16,13 @@ _FOLDER = Path("kinesight-demo")
 _EVENT_SAMPLE = "evt2.raw"
 # The event sample lasts a tenth of a second.
 _SLOW_MOTION = {"window_ms": 1, "speed": 0.025, "tensor": "exponential_surface", "tau_ms": 12}
+_NEXT_STEPS = (
+    ("demo --view", "watch the sample on a web page, and draw zones and lines"),
+    ("run VIDEO --out drawn.mp4", "find the people in a video of your own"),
+    ("run camera --falls --view", "watch your camera, with alerts for falls"),
+    ("demo --events", "see what an event camera sees"),
+    ("doctor", "check this machine's cameras and accelerators"),
+)
 
 
 @click.command("demo", cls=SectionedCommand)
@@ -32,3 +43,14 @@ def command(settings: Settings, events: bool) -> None:
         settings = Settings.of(settings, **{key: _SLOW_MOTION[key] for key in unset})
     files = [] if settings.view else [f"{_FOLDER / name}.mp4", f"{_FOLDER / name}.jsonl"]
     run_to_end(Settings.of(settings, sources=sample, out=settings.out or files), repeat=True)
+    if not settings.view:
+        _suggest_next_steps()
+
+
+def _suggest_next_steps() -> None:
+    program = "kinesight"
+    if not shutil.which(program):  # `make demo` does not activate its environment.
+        program = f"{shlex.quote(os.path.relpath(sys.executable))} -m kinesight"
+    click.echo("\nWhat to try next:", err=True)
+    for arguments, purpose in _NEXT_STEPS:
+        click.echo(f"  To {purpose}:\n    {program} {arguments}", err=True)
