@@ -83,7 +83,7 @@ def _tracks(path: Path, settings: Settings, detector: "PoseDetector | None") -> 
     parts: list[PoseHistory] = []
     with Pipeline(path, settings=settings, detector=detector) as pipeline:
         for packet in pipeline:
-            if packet.first:  # also when the picture's size changes, and ids begin again
+            if packet.first:  # also when the picture's size changes
                 parts.append(PoseHistory())
             parts[-1](packet)
     return {
