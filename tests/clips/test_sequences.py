@@ -14,7 +14,7 @@ from kinesight.clips import (
 )
 from kinesight.events import make_events, read_events, write_events
 from kinesight.samplers import ClipSampler, FullVideoSampler, TemporalSegmentSampler
-from kinesight_drivers.frames.video import VideoWriter
+from kinesight_drivers.frames.writer import VideoWriter
 from tests.clips.recordings import make_recording
 from tests.media import number_of, numbered, packet, person, write_video
 

@@ -9,9 +9,6 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from kinesight_drivers.frames.frame import ArrayFrame, Frame, Pixels
-from kinesight_drivers.frames.suffixes import IMAGE_SUFFIXES
-
-__all__ = ["IMAGE_SUFFIXES", "read_image", "write_image"]
 
 _TURNS: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

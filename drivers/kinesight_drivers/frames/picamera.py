@@ -135,10 +135,8 @@ def _sensor_modes(camera: Any) -> list[Mode]:
     if sensor not in _known_modes:
         try:
             modes = camera.sensor_modes
-        except (
-            RuntimeError,
-            OSError,
-        ):  # The largest modes, which come last, may not fit in memory.
+        except (RuntimeError, OSError):
+            # The largest modes, which come last, may not fit in memory.
             return [mode for mode in camera.sensor_modes_ or () if "fps" in mode]
         _known_modes[sensor] = [mode for mode in modes if "fps" in mode]
     return _known_modes[sensor]

@@ -7,20 +7,6 @@ IMAGE_SUFFIXES = frozenset(
 )
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".ts", ".mts"}
-    | {
-        ".m2ts",
-        ".3gp",
-        ".wmv",
-        ".flv",
-        ".ogv",
-        ".264",
-        ".265",
-        ".apng",
-        ".h264",
-        ".h265",
-        ".hevc",
-        ".mjpeg",
-        ".mjpg",
-        ".y4m",
-    }
+    | {".m2ts", ".3gp", ".wmv", ".flv", ".ogv", ".apng", ".y4m"}
+    | {".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
 )

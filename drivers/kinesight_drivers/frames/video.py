@@ -17,20 +17,7 @@ from kinesight_drivers.frames.decoding import DEFAULT_RATE_HZ, BadKeyframeError,
 from kinesight_drivers.frames.endings import is_truncated
 from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.frames.signatures import HEAD_BYTES, demuxer_for, why_no_video
-from kinesight_drivers.frames.suffixes import VIDEO_SUFFIXES
 from kinesight_drivers.frames.timeline import is_bare, stated_rate_hz
-from kinesight_drivers.frames.writer import VideoWriter
-
-__all__ = [
-    "LENIENT_METADATA",
-    "VIDEO_SUFFIXES",
-    "DecodedFrame",
-    "VideoFile",
-    "VideoWriter",
-    "open_footage",
-    "open_video",
-    "video_stream",
-]
 
 # Below this size one thread decodes faster than the stages, and more would only cost.
 _THREADED_PIXELS = 1280 * 720

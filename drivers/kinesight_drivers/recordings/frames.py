@@ -2,13 +2,11 @@
 
 from collections.abc import Generator, Iterable
 from pathlib import Path
-from typing import cast
 
-import cv2
-import numpy as np
 import orjson
 from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 
+from kinesight_drivers.frames.encoding import decode_picture
 from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.recordings import topics
 from kinesight_drivers.recordings.series import RecordingSeries, StoredPacket
@@ -26,10 +24,10 @@ class RecordedFrame(Frame):
         self._data = CompressedImage.FromString(message).data
 
     def _make_rgb(self) -> Pixels:
-        bgr = cv2.imdecode(np.frombuffer(self._data, np.uint8), cv2.IMREAD_COLOR)
-        if bgr is None or bgr.shape[:2] != (self.height, self.width):
+        rgb = decode_picture(self._data)
+        if rgb.shape[:2] != (self.height, self.width):
             raise ValueError(f"a recorded frame is not a {self.width}x{self.height} picture")
-        return cast(Pixels, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr))
+        return rgb
 
 
 class SeekableRecording:

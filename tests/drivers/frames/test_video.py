@@ -5,7 +5,8 @@ import av
 import numpy as np
 import pytest
 
-from kinesight_drivers.frames.video import VideoFile, VideoWriter
+from kinesight_drivers.frames.video import VideoFile
+from kinesight_drivers.frames.writer import VideoWriter
 from tests.media import number_of, numbered, write_video
 
 PICTURES = [numbered(number) for number in range(60)]

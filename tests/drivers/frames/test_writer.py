@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from kinesight.outputs.video import VideoOutput
-from kinesight_drivers.frames.video import VideoFile, VideoWriter
+from kinesight_drivers.frames.video import VideoFile
+from kinesight_drivers.frames.writer import VideoWriter
 from tests.media import number_of, numbered, packet, room_for
 
 
