@@ -25,6 +25,7 @@ class _Handler(SimpleHTTPRequestHandler):
                 super().handle()
 
     def do_GET(self):
+        self.server.paths.append(self.path)
         given, login = self.headers.get("Authorization"), self.server.login
         if login and given != f"Basic {base64.b64encode(login.encode()).decode()}":
             self.server.wrong_logins += given is not None
@@ -51,7 +52,7 @@ class _Handler(SimpleHTTPRequestHandler):
 @contextmanager
 def web_camera(folder, certificate=None, login=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=folder)) as server:
-        server.login, server.wrong_logins = login, 0
+        server.login, server.wrong_logins, server.paths = login, 0, []
         server.place = f"127.0.0.1:{server.server_port}"
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -29,6 +29,8 @@ _HTTP_OPTIONS = {
     "fpsprobesize": "0",
     "live_start_index": "-2",  # One segment in hand bridges the wait for the next.
 }
+_VERIFIES_SEGMENTS = int(av.__version__.partition(".")[0]) >= 19
+"""An older FFmpeg fetches a playlist's segments, and sends the login, with no verification."""
 _SEGMENT_WAIT_S = 15.0
 """An HLS camera is silent while it records a segment, which may last 10 s."""
 _SNAPSHOT_PAUSE_S = 0.2
@@ -47,6 +49,9 @@ class _Arrival(NamedTuple):
 def shots(url: str, request: Request) -> Generator[CapturedFrame, None, None]:
     name, url = public_name(url), escaped(url)
     security = tls.ffmpeg_options(url, request.ca_file, request.timeouts.first_s)
+    refuses_playlists = url.startswith("https") and not _VERIFIES_SEGMENTS
+    if refuses_playlists:
+        security["format_whitelist"] = ",".join(av.formats_available - {"hls", "dash"})
     try:
         while True:
             with _open(url, request, security) as container:
@@ -68,6 +73,8 @@ def shots(url: str, request: Request) -> Generator[CapturedFrame, None, None]:
         cause = error.strerror
         if isinstance(error, av.ExitError):
             cause = "no answer in time"
+        elif refuses_playlists and error.errno == errno.EINVAL:
+            cause = "the segments of HLS over https can be verified only with PyAV 19 or later"
         elif isinstance(error, av.InvalidDataError) and request.ca_file and ".m3u8" in url:
             cause = "its segments cannot be read: FFmpeg applies camera_ca to the playlist only"
         elif isinstance(error, av.InvalidDataError):

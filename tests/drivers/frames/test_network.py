@@ -146,6 +146,18 @@ def test_a_certificate_is_verified(tmp_path, scheme, subject, address, signed, t
         take(f"{scheme}://me:{PASSWORD}@{server.place}/missing", 1, request)
 
 
+def test_https_gives_mjpeg_but_never_fetches_a_segment_unverified(tmp_path):
+    pictures = [numbered(number) for number in range(5)]
+    write_video(tmp_path / "a.m3u8", pictures)
+    own = make_certificate(tmp_path / "own.pem", "/CN=cam", "127.0.0.1")
+    request = REQUEST._replace(ca_file=own)
+    with web_camera(tmp_path, own) as server:
+        assert take(f"https://{server.place}/stream", 1, request)
+        with pytest.raises(OSError, match="segments"):
+            take(f"https://{server.place}/a.m3u8", 1, request)
+    assert set(server.paths) == {"/stream", "/a.m3u8"}
+
+
 def test_a_home_made_authority_is_trusted_under_python_313s_defaults(tmp_path, monkeypatch):
     def strict(create=ssl.create_default_context, **options):
         context = create(**options)
