@@ -48,5 +48,5 @@ def test_a_mistake_is_one_line_and_harms_no_file(model, tmp_path, line, words):
 def test_stock_files_go_by_name(model, mirror):
     name = "movenet_single_pose_lightning_ptq_edgetpu.tflite"
     assert f"{name}\tApache-2.0" in model("fetch --list").stdout
-    assert len(model("fetch").stdout.splitlines()) == 8
+    assert len(model("fetch").stdout.splitlines()) == 9
     assert "runs on    edgetpu" in model(f"inspect {name}").stdout

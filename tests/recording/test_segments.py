@@ -14,6 +14,15 @@ def standing(rgb):
     return Poses(found[..., :2], found[..., 2], np.array([0.9], np.float32))
 
 
+class Steady(Counting):
+    """One picture throughout, since the tracker takes a change of the stripes for a cut."""
+
+    def packets(self, start_us=0):
+        for each in super().packets(start_us):
+            each.frame = packet().frame
+            yield each
+
+
 def record(folder, source):
     Pipeline(source, poses=False, record_dir=folder, record_segment_s=1).run()
     return sorted(folder.glob("*.mcap"))
@@ -24,7 +33,7 @@ def visits(packets):
 
 
 def test_one_runs_segments_are_one_source(tmp_path):
-    assert len(record(tmp_path, Counting(90))) == 4
+    assert len(record(tmp_path, Steady(90))) == 4
     pipeline = Pipeline(tmp_path, detector=standing, zones=ROOM, out=tmp_path / "a.mot")
     assert pipeline.count == 90
     packets = list(pipeline)
@@ -50,13 +59,13 @@ def test_released_segments_are_one_source(released):
     assert (len(packets), sum(p.first for p in packets)) == (35, 1)
 
 
-class Resizing(Counting):
+class Resizing(Steady):
     """Grows at frame 25, which begins a segment."""
 
     def packets(self, start_us=0):
         for each in super().packets(start_us):
             if each.index >= 25:
-                each.frame = type(each.frame)(np.tile(packet(each.index).frame.rgb, (2, 1, 1)))
+                each.frame = type(each.frame)(np.tile(each.frame.rgb, (2, 1, 1)))
                 each.height *= 2
             yield each
 

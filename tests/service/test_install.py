@@ -136,9 +136,9 @@ def test_an_installation_in_a_home_folder_is_let_through(monkeypatch):
 
 
 def test_the_example_is_valid_with_every_line_switched_on(tmp_path):
-    text = re.sub(r"(?m)^# (\w+ = )", r"\1", (SHIPPED / "kinesight.toml").read_text())
+    text = re.sub(r"(?m)^# (\w+ = |\[cameras)", r"\1", (SHIPPED / "kinesight.toml").read_text())
     (tmp_path / "all.toml").write_text(text.replace('token = ""', 'token = "twelve-letters"'))
-    assert load_settings(tmp_path / "all.toml").privacy
+    assert load_settings(tmp_path / "all.toml", camera="door").privacy
 
 
 @pytest.mark.parametrize(

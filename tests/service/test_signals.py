@@ -11,7 +11,8 @@ from tests.media import wait_until
 
 # Sends the signal when a module is first imported, and runs the program as its script does.
 AT_IMPORT = """
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 module, number = sys.argv.pop(1), int(sys.argv.pop(1))
 sent = []
 def send(event, arguments):

@@ -185,8 +185,9 @@ def test_a_tracker_that_stays_on_the_shadow_of_someone_who_left_raises_nothing()
     assert alerts(play(leaving + shadow)) == []
 
 
-def test_a_real_fall_is_told_once_and_in_time(data, mirror):
-    results = Pipeline(data / "home/s3_Fall_16.mp4", start=1, end=4.8, falls=True)
+@pytest.mark.parametrize("name", ["s3_Fall_16.mp4", "s3_Fall_15.mp4"])
+def test_a_real_fall_is_told_once_and_in_time(data, mirror, name):
+    results = Pipeline(data / "home" / name, end=4.9, falls=True)
     assert [kind for kind, _ in alerts(results)] == ["fall"]
 
 

@@ -12,10 +12,13 @@ MEMORY_S = 6.0
 
 _MIN_DROP, _MIN_HIP_DROP = 0.22, 0.1
 """From a chair the trunk drops by 0.35 and the hips by 0.2; lying back on a bed, by 0.15 and 0."""
-_START, _HIGH, _LOW = 0.9, 0.75, 0.2
+_START, _HIGH, _MIDDLE, _LOW = 0.9, 0.75, 0.6, 0.2
 """Shares of the descent's height. Leaving its ends out ignores a stagger and a roll."""
 _QUICK_S, _WHOLE_S = 1.3, 2.0
 """The most that it may take to get low, from high and from the start."""
+_PLUNGE = 0.5
+"""In statures a second, and faster than anyone sits down. After such a start the rest may seem
+slow, since poses lag behind a body that tumbles."""
 _STAY_S = 0.9
 """Longer than a stumble."""
 _PUSH_UP_S = 1.3
@@ -56,8 +59,10 @@ def has_fallen(moments: Sequence[Moment], t_s: float, stature_px: float) -> bool
 
     heights = [(each.t_s, (end.trunk_y - each.trunk_y) / drop_px) for each in moments]
     start_s, high_s = (max(t for t, height in heights if height >= at) for at in (_START, _HIGH))
+    middle_s = next((t for t, height in heights if t > high_s and height <= _MIDDLE), t_s)
     low_s = next((t for t, height in heights if t > high_s and height <= _LOW), t_s)
-    is_quick = low_s - high_s <= _QUICK_S and low_s - start_s <= _WHOLE_S
+    plunged = (_START - _MIDDLE) * drop_px >= _PLUNGE * stature_px * (middle_s - start_s)
+    is_quick = (plunged or low_s - high_s <= _QUICK_S) and low_s - start_s <= _WHOLE_S
     if not (is_quick and _STAY_S <= t_s - low_s <= _RECENT_S):
         return False
 
