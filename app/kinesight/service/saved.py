@@ -10,6 +10,7 @@ import shutil
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -140,7 +141,7 @@ def _merged(key: str, change: _Change, from_file: Settings) -> dict[str, Any]:
     if given == change.file:
         return {key: change.value}
     if key == "rest_zones" and all(isinstance(each, list) for each in (change.value, *change.file)):
-        was, named = list(*change.file), list(*given)
+        was, named = [*chain(*change.file)], [*chain(*given)]
         kept = [name for name in change.value if name not in was or name in named]
         return {key: kept + [name for name in named if name not in (*was, *kept)]}
     if not all(isinstance(table, dict) for table in (change.value, *change.file, *given)):
