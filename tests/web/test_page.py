@@ -139,6 +139,7 @@ def test_a_home_is_set_up_on_a_small_phone(start):
     you.tap(labelled("Corner 5"))
     you.tap("#shape-remove")
     you.tap("#shape-rest")
+    assert "Leave out the floor" in you.page.inner_text("#shape-hint")
     you.fill("#shape-name", MARKUP)
     save(you)
     corners = near([(0, 0.3), (0.3, 0.15), (0.85, 0.3), (0.6, 1)])

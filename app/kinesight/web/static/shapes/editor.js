@@ -8,7 +8,15 @@ import { inFractions, TABLES } from "./tables.js";
 const HINTS = {
   polygon: "Drag a corner or the whole shape. Tap to add a corner.",
   line: "The arrow points the way in. Drag an end or the whole line.",
-  blind: "There is no picture: walk through the room, and draw around your footprints.",
+  rest: "Cover the place where a sleeper’s body appears. Leave out the floor, or a fall there raises no alert.",
+};
+
+// Footprints around a bed enclose the floor on which one would fall, and a poster leaves none to go by.
+const WITHOUT_PICTURE = {
+  zones: "There is no picture: walk through the room, and draw around your footprints.",
+  lines: "There is no picture: walk through the room, and draw across your footprints.",
+  ignore: "There is no picture: draw around the skeleton that is no person.",
+  rest: "There is no picture: lie down there, and draw around your skeleton.",
 };
 
 export class Editor {
@@ -24,6 +32,7 @@ export class Editor {
     byId("shape-undo").onclick = () => screen.draft.undo();
     byId("shape-flip").onclick = () => screen.draft.reshape(screen.draft.corners.toReversed());
     byId("shape-remove").onclick = () => screen.draft.removeCorner();
+    byId("shape-rest").onchange = () => this.#refresh();
     byId("shape-cancel").onclick = () => this.#setDraft(null);
     byId("editor").onsubmit = (event) => {
       event.preventDefault();
@@ -58,8 +67,10 @@ export class Editor {
     this.#screen.draw();
     this.#handles.show();
     if (!draft) return;
-    const next = draft.isComplete ? HINTS[draft.isFull ? "line" : "polygon"] : TABLES[draft.table].hint;
-    setText(byId("shape-hint"), scene.available.length ? next : `${next} ${HINTS.blind}`);
+    const isRest = draft.table === "zones" && byId("shape-rest").checked;
+    const step = draft.isComplete ? HINTS[draft.isFull ? "line" : "polygon"] : TABLES[draft.table].hint;
+    const next = isRest ? HINTS.rest : step;
+    setText(byId("shape-hint"), scene.available.length ? next : `${next} ${WITHOUT_PICTURE[isRest ? "rest" : draft.table]}`);
     setMessage(byId("shape-error"), null);
     setText(byId("shape-save"), this.#saving ? "Saving…" : "Save");
     byId("shape-save").disabled = this.#saving || !draft.isComplete;
