@@ -31,6 +31,9 @@ def test_a_file_as_people_type_it(toml):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("conf = 0.5", "unknown setting 'conf': did you mean score_threshold"),
+        ("imgsz = 320", "unknown setting 'imgsz': did you mean size"),
+        ("size = 320", "size = 320: a size is WIDTHxHEIGHT"),
         ("max_pose = 3", "unknown setting 'max_pose': did you mean max_poses"),
         ("max_poses = 0", "max_poses = 0: .* greater than or equal to 1"),
         ("nms_radius = nan", "nms_radius = nan"),

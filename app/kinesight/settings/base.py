@@ -8,6 +8,15 @@ from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
+_ULTRALYTICS_NAMES = {
+    "conf": "score_threshold",
+    "imgsz": "size",
+    "max_det": "max_poses",
+    "save": "out",
+    "show": "view",
+    "vid_stride": "detect_every",
+}
+
 
 class SettingsError(ValueError):
     """A key or value that cannot be used. Commands exit with status 2."""
@@ -105,6 +114,8 @@ class Section(BaseModel):
         message = str(problem["msg"]).removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden" and len(location) == 1:
             close = difflib.get_close_matches(key.lower(), cls.model_fields, n=3)
+            if _ULTRALYTICS_NAMES.get(key) in cls.model_fields:
+                close = [_ULTRALYTICS_NAMES[key]]
             choices = " or ".join(close) if close else ", ".join(sorted(cls.model_fields))
             return f"unknown setting {key!r}: {'did you mean' if close else 'use one of'} {choices}"
         if not location:

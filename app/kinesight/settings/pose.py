@@ -66,10 +66,10 @@ class PoseSettings(Section):
         None, ge=1, le=256, description="The most cores that the networks use. By default, all."
     )
 
-    @field_validator("size")
+    @field_validator("size", mode="before")
     @classmethod
-    def _tidy_network_size(cls, size: str | None) -> str | None:
-        return None if size is None else "{}x{}".format(*parse_size(size))
+    def _tidy_network_size(cls, size: object) -> str | None:
+        return None if size is None else "{}x{}".format(*parse_size(str(size)))
 
     @field_validator("inference", mode="before")
     @classmethod
