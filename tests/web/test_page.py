@@ -139,7 +139,7 @@ def test_a_home_is_set_up_on_a_small_phone(start):
     you.tap(labelled("Corner 5"))
     you.tap("#shape-remove")
     you.tap("#shape-rest")
-    assert "Leave out the floor" in you.page.inner_text("#shape-hint")
+    assert "Leave out the floor" in you.one("#shape-hint", "e.textContent")
     you.fill("#shape-name", MARKUP)
     save(you)
     corners = near([(0, 0.3), (0.3, 0.15), (0.85, 0.3), (0.6, 1)])
@@ -319,6 +319,13 @@ def test_under_privacy_footprints_remain_and_an_alert_stays_in_sight(start):
     you.point("details:has(#copy)")
     assert you.is_on_screen("#alerts") and you.is_on_screen("canvas")
 
+    you.tap("#new-zones")
+    assert "around your footprints" in you.one("#shape-hint", "e.textContent")
+    you.tap("#shape-rest")
+    hint = you.one("#shape-hint", "e.textContent")
+    assert "around your skeleton" in hint and "footprints" not in hint
+    you.tap("#shape-cancel")
+
     room.x, alerting.open_alerts = None, ()
     you.sees("#alerts p")
     you.sees("#people", "0")
@@ -346,15 +353,21 @@ def test_the_timeline_shows_a_day_by_hour_and_plays_a_clip(start, tmp_path):
     def clips():
         return [bool(each["clip"]) for each in served.http.get("/api/history").json()["events"]]
 
+    def totals():
+        table = served.http.get("/" + you.one("#totals-csv", "e.getAttribute('href')")).text
+        return [line.split(",")[-2:] for line in table.splitlines()[1:]]
+
     eventually(clips, [True] * 3)
     you.tap("#day-before")
     you.sees("#events .name", f"Entered {MARKUP}", f"Left {MARKUP}", f"Entered {MARKUP}")
     you.sees("#day, #kinds strong", "Yesterday", "2")
+    assert totals() == [["enter", "2"], ["leave", "1"]]
     you.sees("#chart :enabled", "9 AM: 1 visit", "10 AM: 1 visit", by=r"e.title.replace(/\s/, ' ')")
     bar, chart = you.box("#chart :nth-child(10) span"), you.box("#chart")
     assert bar["bottom"] == pytest.approx(chart["bottom"], abs=2)
     you.tap("#chart > :nth-child(11)")
     you.sees("#events time", "10:00:00", by="e.innerText.slice(0, 8)")
+    assert totals() == [["enter", "1"]]
     you.point("#events img")
     you.sees("#events img", True, by="e.naturalWidth > 0")
     you.tap("#events button")

@@ -86,6 +86,7 @@ export class Timeline {
       this.#showEvents(events);
       byId("more-events").hidden = next === null;
       byId("events-csv").href = `api/history?${query({ ...filter, format: "csv" })}`;
+      byId("totals-csv").href = `api/history/totals?${query({ ...filter, by: since ? "hour" : "day", format: "csv" })}`;
       setMessage(byId("timeline-note"), events.length ? null : view.day ? "Nothing happened on this day." : "Nothing has happened yet today.");
     } catch (error) {
       setMessage(byId("timeline-note"), error.message);
