@@ -145,7 +145,8 @@ class Watch:
     def _floor_under(self, figure: Figure, posture: Posture | None, scale_px: float) -> float:
         """A body that tumbles towards the camera can look upright, and must not drag the floor."""
         floor_y = figure.feet_y + (0 if figure.legs else _LEGS * scale_px)
-        if posture == "standing":
+        # Whoever walks down the picture grows.
+        if posture == "standing" and figure.stature_px >= self.stature_px:
             return floor_y
         walked_px = _WALKING * self.stature_px * (self.seen_s - self._upright.t_s)
         return min(floor_y, self._upright.floor_y + walked_px)
