@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from kinesight import Packet, Source
+from kinesight.pose.skeleton import EDGES
 from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.frames.video import VideoFile
 from tests.reference import DATA
@@ -47,6 +48,24 @@ def held(rgb, seconds, start_us=0, rate_hz=10, noise=4):
     for index, row in enumerate(rng.integers(0, 256, round(seconds * rate_hz))):
         noisy = cv2.add(rgb, grain[row : row + len(rgb)], dtype=cv2.CV_8U)
         yield start_us + index * 1_000_000 // rate_hz, noisy
+
+
+def cut_out(rgb, pose, height_px):
+    """The person at a `[17, 2]` pose as an RGBA picture of a given height."""
+    points, mask = pose.astype(np.int32), np.zeros(rgb.shape[:2], np.uint8)
+    thickness = int(0.11 * np.ptp(pose[:, 1]))
+    cv2.polylines(mask, points[np.array(EDGES)], False, 255, thickness)
+    cv2.fillConvexPoly(mask, cv2.convexHull(points[[5, 6, 11, 12, 0]]), 255)
+    cv2.circle(mask, pose[:5].mean(axis=0).astype(int).tolist(), thickness, 255, cv2.FILLED)
+    x, y, width, height = cv2.boundingRect(mask)
+    rgba, zoom = np.dstack([rgb, mask])[y : y + height, x : x + width], height_px / height
+    return cv2.resize(rgba, None, fx=zoom, fy=zoom)
+
+
+def pasted(rgb, rgba, middle_x, top):
+    shift = np.float32([[1, 0, middle_x - rgba.shape[1] / 2], [0, 1, top]])
+    layer = cv2.warpAffine(rgba, shift, rgb.shape[1::-1])
+    return np.where(layer[..., 3:] > 128, layer[..., :3], rgb)
 
 
 def overlap(person, edges):

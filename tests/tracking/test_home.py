@@ -10,7 +10,7 @@ import pytest
 from kinesight import Pipeline, Reset, Stream, to_record
 from kinesight.pose import PoseDetector
 from kinesight_drivers.frames.images import read_image
-from tests.tracking.home import Frames, covers, held, labels, timed_frames
+from tests.tracking.home import Frames, covers, cut_out, held, labels, pasted, timed_frames
 
 EVERYWHERE = "all=0,0 1,0 1,1 0,1"
 
@@ -51,6 +51,19 @@ def test_the_follower_does_not_stay_where_its_person_has_gone_from(run, data):
     packets = run(itertools.chain(fall, held(empty, 3, end_us + 100_000)))
     assert ids(packets)[len(fall) - 1] == [1]
     assert ids(packets[-15:]) == [[]] * 15
+
+
+def test_the_follower_stays_on_a_fallen_man_while_somebody_passes_in_front(run, data):
+    _, room = next(timed_frames(data / "home/s1_Fall_15.mp4"))
+    visitor = cut_out(room, PoseDetector()(room).keypoints[0], 330)
+    fall = [rgb for _, rgb in timed_frames(data / "home/s3_Fall_20.mp4", 10)][15:52]
+    fall += fall[-1:] * 25
+    path = np.interp(range(len(fall)), [0, 20, len(fall)], [60, 90, 620])
+    packets = run((100_000 * n, pasted(rgb, visitor, path[n], 130)) for n, rgb in enumerate(fall))
+    assert ids(packets) == [[1, 2]] * len(fall)
+    body = labels()["s3_Fall_20.mp4"]["last_body_xyxy"]
+    astray = [packet.index for packet in packets[30:] if not covers(packet.people[:1], body)]
+    assert len(astray) <= 1  # One frame is wrong while the visitor crosses his legs.
 
 
 def test_someone_who_lies_there_from_the_start_is_found(run, data):
@@ -108,6 +121,33 @@ def test_no_limb_leaps_across_a_standing_man(run):
 def test_a_fire_hydrant_is_nobody_unless_raw_candidates_are_asked_for(run):
     assert not any(ids(run("cases/object.mp4", end=6)))
     assert all(ids(run("cases/object.mp4", end=0.5, score_threshold=0.1)))
+
+
+@pytest.mark.parametrize(
+    "change", [{"score_threshold": 0.3}, {"score_threshold": 0.2}, {"ignore": EVERYWHERE}]
+)
+def test_a_raw_candidate_goes_when_the_settings_no_longer_ask_for_it(data, mirror, change):
+    _, hydrant = next(timed_frames(data / "cases/object.mp4"))
+    with Stream(score_threshold=0.1) as stream:
+        assert stream.process(hydrant, 0).people
+        stream.update(**change)
+        *_, last = (stream.process(hydrant, t_us) for t_us in range(250_000, 6_000_000, 250_000))
+    assert last.people == []
+
+
+def test_the_follower_lets_go_of_someone_under_a_raised_threshold(data, mirror):
+    _, sitting = next(timed_frames(data / "home/s3_ADL_15.mp4"))
+    with Stream() as stream:
+        assert stream.process(sitting, 0).people
+        stream.update(score_threshold=0.99)
+        assert not any(stream.process(sitting, 200_000 * n).people for n in range(1, 5))
+
+
+def test_a_time_lapse_shows_someone_who_lies_in_one_frame_only(run, data):
+    (_, standing), *_, (_, lying) = timed_frames(data / "home/s1_Fall_15.mp4")
+    packets = run([(0, standing), (15_000_000, lying), (30_000_000, standing)])
+    assert [len(packet.people) for packet in packets] == [1, 1, 1]
+    assert covers(packets[1].people, labels()["s1_Fall_15.mp4"]["last_body_xyxy"])
 
 
 @pytest.mark.parametrize("track", [True, False])

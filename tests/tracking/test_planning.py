@@ -137,3 +137,10 @@ def test_distant_people_in_a_large_picture_are_found(data, mirror):
     timed = itertools.islice(timed_frames(data / "mot/PETS09-S2L1/vtest.avi"), 20)
     *_, last = Pipeline(Frames((t_us, in_1080p(rgb)) for t_us, rgb in timed))
     assert len(last.people) >= 3
+
+
+def test_a_scan_that_a_busy_network_drops_is_made_up_for():
+    door, walker = Region(0, 0, 100, 200, 1.0), Region(300, 0, 400, 200, 1.0)
+    moved_on = Scan((), (walker._replace(left=320, right=420),))
+    assert moved_on.including(Scan((), (door, walker))) == Scan((), (*moved_on.regions, door))
+    assert moved_on.including(Scan((1.0,))) == Scan((1.0,), moved_on.regions)

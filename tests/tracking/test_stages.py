@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from kinesight import Stream
 from kinesight.core.packet import Detection, Packet
 from kinesight.core.stats import Stats
 from kinesight.runtime.chain import Chain
@@ -140,3 +141,32 @@ def test_a_new_lap_leaves_no_ghost_and_no_gap_even_in_a_still_scene(x):
     assert [[person.id for person in packet.people] for packet in packets] == (
         [[1]] * 25 + [[2]] * 15
     )
+
+
+def reported(timed_figures, **options):
+    """Ids by frame, through the whole pipeline, with a network that finds everyone."""
+    now = []
+    with Stream(detector=lambda rgb: poses_of(now), **options) as stream:
+        for t_us, now[:] in timed_figures:
+            yield [person.id for person in stream.process(paint(now), t_us).people]
+
+
+def test_max_poses_stays_with_one_of_two_who_score_alike():
+    def both(index, t):
+        lead = 0.05 * (-1) ** (index // 2)
+        return [Figure(100 + 30 * t, score=0.8 + lead), Figure(300 + 30 * t, BLUE, score=0.8)]
+
+    timed = ((t_us, both(index, t)) for index, t_us, t in times(2, 10))
+    assert list(reported(timed, max_poses=1)) == [[1]] * 20
+
+
+@pytest.mark.parametrize(("track", "expected_id"), [(True, 1), (False, None)])
+def test_a_poster_does_not_use_up_max_poses(track, expected_id):
+    timed = [(0, [Figure(100, score=0.9), Figure(350, BLUE, score=0.7)])]
+    poster = {"poster": "0,0 0.5,0 0.5,1 0,1"}
+    assert list(reported(timed, max_poses=1, ignore=poster, track=track)) == [[expected_id]]
+
+
+def test_whoever_enters_is_found_although_the_clock_is_stuck():
+    timed = [(0, [])] + [(0, walking(t)) for _, _, t in times(0.5, 10)]
+    assert list(reported(timed))[-1] == [1]

@@ -21,6 +21,10 @@ class Region(NamedTuple):
     zoom: float
     """Times the scale at which the whole frame is usually seen."""
 
+    def overlaps(self, other: "Region") -> bool:
+        across = min(self.right, other.right) > max(self.left, other.left)
+        return across and min(self.bottom, other.bottom) > max(self.top, other.top)
+
 
 class Scan(NamedTuple):
     """How to look at one frame of a video."""
@@ -35,6 +39,14 @@ class Scan(NamedTuple):
     def searched(self) -> Floats | None:
         """The `[n, 4]` edges of the parts that are seen, or None if all is."""
         return None if self.zooms else np.array(self.regions, np.float32).reshape(-1, 5)[:, :4]
+
+    def including(self, dropped: "Scan") -> "Scan":
+        """This scan, and what an earlier one that never ran would have seen besides."""
+        apart = [old for old in dropped.regions if not any(map(old.overlaps, self.regions))]
+        zooms = tuple(sorted({*self.zooms, *dropped.zooms}))
+        # A whole frame at the usual scale has no use for an earlier frame's regions.
+        regions = self.regions if 1.0 in zooms else (*self.regions, *apart)
+        return Scan(zooms, regions, self.quarter_turns)
 
 
 WHOLE_SCAN = Scan()

@@ -30,10 +30,15 @@ if TYPE_CHECKING:
     from kinesight.pose.models.blazepose import Landmarks
 
 _RIVAL_SCORE = 0.3
+"""From this score on, a candidate counts as somebody when other poses are judged."""
 _LARGE_PX = 320
 """In the network's input. Someone who spans more is seen better at half the scale, and whole."""
+_NEARLY_LARGE_PX = 240
+"""The least span of a pose that the look at half the scale may add."""
 _SMALL_PX = 90
+"""In a shrunk input. Someone who spans less is left to the look at the usual scale."""
 _SUITED_LEAD = 0.2
+"""Added to the score of a pose that was seen at the scale that suits its person."""
 _TURNED_SCORE, _TURNED_BELIEF = 0.4, 0.5
 """Few people lie or hang upside down, so a turned look must be surer than an upright one."""
 
@@ -149,6 +154,8 @@ class PoseDetector:
     def close(self) -> None:
         """Release the accelerators. This also happens when the detector is collected."""
         self._close()
+        if self._following is not None:
+            self._following.close()
 
     def __enter__(self) -> Self:
         return self
@@ -199,7 +206,7 @@ class PoseDetector:
 
     def _large_people(self, frame: Frame, settings: PoseSettings) -> Poses:
         poses = self._find(frame, settings, 0.5, _TURNED_SCORE)
-        poses = _larger_than(poses, 0.75 * _LARGE_PX / self.input_scale(frame))
+        poses = _larger_than(poses, _NEARLY_LARGE_PX / self.input_scale(frame))
         return demote_ghosts(poses, partial(self.verify, frame)) if self.settings.verify else poses
 
     def _turned_people(self, frame: Frame, settings: PoseSettings, quarter_turns: int) -> Poses:

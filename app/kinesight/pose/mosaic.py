@@ -20,6 +20,8 @@ _SIZES = (
     *((384, 384), (640, 256), (640, 352), (640, 480)),
 )
 _GAINS = (1.3, 1.2, 1.1, 1.0, 0.92)
+"""Of the regions' zooms. The largest that fits is taken."""
+_GROWTH_PX = (160, 128)
 _HEAT_CELLS = 48
 
 
@@ -44,14 +46,7 @@ class Mosaic:
             choices = [(file.width, file.height)]
 
         def sizes_at(gain: float) -> list[tuple[int, int]]:
-            return [
-                (
-                    max(1, round((right - left) * frame.pixel_aspect * factor)),
-                    max(1, round((bottom - top) * factor)),
-                )
-                for left, top, right, bottom, zoom in regions
-                for factor in [zoom * scale * (gain if zoom >= 1 else min(gain, 1))]
-            ]
+            return [_tile_size(region, scale, gain, frame.pixel_aspect) for region in regions]
 
         # Small people gain from any room that is left, and lose little if there is slightly less.
         tightest = sizes_at(_GAINS[-1])
@@ -105,6 +100,13 @@ class Mosaic:
         return logits._replace(values=heat[..., None])
 
 
+def _tile_size(region: Region, scale: float, gain: float, pixel_aspect: float) -> tuple[int, int]:
+    left, top, right, bottom, zoom = region
+    factor = zoom * scale * (gain if zoom >= 1 else min(gain, 1))  # Large people gain nothing.
+    width, height = (right - left) * pixel_aspect * factor, (bottom - top) * factor
+    return max(1, round(width)), max(1, round(height))
+
+
 def _span(start: float, stop: float, zoom: float) -> slice:
     return slice(int(start * zoom), math.ceil(stop * zoom))
 
@@ -114,7 +116,7 @@ def _growing(sizes: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
     yield from sizes
     width, height = sizes[-1]
     while True:
-        width, height = width + 160, height + 128
+        width, height = width + _GROWTH_PX[0], height + _GROWTH_PX[1]
         yield width, height
 
 

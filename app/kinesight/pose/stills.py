@@ -13,6 +13,7 @@ from kinesight_drivers.arrays import Floats
 _DOUBTFUL_SCORES = (0.3, 0.7)
 _BELIEVABLE = 0.45
 _SURE_KEYPOINTS = 0.95
+"""A pose whose best keypoints score this needs no second look."""
 _REFUTED_GAIN = 0.4
 """It takes every doubtful score under the default threshold, and keeps their order."""
 
@@ -25,6 +26,7 @@ def demote_ghosts(poses: Poses, verify: Verify, believable: float = _BELIEVABLE)
     for index in np.flatnonzero((scores >= _DOUBTFUL_SCORES[0]) & (scores < _DOUBTFUL_SCORES[1])):
         pose, score = rows[index], float(scores[index])
         surest = surest_keypoints(pose)
+        # Not even a second look that scored 1 could lift the geometric mean far enough.
         is_hopeless = score * surest < believable**3
         if is_hopeless or (surest < _SURE_KEYPOINTS and verify(pose, score) < believable):
             scores[index] *= _REFUTED_GAIN

@@ -13,11 +13,13 @@ from kinesight.pose.views import View
 from kinesight_drivers.arrays import Floats
 
 _VIEW_PX = 161
-_MARGIN = 1.5
+_SIDE_PER_VISIBLE, _SIDE_PER_WHOLE = 1.5, 0.85
+"""The view's side, for the span of the visible keypoints and for that of all."""
 _SMALLEST_SIDE_PX = 48
 _TOLERANCE = 0.1
 """Of the view's side: how far apart two poses of one person may have a keypoint."""
 _SAME_PERSON = 0.3
+"""The keypoint similarity from which the second look has found the same pose."""
 _BEST_KEYPOINTS = 5
 
 
@@ -30,7 +32,9 @@ def verify(pose: Floats, score: float, up: complex, look: Callable[[View], Poses
     """How believable a `[17, 3]` pose is, from 0 to 1. `up` is the direction to turn upwards."""
     low, high = visible_box(pose)
     whole_px = float(np.ptp(pose[:, :2], axis=0).max())
-    side_px = max(_MARGIN * extent_px(pose), 0.85 * whole_px, _SMALLEST_SIDE_PX)
+    side_px = max(
+        _SIDE_PER_VISIBLE * extent_px(pose), _SIDE_PER_WHOLE * whole_px, _SMALLEST_SIDE_PX
+    )
     again = look(View(complex(*(low + high) / 2), up / abs(up) * side_px / 2, _VIEW_PX, _VIEW_PX))
     squared = ((again.keypoints - pose[:, :2]) ** 2).sum(axis=2)
     weights = (pose[:, 2] + 0.01) / (pose[:, 2] + 0.01).sum()

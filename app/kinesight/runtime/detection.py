@@ -105,9 +105,8 @@ class _Background:
         while len(self._workers) < self._slot.detector.concurrency:
             self._workers.append(threading.Thread(target=self._work, name="network", daemon=True))
             self._workers[-1].start()
-        for replaced in self._waiting.take_back():  # A sweep must not be lost with its frame.
-            zooms = tuple(sorted({*packet.scan.zooms, *replaced.scan.zooms}))
-            packet.scan = packet.scan._replace(zooms=zooms)
+        for replaced in self._waiting.take_back():  # Its changes are not reported again.
+            packet.scan = packet.scan.including(replaced.scan)
         self._waiting.put(packet, 1)
         if 0 < self._usual_s < 0.8 * wait_s:
             self._wait_for(lambda: self._stale_us >= packet.t_us, wait_s)

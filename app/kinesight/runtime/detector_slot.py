@@ -10,6 +10,9 @@ from kinesight.core.packet import Detection, Packet
 from kinesight.core.scan import WHOLE_SCAN
 from kinesight.core.stats import Stats
 
+_LEAST_POSES = 100
+"""`max_poses` limits the people who are reported, after ghosts and ignored poses are gone."""
+
 
 class DetectorSlot:
     """With no `opener`, no frame is looked at."""
@@ -48,12 +51,16 @@ class DetectorSlot:
     def detect(self, packet: Packet) -> Detection:
         assert packet.frame is not None and packet.settings is not None
         detector, scan = self.detector, WHOLE_SCAN
+        settings = packet.settings
+        is_sifted = settings.ignore or (settings.track and not packet.still)
+        if is_sifted and settings.max_poses < _LEAST_POSES:
+            settings = settings.model_copy(update={"max_poses": _LEAST_POSES})
         with self._free:
             started = time.perf_counter()
             if self._scanner is None or packet.still:
-                poses = detector.detect(packet.frame, packet.settings)
+                poses = detector.detect(packet.frame, settings)
             else:
-                poses = self._scanner.scan(packet.frame, packet.settings, scan := packet.scan)
+                poses = self._scanner.scan(packet.frame, settings, scan := packet.scan)
         self.stats.timed("network", time.perf_counter() - started)
         self.stats.drivers["inference"] = detector.driver
         return Detection(poses, packet.frame, packet.index, packet.t_us, scan)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from kinesight_drivers.frames.frame import Frame
 
 _PRESENT, _SEEN = 0.5, 0.05
+"""The follower's least belief in a person, and in a joint."""
+_SURE_KEYPOINT = 0.3
 _STEADYING_S = 0.06
 _ON_PERSON = 0.15
 """In statures: how far the follower's keypoints may be from the person's, on average."""
@@ -76,14 +78,15 @@ class AngleStage(Stage):
 
         body = sightings(person.keypoints[None], np.ones(1, np.float32), None)[0]
         weights = person.keypoints[:, 2] + 1e-6
-        joints = np.where(weights[:, None] > 0.3, person.keypoints[:, :2], body["joints"])
+        joints = np.where(
+            weights[:, None] > _SURE_KEYPOINT, person.keypoints[:, :2], body["joints"]
+        )
         anchors = anchors_of(joints, upward(body), float(body["stature"]))
         seen = self._follower().follow(frame, anchors)
         apart_px = np.linalg.norm(seen.pose[:, :2] - person.keypoints[:, :2], axis=1)
         is_them = np.average(apart_px, weights=weights) < _ON_PERSON * body["stature"]
-        is_inside = (
-            (seen.pose[:, :2] >= 0) & (seen.pose[:, :2] < (frame.width, frame.height))
-        ).all(1)
+        points = seen.pose[:, :2]
+        is_inside = ((points >= 0) & (points < (frame.width, frame.height))).all(axis=1)
         is_seen = (seen.beliefs > _SEEN) & is_inside & is_them & (seen.certainty > _PRESENT)
         return joint_angles(seen.joints_m, is_seen)
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _RAW_THRESHOLD = 0.2
 """Whoever sets a lower `score_threshold` wants to see the candidates, ghosts and all."""
+_SHOWN_LEAD = 0.15
+"""By how much someone must outscore a person who is shown, to take their place at `max_poses`."""
 
 
 class PeopleStage(Stage):
@@ -42,6 +44,8 @@ class PeopleStage(Stage):
         self._search: Search | None = None
         self._t_us: int | None = None
         self._untracked: list[Person] = []
+        self._last_settings = settings
+        self._shown: set[int | None] = set()
 
     def reset(self, reason: Reset) -> None:
         self._untracked = []
@@ -56,26 +60,28 @@ class PeopleStage(Stage):
         return self._settings.poses and packet.frame is not None
 
     def __call__(self, packet: Packet) -> None:
-        if (detection := packet.detection) is not None:
-            detection = replace(detection, poses=without_ignored(detection.poses, packet))
+        settings, detection = packet.settings or self._settings, _heeded_detection(packet)
         if self._settings.track and not packet.still:
-            packet.people = self._tracked(packet, detection)
+            packet.people = self._tracked(packet, detection, settings)
+            self._drop_newly_unwanted(packet, settings)
         elif detection is not None:
             self._untracked = _as_people(detection.poses)
             packet.people = [replace(person, extras={}) for person in self._untracked]
         elif not packet.still:
             packet.people = [replace(p, detected=False, extras={}) for p in self._untracked]
-        packet.people = without_ignored_people(packet)
+        packet.people = self._strongest(without_ignored_people(packet), settings.max_poses)
 
     def redo(self, packet: Packet, before: Settings) -> None:
         if packet.detection is not None and PoseSettings.differ(before, packet.settings):
             from kinesight.stages.preview import preview_people
 
-            packet.people = preview_people(packet, before)
+            heeded = replace(packet, detection=_heeded_detection(packet))
+            packet.people = preview_people(heeded, before)
         packet.people = without_ignored_people(packet)
 
-    def _tracked(self, packet: Packet, detection: Detection | None) -> list[Person]:
-        settings = packet.settings or self._settings
+    def _tracked(
+        self, packet: Packet, detection: Detection | None, settings: Settings
+    ) -> list[Person]:
         tracker = self._tracker = self._tracker or self._make_tracker()
         tracker.is_raw = settings.score_threshold < _RAW_THRESHOLD
         # A damaged file's clock may stumble, which is no reason to stop.
@@ -95,10 +101,29 @@ class PeopleStage(Stage):
             people = tracker.update(t_us, None, packet.frame)
         self._stats.drivers.update(tracker.drivers)
         self._give_feedback(packet)
-        # Those who are carried can outnumber the network's limit.
-        if len(people) > (limit := settings.max_poses):
-            best = {p.id for p in sorted(people, key=lambda p: (p.detected, p.score))[-limit:]}
-            people = [person for person in people if person.id in best]
+        return people
+
+    def _drop_newly_unwanted(self, packet: Packet, settings: Settings) -> None:
+        """The follower would keep whatever a higher threshold or a new area is meant to remove."""
+        assert self._tracker is not None
+        before, self._last_settings = self._last_settings, settings
+        wanted = packet.people
+        if settings.ignore != before.ignore:
+            wanted = without_ignored_people(packet)
+        if settings.score_threshold > before.score_threshold:
+            wanted = [person for person in wanted if person.score >= settings.score_threshold]
+        if len(wanted) < len(packet.people):
+            self._tracker.lose({p.id for p in packet.people} - {p.id for p in wanted})
+            packet.people = wanted
+
+    def _strongest(self, people: list[Person], limit: int) -> list[Person]:
+        """At most `limit` people, in their order. Those whom the network missed give way first."""
+        if len(people) > limit:
+            found = self._tracker.found_ids if self._tracker else set()
+            ranks = [(p.id in found, p.score + _SHOWN_LEAD * (p.id in self._shown)) for p in people]
+            best = sorted(range(len(people)), key=ranks.__getitem__)[-limit:]
+            people = [people[index] for index in sorted(best)]
+        self._shown = {person.id for person in people}
         return people
 
     def _make_tracker(self) -> PersonTracker:
@@ -115,7 +140,11 @@ class PeopleStage(Stage):
         if self._search is None:
             return None
         assert self._tracker is not None and packet.frame is not None
-        poses = self._search.look(packet.frame, t_us, self._tracker.in_view, settings)
+        poses: Poses | None
+        if self._tracker.is_snapshot(t_us):
+            poses = self._search.look_every_way(packet.frame, settings)
+        else:
+            poses = self._search.look(packet.frame, t_us, self._tracker.in_view, settings)
         return poses and without_ignored(poses, packet)
 
     def _give_feedback(self, packet: Packet) -> None:
@@ -126,6 +155,13 @@ class PeopleStage(Stage):
                 feedback.input_scale = self._detector.input_scale(packet.frame)
             if self._search is not None:
                 feedback.quarter_turns = self._search.quarter_turns
+
+
+def _heeded_detection(packet: Packet) -> Detection | None:
+    """The packet's detection, without the poses in ignored areas."""
+    if (detection := packet.detection) is None:
+        return None
+    return replace(detection, poses=without_ignored(detection.poses, packet))
 
 
 def _as_people(poses: Poses) -> list[Person]:

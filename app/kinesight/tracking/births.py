@@ -34,9 +34,24 @@ CONFIRMING_EVIDENCE = 0.6
 FEW = 3
 """From this many people on, whoever is lost is more likely hidden by another than down."""
 _BELIEVED, _DISBELIEVED, _CERTAIN = 0.62, 0.42, 0.75
-_FAIR_SCORE, _FAIR_LEEWAY = 0.5, 0.07
+"""Beliefs that give an id, that take it away, and that need no further look."""
+_FAIR_SCORE, _STRONG_SCORE = 0.5, 0.75
+_FAIR_LEEWAY, _MOVED_LEEWAY = 0.07, 0.15
+"""How much less belief will do for a fair score, and for a pose where the picture has changed."""
 _MUCH_CLEARER = 0.15
+"""A rise in score that makes the earlier looks obsolete."""
+_LEAD = 0.1
+"""The margin, in belief and in look, when a new track is compared with the follower's pose."""
 _LOST_S = 3.0
+"""How long after someone was lost a new track may take over their id."""
+_OWN_FACE, _OUTLINE_MARGIN = 0.1, 0.08
+"""In statures: how far apart two people's noses are, and how far an outline is from its joints."""
+_WITHIN = 0.7
+"""The share of a pose that must lie inside someone's outline to be a part of them."""
+_BODY_SIZE = 0.8
+"""In statures: how far a body's keypoints usually span."""
+_APART = 0.2
+"""The overlap under which a second look sees one person alone."""
 _NEW_THERE = 0.5
 """The share of a body that must differ from the background to count as movement."""
 _HIDDEN = 0.5
@@ -47,6 +62,7 @@ _SIMILAR_LOOK = 0.65
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 8.0
 _PROBATION_S = 2.0
 _LOOKS_PER_FRAME = 3
+_LOOKS_TO_REFUTE, _LOOKS_AVERAGED = 3, 4
 
 
 def is_proven(tracks: Table) -> Flags:
@@ -71,24 +87,23 @@ def _is_within(part: Record, person: Record, are_few: bool) -> bool:
         return True
     pose, known, stature = part["keypoints"], person["keypoints"], float(person["stature"])
     has_faces = min(pose[:3, 2].min(), known[:3, 2].min()) > _FAIR_SCORE and not person["followed"]
-    if has_faces and np.hypot(*(pose[0, :2] - known[0, :2])) > 0.1 * stature:
+    if has_faces and np.hypot(*(pose[0, :2] - known[0, :2])) > _OWN_FACE * stature:
         return False
-    if person["followed"] and part["score"] >= _CERTAIN and not part["turned"]:
+    if person["followed"] and part["score"] >= _STRONG_SCORE and not part["turned"]:
         return False  # Someone has come to help.
     if not (are_few or person["followed"] or part["turned"]):
         return False
     box, (low, high) = surroundings(person[None])[0], visible_box(known)
-    low, high = (
-        np.minimum(box[:2], low - 0.08 * stature),
-        np.maximum(box[2:], high + 0.08 * stature),
-    )
+    low = np.minimum(box[:2], low - _OUTLINE_MARGIN * stature)
+    high = np.maximum(box[2:], high + _OUTLINE_MARGIN * stature)
     inside = ((pose[:, :2] > low) & (pose[:, :2] < high)).all(axis=1)
-    return bool(pose[inside, 2].sum() > 0.7 * pose[:, 2].sum())
+    return bool(pose[inside, 2].sum() > _WITHIN * pose[:, 2].sum())
 
 
 def lies_on(part: Record, person: Record) -> bool:
+    """Whether a pose runs along the bones of a person."""
     body = np.column_stack([person["joints"], person["keypoints"][:, 2]])
-    return is_part_of(np.array(part["keypoints"]), body, 0.8 * float(person["stature"]))
+    return is_part_of(np.array(part["keypoints"]), body, _BODY_SIZE * float(person["stature"]))
 
 
 class Examiner:
@@ -126,7 +141,8 @@ class Examiner:
             track["next_look_s"] = _PROBATION_S
             return True
         self._look_if_due(track, frame)
-        leeway = 0.15 if is_new_there else _FAIR_LEEWAY if track["score"] >= _FAIR_SCORE else 0
+        leeway = _FAIR_LEEWAY if track["score"] >= _FAIR_SCORE else 0
+        leeway = _MOVED_LEEWAY if is_new_there else leeway
         if track["belief"] < _BELIEVED - leeway:
             return False
         if not is_new_there:
@@ -144,44 +160,37 @@ class Examiner:
             distance = look_distance(person["look"], track["look"])
             if distance > _SIMILAR_LOOK:
                 continue
+            is_carried = is_lost[row] and person["in_view"] and not person["followed"]
+            is_missed = person["missed_s"] > 2 * STILL_THERE_S
             if (
-                is_lost[row]
-                and person["in_view"]
-                and not person["followed"]
-                and _is_within(track, person, not is_crowded)
+                (is_carried and _is_within(track, person, not is_crowded))
+                or (is_missed and not is_crowded and self._believes(track, frame))
+                or (person["followed"] and self._beats_follower(track, person, distance, frame))
             ):
-                return int(row)
-            if (
-                person["missed_s"] > STILL_THERE_S * 2
-                and not is_crowded
-                and self._believes(track, frame)
-            ):
-                return int(row)
-            if person["followed"] and self._beats_follower(track, person, distance, frame):
                 return int(row)
         return None
 
     def _beats_follower(self, track: Record, person: Record, distance: float, frame: Frame) -> bool:
         look = describe_looks(frame.rgb, person["joints"][None], person["stature"][None])[0]
-        if track["score"] < _FAIR_SCORE or distance > look_distance(person["look"], look) + 0.1:
+        if track["score"] < _FAIR_SCORE or distance > look_distance(person["look"], look) + _LEAD:
             return False
         if not self._look_if_due(track, frame) or track["belief"] < _BELIEVED:
             return False
         followed = np.array(person["keypoints"])
         rival = self._detector.verify(frame, followed, float(track["score"]), upward(person))
-        return bool(track["belief"] > rival + 0.1)
+        return bool(track["belief"] > rival + _LEAD)
 
     def _recheck(self, tracks: Table, frame: Frame) -> None:
         """Look again at those who have never moved, and take the id from a ghost."""
         unproven = (tracks["id"] > 0) & (tracks["missed_s"] == 0) & ~tracks["has_travelled"]
-        for row in np.flatnonzero(unproven & (tracks["overlap"] < 0.2)).tolist():
+        for row in np.flatnonzero(unproven & (tracks["overlap"] < _APART)).tolist():
             track = tracks[row]
             is_fair = not track["looks"] and track["score"] >= _FAIR_SCORE
             if (is_fair or is_proven(track)) and self._is_new_there(track):
                 track["has_travelled"] = True
                 continue
             has_looked = track["belief"] < _CERTAIN and self._look_if_due(track, frame)
-            if has_looked and track["looks"] > 2 and track["belief"] < _DISBELIEVED:
+            if has_looked and track["looks"] >= _LOOKS_TO_REFUTE and track["belief"] < _DISBELIEVED:
                 track["id"], track["followed"] = 0, False
 
     def _is_new_there(self, track: Record) -> bool:
@@ -199,7 +208,7 @@ class Examiner:
         up = upward(track) if track["followed"] or track["turned"] else -1j
         belief = self._detector.verify(frame, pose, float(track["score"]), up)
         track["looks"] += 1
-        track["belief"] += (belief - track["belief"]) / min(track["looks"], 4)
+        track["belief"] += (belief - track["belief"]) / min(track["looks"], _LOOKS_AVERAGED)
         track["looked_score"] = max(track["looked_score"], track["score"])
         pause_s = _FIRST_PAUSE_S * 2.0 ** min(int(track["looks"]) - 1, 10)
         track["next_look_s"] = min(pause_s, _LONGEST_PAUSE_S)
@@ -210,10 +219,8 @@ def _hand_over(person: Record, track: Record) -> None:
     for key in ("id", "age_s", "has_travelled"):
         track[key] = person[key]
     track["belief"] = max(track["belief"], person["belief"])
-    if track["score"] < _CERTAIN:  # A poor pose says less about them than all the earlier ones.
-        track["stature"], track["edges"] = (
-            person["stature"],
-            track["edges"] * track["stature"] / person["stature"],
-        )
+    if track["score"] < _STRONG_SCORE:  # A poor pose says less than all the earlier ones.
+        track["edges"] = track["edges"] * track["stature"] / person["stature"]
+        track["stature"] = person["stature"]
         track["look"], track["detections"] = person["look"], person["detections"]
     person["id"], person["missed_s"], person["in_view"] = 0, np.inf, False

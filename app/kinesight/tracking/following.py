@@ -22,6 +22,7 @@ from kinesight.tracking.tracks import (
     Record,
     Table,
     body_points,
+    boxes_of,
     sightings,
     upward,
 )
@@ -45,15 +46,25 @@ _PERIOD_S = 0.06
 _DROPPING, _WALKING, _STIRRING = 0.4, 0.25, 0.1
 """In statures a second."""
 _PRESENT = 0.5
+"""The presence from which the follower has seen somebody."""
 _SMALLEST_SHARE = 0.18
 """Of the picture's shorter side. The follower cannot make out anyone smaller."""
 _CROWDED = 0.25
+"""The share of a box that lies in someone else's."""
+_TOUCHING = 0.1
+"""From this overlap on, a fresh start may well give a pose that is made of two people."""
+_TRESPASS = 0.25
+"""The share of a pose's joints that may have left its person's box for a neighbour's."""
+_AT_SIDE, _NEAR_SIDE = 0.15, 0.3
+"""In statures from the picture's left or right edge."""
+_TALL, _LOW = 0.75, 1.2
+"""A standing person's box is over so many statures high, and a low one under so many widths."""
 _EMPTY, _OCCUPIED = 0.25, 0.5
 """Shares of a body that differ from the background."""
 _STRANGER_LOOK, _EMPTY_LOOK = 0.8, 0.45
 """How unlike its person a pose may look: anywhere, and where only the background is."""
-_MAX_LEAP = 0.6
-_MAX_GROWTH = 2.0
+_MAX_LEAP, _MAX_GROWTH = 0.6, 2.0
+"""In statures: how far from its person a pose may be, and how large."""
 _SURE = 0.99
 """The follower's presence on a pose that is right, and not merely on something."""
 _LEAST_REACH, _USUAL_REACH = 0.4, 0.55
@@ -61,6 +72,14 @@ _LEAST_REACH, _USUAL_REACH = 0.4, 0.55
 _RESTART_DEG = (90, 270, 45, 315, 0, 135, 225, 180)
 """From upright."""
 _MAX_RESTARTS = 32
+_RESTART_DROP, _RESTART_GROWTH = 0.1, 1.5
+_RETRY_TURN, _TURNED_RETRIES = math.pi / 3, 2
+"""A square that fails is also tried turned either way, in so many frames in a row."""
+_WHOLE = 0.8
+"""In statures: the span of a pose that covers all of its body."""
+_AGREEMENT_WEIGHT, _SIZE_WEIGHT, _NEAR_MERIT = 5, 3, 0.5
+"""In the unit of `_merit`, which is one more nine in the presence."""
+_STATURE_PER_REACH = 1.8
 _BOX_MARGIN = 0.06
 _FOLLOWED_SCORE = 0.6
 
@@ -105,19 +124,17 @@ class Follower:
         for row in _chosen(tracks, wanted, frame):
             track, column = tracks[row], pairs.pop(row, None)
             if self._follow(tracks, row, frame):
-                others = {each for other, each in pairs.items() if tracks["id"][other]}
-                for each in set(range(len(seen))) - others:
-                    explained[each] |= seen["score"][each] < CLEAR_SCORE and lies_on(
-                        seen[each], track
-                    )
-            elif (
-                column is not None
-                and not self._background.foreground(body_points(seen[column])) < _EMPTY
-            ):
-                pairs[row] = column
+                explained |= _lying_on(
+                    track, seen, [c for r, c in pairs.items() if tracks["id"][r]]
+                )
+            elif column is not None and not self._is_empty_room(seen[column]):
+                pairs[row] = column  # The doubtful pose is better than none.
         for row in [row for row, column in pairs.items() if explained[column]]:
             del pairs[row]
         return explained
+
+    def _is_empty_room(self, seen: Record) -> bool:
+        return self._background.foreground(body_points(seen)) < _EMPTY
 
     def _follow(self, tracks: Table, row: int, frame: Frame) -> bool:
         """Whether the track has been updated."""
@@ -144,32 +161,36 @@ class Follower:
         hips, top = (complex(x, y) for x, y, _ in anchors.tolist())
         up = cmath.rect(max(abs(top - hips), _LEAST_REACH * stature), cmath.phase(top - hips))
         yield _anchors(hips, hips + up)
-        if (failures := int(track["failed_follows"])) < 2:
-            for turn in (math.pi / 3, -math.pi / 3):
+        if (failures := int(track["failed_follows"])) < _TURNED_RETRIES:
+            for turn in (_RETRY_TURN, -_RETRY_TURN):
                 yield _anchors(hips, hips + up * cmath.rect(1, turn))
         if track["followed"]:  # Whoever is lost in a fall is further down.
-            yield _restart(hips + 0.1j * (1 + failures % 3) * stature, stature, failures)
+            drop_px = _RESTART_DROP * (1 + failures % 3) * stature
+            yield _restart(hips + 1j * drop_px, stature, failures)
 
     def _improved(self, track: Record, seen: Record, neighbours: Table, frame: Frame) -> Record:
         """The follower can settle on a wrong pose. Try one other start, and keep the better."""
         if np.hypot(*track["velocity"]) > _DROPPING * track["stature"]:
             track["restarts"] %= len(_RESTART_DEG)
-        is_whole = extent_px(seen["keypoints"]) > 0.8 * track["stature"]
-        is_settled = seen["presence"] >= _SURE and (
-            is_whole or track["restarts"] >= len(_RESTART_DEG)
-        )
+        is_whole = extent_px(seen["keypoints"]) > _WHOLE * track["stature"]
+        has_tried_all = track["restarts"] >= len(_RESTART_DEG)
+        is_settled = seen["presence"] >= _SURE and (is_whole or has_tried_all)
         if is_settled or not track["followed"] or track["restarts"] >= _MAX_RESTARTS:
+            return seen
+        if track["overlap"] > _TOUCHING and len(neighbours):
             return seen
         middle = complex(*seen["joints"].mean(axis=0))
         start = _restart(middle, float(track["stature"]), int(track["restarts"]))
         track["restarts"] += 1
         first = self._detector.follow(frame, start)
         other = self._look(track, first.anchors, neighbours, frame)
-        if other is None or _merit(other, track) < _merit(seen, track) - 0.5:
+        if other is None or _merit(other, track) < _merit(seen, track) - _NEAR_MERIT:
             return seen
-        return max(
-            seen, other, key=lambda each: _merit(each, track) + 5 * self._agreed(each, frame)
+        first_merit, other_merit = (
+            _merit(each, track) + _AGREEMENT_WEIGHT * self._agreed(each, frame)
+            for each in (seen, other)
         )
+        return other if other_merit > first_merit else seen
 
     def _agreed(self, seen: Record, frame: Frame) -> float:
         """The pose model's own score for what the follower saw, once that is turned upright."""
@@ -190,6 +211,8 @@ class Follower:
             return False
         if seen["stature"] > _MAX_GROWTH * stature or any(lies_on(seen, n) for n in neighbours):
             return False
+        if _trespass(seen, track, neighbours) > _TRESPASS:
+            return False
         foreground = self._background.foreground(body_points(seen))
         is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
         if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
@@ -198,17 +221,36 @@ class Follower:
         return look_distance(track["look"], seen["look"]) < limit
 
 
+def _trespass(seen: Record, track: Record, neighbours: Table) -> float:
+    """The share of a pose's joints that lie in a neighbour's box and outside their person's."""
+    joints, boxes = (
+        seen["joints"][:, None],
+        np.vstack([boxes_of(track[None]), boxes_of(neighbours)]),
+    )
+    inside = ((joints >= boxes[:, :2]) & (joints <= boxes[:, 2:])).all(axis=2)
+    return float(np.mean(~inside[:, 0] & inside[:, 1:].any(axis=1)))
+
+
+def _lying_on(track: Record, seen: Table, taken: list[int]) -> Flags:
+    """The doubtful poses on a followed body, but for those that are `taken` by other people."""
+    is_on = np.array([each["score"] < CLEAR_SCORE and lies_on(each, track) for each in seen], bool)
+    is_on[taken] = False
+    return is_on
+
+
 def _restart(centre: complex, stature: float, attempt: int) -> Floats:
     turn = math.radians(_RESTART_DEG[attempt % len(_RESTART_DEG)])
     # Someone who falls towards the camera grows, so every other round takes a larger square.
-    reach = _USUAL_REACH * stature * (1.5 if attempt // len(_RESTART_DEG) % 2 else 1)
+    reach = _USUAL_REACH * stature * (_RESTART_GROWTH if attempt // len(_RESTART_DEG) % 2 else 1)
     return _anchors(centre, centre - 1j * cmath.rect(reach, turn))
 
 
 def _merit(seen: Record, track: Record) -> float:
     """A right pose has a presence of several nines, and is as large as its person."""
     nines = -math.log10(max(1 - float(seen["presence"]), 1e-4))
-    return nines + 3 * min(1.5, extent_px(seen["keypoints"]) / (0.85 * float(track["stature"])))
+    return nines + _SIZE_WEIGHT * min(
+        1.5, extent_px(seen["keypoints"]) / (0.85 * float(track["stature"]))
+    )
 
 
 def _is_going_down(track: Record) -> bool:
@@ -217,7 +259,7 @@ def _is_going_down(track: Record) -> bool:
     if not (track["followed"] or track["score"] > _WEAK_SCORE):
         return False  # The slant of a poor pose means nothing.
     left, top, right, bottom = track["edges"]
-    is_low = track["followed"] and bottom - top < 1.2 * (right - left)
+    is_low = track["followed"] and bottom - top < _LOW * (right - left)
     return bool(is_low or -upward(track).imag < _UPRIGHT)
 
 
@@ -233,10 +275,10 @@ def _chosen(tracks: Table, wanted: Flags, frame: Frame) -> list[int]:
     can_start = is_proven(tracks) & (tracks["overlap"] < _CROWDED)
     to_side = np.minimum(x, frame.width - x) / statures
     outwards = np.sign(x - frame.width / 2) * tracks["velocity"][:, 0] / statures
-    is_tall = tracks["edges"][:, 3] - tracks["edges"][:, 1] > 0.75
-    is_leaving = (to_side < 0) | ((to_side < 0.3) & (outwards > _WALKING) & is_tall)
+    is_tall = tracks["edges"][:, 3] - tracks["edges"][:, 1] > _TALL
+    is_leaving = (to_side < 0) | ((to_side < _NEAR_SIDE) & (outwards > _WALKING) & is_tall)
     tracks["followed"] &= ~is_leaving
-    can_start &= (to_side > 0.15) & ~is_leaving
+    can_start &= (to_side > _AT_SIDE) & ~is_leaving
     can_start &= statures >= _SMALLEST_SHARE * min(frame.width, frame.height)
     rows = np.flatnonzero(wanted & (tracks["followed"] | can_start))
     chosen: list[int] = rows[np.argsort(-tracks["unseen_s"][rows], kind="stable")].tolist()
@@ -255,16 +297,14 @@ def _sighting(landmarks: Landmarks, frame: Frame) -> Table:
         pose[None], np.array([_FOLLOWED_SCORE * landmarks.certainty], np.float32), None
     )
     centre = joints[0, 11:13].mean(axis=0)
-    stature = max(4.0, 1.8 * float(np.hypot(*np.subtract(*landmarks.anchors[:, :2]))))
+    stature = max(
+        4.0, _STATURE_PER_REACH * float(np.hypot(*np.subtract(*landmarks.anchors[:, :2])))
+    )
     low, high = joints[0].min(axis=0), joints[0].max(axis=0)
     margin = np.array([-_BOX_MARGIN, -_BOX_MARGIN, _BOX_MARGIN, _BOX_MARGIN])
     seen["edges"] = np.concatenate([low - centre, high - centre]) / stature + margin
-    seen["joints"], seen["centre"], seen["stature"], seen["uncertainty"] = (
-        joints,
-        centre,
-        stature,
-        1,
-    )
+    seen["joints"], seen["centre"] = joints, centre
+    seen["stature"], seen["uncertainty"] = stature, 1
     seen["look"] = describe_looks(frame.rgb, joints, seen["stature"])
     seen["anchors"] = np.column_stack([landmarks.anchors[:, :2] - centre, np.ones(2)])
     seen["followed"], seen["presence"] = True, landmarks.certainty

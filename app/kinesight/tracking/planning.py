@@ -15,6 +15,11 @@ _SWEEP_US, _WHOLE_SWEEP_US = 2_500_000, 500_000
 _STRAYED = 0.5
 """In statures: how far people may have gone since the tracker's feedback."""
 _ON_PERSON = 0.1
+"""In statures: how far outside someone's box a change is still their own."""
+_ENLARGED = 1.3
+"""From this zoom on, a region shows people whom the whole frame does not."""
+_MAX_CHANGES = 8 * parts.MAX_REGIONS
+_ALL_SIZES = (0.5, 1.0)
 _WORTHWHILE = 0.75
 """Regions are used if they take less than this share of what the whole frame would."""
 
@@ -28,7 +33,7 @@ class Planner:
 
     def is_due(self, t_us: int, changes: Floats, known: Feedback | None) -> bool:
         """Whether optical flow has carried people for long enough."""
-        if self._scanned_us is None:
+        if self._scanned_us is None or t_us <= self._scanned_us:  # A stuck clock times nothing.
             return True
         period_us = _SURE_PERIOD_US if known and known.is_sure else _PERIOD_US
         if known and not parts.near_people(changes, known, _STRAYED).any(axis=1).all():
@@ -40,39 +45,29 @@ class Planner:
     ) -> Scan:
         """With no `changes`, the whole frame is seen."""
         self._scanned_us = t_us
-        if known is None or known.input_scale is None:
+        if known is None or (scale := known.input_scale) is None:
             self._swept_us = t_us
-            return Scan((0.5, 1.0))  # Nothing is known yet of how large people are.
-        scale = known.input_scale
+            return Scan(_ALL_SIZES)  # Nothing is known yet of how large people are.
         zooms = [parts.zoom_for(stature, scale) for stature in known.statures.tolist()]
         zoom = min(1.0, max(zooms, default=1.0))
         regions = None
-        if changes is not None and not known.quarter_turns and len(changes) < 8 * parts.MAX_REGIONS:
+        if changes is not None and not known.quarter_turns and len(changes) < _MAX_CHANGES:
             regions = self._regions(changes, known, size, scale)
-        whole_px = size[0] * size[1] * (zoom * scale) ** 2
-        enlarged = [region for region in regions or () if region.zoom > 1.3]
-        if regions is None or parts.input_px(regions, scale) > _WORTHWHILE * whole_px:
-            if regions and enlarged and parts.input_px(regions, scale) < whole_px / zoom**2:
-                return self._with_sweep(Scan((), tuple(regions)), t_us, known, size)
-            is_sweep = zoom == 1 or t_us - self._swept_us >= (
-                _WHOLE_SWEEP_US if changes is None else _SWEEP_US
-            )
-            self._swept_us = t_us if is_sweep else self._swept_us
-            return Scan(
-                tuple(sorted({zoom, 1.0})) if is_sweep else (zoom,), (), known.quarter_turns
-            )
-        return self._with_sweep(Scan((), tuple(regions)), t_us, known, size)
+        if regions is None or not _are_worthwhile(regions, size, scale, zoom):
+            sweep_us = _WHOLE_SWEEP_US if changes is None else _SWEEP_US
+            is_sweep = self._sweeps(t_us, 0 if zoom == 1 else sweep_us)
+            whole = (zoom, 1.0) if is_sweep and zoom < 1 else (zoom,)
+            return Scan(whole, (), known.quarter_turns)
+        if self._sweeps(t_us, _SWEEP_US):
+            return _sweep(regions, known, size, scale)
+        return Scan((), tuple(regions))
 
-    def _with_sweep(self, scan: Scan, t_us: int, known: Feedback, size: tuple[int, int]) -> Scan:
-        """Now and then all is seen, and with it those whom the usual scale does not suit."""
-        if t_us - self._swept_us < _SWEEP_US:
-            return scan
+    def _sweeps(self, t_us: int, period_us: int) -> bool:
+        """Whether this scan is to see the whole frame at the usual scale."""
+        if period_us and t_us - self._swept_us < period_us:
+            return False
         self._swept_us = t_us
-        assert known.input_scale is not None
-        standing = parts.regions_around(known.boxes, known.statures, size, known.input_scale)
-        for region in scan.regions:
-            parts.add_region(standing, region)
-        return Scan((1.0,), tuple(each for each in standing if not 1 <= each.zoom < 1.3))
+        return True
 
     def _regions(
         self, changes: Floats, known: Feedback, size: tuple[int, int], scale: float
@@ -92,3 +87,21 @@ class Planner:
         statures = np.concatenate([statures[is_apart], known.statures[touched]])
         regions = parts.regions_around(boxes, statures, size, scale)
         return regions if len(regions) <= parts.MAX_REGIONS else None
+
+
+def _are_worthwhile(
+    regions: list[Region], size: tuple[int, int], scale: float, whole_zoom: float
+) -> bool:
+    """Whether regions cost less than the whole frame, or show more for no more than a sweep."""
+    cost_px, sweep_px = parts.input_px(regions, scale), size[0] * size[1] * scale**2
+    if cost_px <= _WORTHWHILE * sweep_px * whole_zoom**2:
+        return True
+    return cost_px < sweep_px and any(region.zoom > _ENLARGED for region in regions)
+
+
+def _sweep(regions: list[Region], known: Feedback, size: tuple[int, int], scale: float) -> Scan:
+    """The whole frame, and regions for those whom its scale does not suit."""
+    around = parts.regions_around(known.boxes, known.statures, size, scale)
+    for region in regions:
+        parts.add_region(around, region)
+    return Scan((1.0,), tuple(each for each in around if not 1 <= each.zoom < _ENLARGED))

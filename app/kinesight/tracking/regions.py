@@ -12,12 +12,16 @@ _BEST_PX = 150
 """The stature, in the network's input, above which a person is seen no better, and may be split."""
 _LEAST_PX, _ENLARGED_PX = 66, 76
 """Someone under the first stature is enlarged to the second."""
-_MOST_ENLARGED = 2.0
-"""The network's pixels for each of the frame's. More would show it nothing new."""
+_MOST_ENLARGED, _MOST_ENLARGED_SMALL = 2.0, 1.5
+"""The network's pixels for each of the frame's: if the frame is usually shrunk, and if not."""
 _JOIN_CELLS = 5
 _LEAST_CELLS = 3
 _MARGIN, _LEAST_MARGIN_PX = 0.15, 14
 """Around a region, in statures and in the network's pixels."""
+_LEAST_WIDTH = 0.6
+"""Of a region, in statures."""
+_SPECK = 1 / 6
+"""Of a larger region's area."""
 MAX_REGIONS = 32
 
 
@@ -25,7 +29,8 @@ def zoom_for(stature_px: float, input_scale: float) -> float:
     """The zoom at which someone of this height in the frame is best seen."""
     seen_px = stature_px * input_scale
     if seen_px < _LEAST_PX:
-        return max(1.0, min(_ENLARGED_PX / seen_px, _MOST_ENLARGED / input_scale))
+        most = _MOST_ENLARGED if input_scale < 1 else _MOST_ENLARGED_SMALL
+        return max(1.0, min(_ENLARGED_PX / seen_px, most / input_scale))
     return next((zoom for zoom in _ZOOMS if seen_px * zoom >= _BEST_PX), 1.0)
 
 
@@ -57,7 +62,7 @@ def regions_around(
         zoom = zoom_for(stature, input_scale)
         margin = max(_MARGIN * stature, _LEAST_MARGIN_PX / (zoom * input_scale))
         down = max(margin, 0.5 * (stature - (bottom - top)) + margin / 2)
-        across = max(margin, (0.6 * stature - (right - left)) / 2)
+        across = max(margin, (_LEAST_WIDTH * stature - (right - left)) / 2)
         region = Region(
             max(0, int(left - across)),
             max(0, int(top - down)),
@@ -77,12 +82,12 @@ def input_px(regions: list[Region], input_scale: float) -> float:
 
 def add_region(regions: list[Region], new: Region) -> None:
     """Regions that overlap are joined, or a person at the seam would be found twice."""
-    while other := next((each for each in regions if _overlap(each, new)), None):
+    while other := next((each for each in regions if each.overlaps(new)), None):
         regions.remove(other)
         larger = max(other, new, key=_area)
         smaller = new if larger is other else other
         # A speck beside a large person is their shadow, and no reason to enlarge them.
-        is_speck = _area(smaller) < _area(larger) / 6
+        is_speck = _area(smaller) < _SPECK * _area(larger)
         new = Region(
             min(new.left, other.left),
             min(new.top, other.top),
@@ -91,11 +96,6 @@ def add_region(regions: list[Region], new: Region) -> None:
             larger.zoom if is_speck else max(new.zoom, other.zoom),
         )
     regions.append(new)
-
-
-def _overlap(first: Region, second: Region) -> bool:
-    across = min(first.right, second.right) > max(first.left, second.left)
-    return across and min(first.bottom, second.bottom) > max(first.top, second.top)
 
 
 def _area(region: Region) -> int:

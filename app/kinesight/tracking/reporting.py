@@ -8,7 +8,7 @@ from kinesight.tracking.updates import CARRY_S, COAST_S
 
 _WEAK_SCORE, _CERTAIN_SCORE = 0.4, 0.8
 _RESTING_GRACE_S = 0.7
-"""Three checks of a resting network, on the tracker's slowed clock."""
+"""A miss counts for a tenth while nothing moves, so this lasts three of the resting checks."""
 
 
 def report(

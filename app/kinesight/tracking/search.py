@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from kinesight_drivers.frames.frame import Frame
 
 _EAGER_US, _PATIENT_US = 250_000, 1_900_000
+"""Between looks: while nobody is in view, and otherwise."""
+_TURNS, _SHRUNK = (2, 1, 3), 0.5
 _FIRST_LOOKS = 3
+"""So many are taken eagerly, whoever is in view."""
 _LEAST_SCORE = 0.42
 _SETTLED_S = 0.3
 
@@ -37,7 +40,7 @@ class Search:
         self.begin_again()
 
     def begin_again(self) -> None:
-        self._looks = cycle([(turns, zoom) for zoom in (0.5, 1.0) for turns in (2, 1, 3)])
+        self._looks = cycle([(turns, zoom) for zoom in (_SHRUNK, 1.0) for turns in _TURNS])
         self._taken = 0
         self._last_us: int | None = None
 
@@ -56,8 +59,15 @@ class Search:
         self._taken += 1
         self._last_us = t_us if zoom < 1 else t_us + 3 * _EAGER_US
         turns = 0 if self.quarter_turns and self._taken % 2 else (turns + self.quarter_turns) % 4
-        scan = Scan((zoom,), (), turns)
-        poses = self._detector.scan(frame, settings, scan)
+        return self._scan(frame, settings, zoom, turns)
+
+    def look_every_way(self, frame: Frame, settings: PoseSettings) -> Poses:
+        """For a frame of a time-lapse, which must show everyone by itself."""
+        ways = [(turns + self.quarter_turns) % 4 for turns in _TURNS]
+        return Poses.joined([self._scan(frame, settings, _SHRUNK, turns) for turns in ways])
+
+    def _scan(self, frame: Frame, settings: PoseSettings, zoom: float, turns: int) -> Poses:
+        poses = self._detector.scan(frame, settings, Scan((zoom,), (), turns))
         return poses.best(len(poses), _LEAST_SCORE)
 
     def _orient(self, people: Table) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,7 +47,12 @@ _UNCONFIRMED_S, _REFUTED_S = 0.3, 2.0
 _HELD_TIME = 0.1
 """While nothing moves nobody can leave, so a miss counts for this much less."""
 _TIMELAPSE_S = 60.0
-_SETTLED_S = 0.5
+"""The longest gap between snapshots across which a picture can tell that someone has stayed."""
+_OVERLAP_DOUBT = 0.75
+"""How much of a pose's evidence is lost if it lies wholly inside another's box."""
+_RECENT_S = 0.3
+_SETTLED_S, _APART = 0.5, 0.2
+"""Flow is trusted with someone who has been known for this long, and overlaps less than this."""
 _SLOW = 0.15
 """In statures a second."""
 
@@ -77,6 +83,7 @@ class PersonTracker:
         if detector and self.settings.follow:
             self._follower = following.Follower(detector, background, smooth=self.settings.smooth)
         self._last_id = 0
+        self._was_raw = False
         self.reset()
 
     @property
@@ -89,6 +96,16 @@ class PersonTracker:
         """The records of the people who are in the picture."""
         people: Table = self._tracks[(self._tracks["id"] > 0) & self._tracks["in_view"]]
         return people
+
+    @property
+    def found_ids(self) -> set[int]:
+        """The people whom a model found when it last looked for them."""
+        people = self.in_view
+        return set(people["id"][people["missed_s"] == 0].tolist())
+
+    def is_snapshot(self, t_us: int) -> bool:
+        """Whether a frame at this time comes too long after the last to follow anyone across."""
+        return self._t_us is not None and (t_us - self._t_us) / 1e6 > SPARSE_S and not self._held
 
     def reset(self) -> None:
         """Forget everyone, as after a cut. Their ids are not given out again."""
@@ -123,9 +140,9 @@ class PersonTracker:
         found = None if poses is None else pose_arrays(poses)
         if poses_t_us is not None and poses_t_us > t_us:
             raise ValueError(f"the poses of {poses_t_us} us are later than the frame, {t_us} us")
+        is_snapshot = self.is_snapshot(t_us)
         dt_s = self._step_to(t_us)
         resting, self._held = self._held, False
-        is_snapshot = dt_s > SPARSE_S and not resting
         if is_snapshot:
             self._skip_gap(dt_s, has_picture=frame is not None)
         self._since_run_s += dt_s * (_HELD_TIME if resting else 1)
@@ -157,6 +174,15 @@ class PersonTracker:
         self._held = True
         return report(tracks, self._size, fresh=False, resting=True)
 
+    def lose(self, ids: Collection[int | None]) -> None:
+        """Stop following and reporting these people, until a pose shows them again."""
+        tracks = self._tracks
+        for row, person_id in enumerate(tracks["id"].tolist()):
+            if person_id in ids:
+                track = tracks[row]
+                track["in_view"] = track["followed"] = track["in_dark"] = False
+                track["is_hidden"], track["missed_s"] = True, updates.COAST_S
+
     def describe(self, feedback: Feedback) -> None:
         """Say where people are, for planning where to look."""
         people = self.in_view
@@ -164,7 +190,9 @@ class PersonTracker:
         feedback.are_missed = people["missed_s"] > 2 * STILL_THERE_S
         feedback.velocities = people["velocity"]
         is_slow = np.hypot(*people["velocity"].T) < _SLOW * people["stature"]
-        is_held = (people["coasted_s"] == 0) & (people["overlap"] < 0.2) & (people["missed_s"] == 0)
+        is_held = (
+            (people["coasted_s"] == 0) & (people["overlap"] < _APART) & (people["missed_s"] == 0)
+        )
         is_held &= people["age_s"] > _SETTLED_S
         feedback.is_sure = bool((is_slow & is_held | people["followed"]).all())
 
@@ -254,16 +282,22 @@ class PersonTracker:
         seen = _select(seen, matching.distinct(seen))
         if turned is not None:
             further = sightings(*pose_arrays(turned), rgb, pose_boxes(turned))
-            further["followed"], further["turned"] = self._follower is not None, True
-            known = [*self.in_view[(self.in_view["missed_s"] < 0.3) & ~self.in_view["followed"]]]
-            known += [*seen[seen["score"] >= following.CLEAR_SCORE]]
-            for body in further:
-                if not births.is_fragment(body, np.array(known, TRACK)):
-                    others = np.array([not births.lies_on(each, body) for each in seen], np.bool_)
-                    seen = np.concatenate([seen[others], body[None]], dtype=TRACK)
-                    known.append(body)
+            seen = self._with_turned(seen, further)
         seen["overlap"] = matching.overlaps(boxes_of(seen), np.ones(len(seen), np.bool_))
         motion.start_motion(seen)
+        return seen
+
+    def _with_turned(self, seen: Table, further: Table) -> Table:
+        """Add the turned poses that show somebody new, in place of doubtful upright ones."""
+        further["followed"], further["turned"] = self._follower is not None, True
+        people = self.in_view
+        known = [*people[(people["missed_s"] < _RECENT_S) & ~people["followed"]]]
+        known += [*seen[seen["score"] >= following.CLEAR_SCORE]]
+        for body in further:
+            if not births.is_fragment(body, np.array(known, TRACK)):
+                others = np.array([not births.lies_on(each, body) for each in seen], np.bool_)
+                seen = np.concatenate([seen[others], body[None]], dtype=TRACK)
+                known.append(body)
         return seen
 
     def _take(
@@ -273,7 +307,7 @@ class PersonTracker:
         is_first = math.isinf(self._since_run_s)
         since_run_s, self._since_run_s = 0.0 if is_first else self._since_run_s, 0.0
         # With nothing to wait for, the first frame shows everyone, as a still does.
-        seen["evidence"] = seen["score"] * (1 - 0.75 * seen["overlap"])
+        seen["evidence"] = seen["score"] * (1 - _OVERLAP_DOUBT * seen["overlap"])
         seen["evidence"][is_first | shows_everyone | self.is_raw | seen["turned"]] = math.inf
 
         tracks = self._tracks
@@ -314,6 +348,9 @@ class PersonTracker:
             tracks = tracks[np.sort(np.argsort(tracks["missed_s"], kind="stable")[:MAX_TRACKS])]
         self._tracks = tracks
 
+        if self._examiner and self._was_raw and not self.is_raw:
+            tracks["belief"][tracks["looks"] == 0] = 0  # They were believed without a look.
+        self._was_raw = self.is_raw
         is_ready = (tracks["evidence"] >= births.CONFIRMING_EVIDENCE) & (tracks["missed_s"] == 0)
         rows = np.flatnonzero(is_ready & (tracks["id"] == 0)).tolist()
         if self._examiner and frame is not None and not self.is_raw:
