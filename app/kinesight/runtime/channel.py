@@ -13,11 +13,11 @@ Item = TypeVar("Item")
 _WAITING_PIXELS = 10_000_000
 
 
-def room_for(packet: Packet, wanted: int) -> int:
+def room_for(packet: Packet, wanted: int, *, least: int = 2) -> int:
     """How many packets like this one a channel should hold."""
     # An event takes about as many bytes as four pixels do, in all their forms.
     pixels = packet.width * packet.height + (0 if packet.events is None else 4 * len(packet.events))
-    return max(2, min(wanted, _WAITING_PIXELS // max(pixels, 1)))
+    return max(least, min(wanted, _WAITING_PIXELS // max(pixels, 1)))
 
 
 class Channel(Generic[Item]):

@@ -46,7 +46,8 @@ def detect_ahead(
                             stride = packet.settings.detect_every if packet.settings else 1
                             ahead = read_ahead(stride)
                         future = pool.submit(slot.detect, packet)
-                    if not channel.put((packet, future), room_for(packet, ahead)):
+                    # Both ends hold a packet too, so one that waits is enough to keep them busy.
+                    if not channel.put((packet, future), room_for(packet, ahead, least=1)):
                         break
         except BaseException as error:
             failure.append(error)
