@@ -67,6 +67,8 @@ def main() -> None:
     # Work runs side by side already, so these libraries' own threads would only spin.
     for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # pydantic would otherwise read every installed package's metadata, in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Collecting among numba's many objects on the way out would take a quarter of a short run.
     atexit.register(gc.freeze)
     from kinesight.core.logs import log_to_stderr

@@ -1,12 +1,13 @@
 """`kinesight run`"""
 
+import gc
 import logging
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from kinesight import Pipeline
 
 _log = logging.getLogger(__name__)
+_OBJECTS_AT_START = 300_000
 
 
 @click.command("run", cls=SectionedCommand)
@@ -36,6 +38,12 @@ def command(settings: Settings) -> None:
 
 def run_to_end(settings: Settings, *, repeat: bool = False) -> None:
     """Run with a progress bar and a closing summary. Ctrl-C finishes the files and exits."""
+    with ExitStack() as starting:
+        starting.enter_context(_collecting_seldom())
+        _run(settings, repeat, on_first_result=starting.close)
+
+
+def _run(settings: Settings, repeat: bool, on_first_result: Callable[[], None]) -> None:
     from kinesight import Pipeline
 
     pipeline = Pipeline(settings=settings)
@@ -50,7 +58,9 @@ def run_to_end(settings: Settings, *, repeat: bool = False) -> None:
         pipeline,
     ):
         for packet in pipeline:
-            first_result = first_result or time.perf_counter()
+            if first_result is None:
+                first_result = time.perf_counter()
+                on_first_result()
             sightings += len(packet.people)
             most = max(most, len(packet.people))
             if "movers" in packet.extras:
@@ -81,6 +91,20 @@ def _summarise(
         _log.info("wrote %s", ", ".join(pipeline.written))
     elif not (settings.view or settings.mqtt or settings.record_dir or settings.keeps_events):
         _log.info("nothing was saved: add --out FILE, or --out - to print the results")
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Starting makes many lasting objects, which the garbage collector would visit in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_AT_START)
+    try:
+        yield
+    finally:
+        # Together these two move every object to the oldest generation without a visit.
+        gc.freeze()
+        gc.unfreeze()
+        gc.set_threshold(*usual)
 
 
 @contextmanager

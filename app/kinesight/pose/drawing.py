@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from kinesight.core.results import Person
 from kinesight.pose.skeleton import EDGES
-from kinesight.pose.text import text_mask
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
 
@@ -60,6 +59,8 @@ def draw_dots(canvas: Pixels, points: Floats, colour: Colour, width_px: float) -
 
 def draw_tag(canvas: Pixels, text: str, x: int, y: int, colour: Colour, scale: float) -> None:
     """Dark text on a coloured patch above a point, kept inside the picture."""
+    from kinesight.pose.text import text_mask
+
     size_px, pad = round(13 * scale), int(3 * scale)
     height, width = text_mask(text, size_px).shape
     x, y = max(0, min(x, canvas.shape[1] - width - 2 * pad)), max(y, height)
@@ -69,6 +70,8 @@ def draw_tag(canvas: Pixels, text: str, x: int, y: int, colour: Colour, scale: f
 
 def draw_text(canvas: Pixels, text: str, x: int, y: int, colour: Colour, size_px: float) -> None:
     """One line in any script, with its top left at a point. What lies outside is cut off."""
+    from kinesight.pose.text import text_mask  # Pillow is slow to import.
+
     mask = text_mask(text, max(1, round(size_px)))[max(-y, 0) :, max(-x, 0) :]
     x, y = max(x, 0), max(y, 0)
     patch = canvas[y : y + mask.shape[0], x : x + mask.shape[1]]
