@@ -3,6 +3,7 @@
 import functools
 import logging
 import re
+import sys
 import zlib
 from collections.abc import Callable
 from importlib import import_module
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,11 +38,38 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
     if compiled is not function:  # With NUMBA_DISABLE_JIT, njit returns the function.
         try:
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
         except RuntimeError:
             _warn_uncached()
         _kernels.append(compiled)
     return compiled
+
+
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first importing the whole compiler.
+
+    Compiled code needs only numba's runtime. The compiler sets itself up when it has work to do.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        _put_off_blas()
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+
+
+@functools.cache
+def _put_off_blas() -> None:
+    """Where SciPy is installed, numba's array functions import its BLAS only to see if they can.
+
+    That is a tenth of a start, and the functions that do use BLAS import it for themselves.
+    """
+    if sys.modules.get("scipy"):
+        linalg: Any = import_module("numba.np.linalg")
+        ensure_blas, linalg.ensure_blas = linalg.ensure_blas, lambda: None
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            linalg.ensure_blas = ensure_blas
 
 
 def has_compiled() -> bool:

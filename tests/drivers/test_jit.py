@@ -17,6 +17,15 @@ from kinesight_drivers.jit import has_compiled
 from kinesight_trial.caller import twice
 print(twice(), has_compiled())
 """
+SUMMING = """
+import sys, numba, numpy as np
+from kinesight_drivers.jit import has_compiled, kernel
+@kernel
+def total(count):
+    return np.ones(count).sum()
+print(total(3), has_compiled(), "scipy.linalg" in sys.modules, "numba.np.polynomial" in sys.modules)
+print(numba.njit(lambda x: x + 1)(1))
+"""
 
 
 @pytest.fixture
@@ -45,3 +54,11 @@ def test_kernels_run_where_no_cache_can_be_written(run):
     done = run(3, XDG_CACHE_HOME="/dev/null/x", NUMBA_CACHE_LOCATOR_CLASSES="UserWideCacheLocator")
     assert done.stdout.split() == [b"6", b"True"]
     assert done.stderr.count(b"set NUMBA_CACHE_DIR") == 1
+
+
+def test_a_cached_kernel_loads_without_the_compiler_which_still_works_afterwards(tmp_path):
+    (tmp_path / "summing.py").write_text(SUMMING)
+    command = [sys.executable, "-B", "summing.py"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    again = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True, text=True)
+    assert again.stdout.splitlines() == ["3.0 False False False", "2"]
