@@ -113,6 +113,20 @@ def test_a_long_darkness_ends_nobody(run, data):
     assert ids(packets) == [[1]] * 80
 
 
+@pytest.mark.parametrize(("is_there", "expected"), [(True, [1]), (False, [])])
+def test_after_darkness_a_fallen_man_is_kept_only_if_he_is_there(run, data, is_there, expected):
+    fall = list(timed_frames(data / "home/s1_Fall_15.mp4", 10))[15:45]
+    (_, first), (end_us, lit) = fall[0], fall[-1]
+    dark = held(np.full_like(lit, 6), 3, end_us + 500_000, rate_hz=2, noise=0)
+    if not is_there:
+        lit = lit.copy()
+        lit[330:460, :335] = first[330:460, :335]
+        lit[330:460, 230:335] = first[330:460, 125:230]
+    grey = np.dstack([lit[..., 1]] * 3)
+    packets = run(itertools.chain(fall, dark, held(grey, 4, end_us + 3_500_000, 5, noise=0)))
+    assert ids(packets[-5:]) == [expected] * 5
+
+
 def test_no_limb_leaps_across_a_standing_man(run):
     keypoints = np.array([packet.people[0].keypoints[:, :2] for packet in run("cases/limbs.mp4")])
     assert np.linalg.norm(np.diff(keypoints, axis=0), axis=2).max() < 60

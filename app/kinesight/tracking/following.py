@@ -207,6 +207,8 @@ class Follower:
 
     def _is_same_person(self, track: Record, seen: Record, neighbours: Table) -> bool:
         stature = track["stature"]
+        if track["in_dark"] and seen["presence"] < _SURE:
+            return False  # Neither their look nor the empty room is known after darkness.
         if np.hypot(*(seen["centre"] - track["centre"])) > _MAX_LEAP * stature:
             return False
         if seen["stature"] > _MAX_GROWTH * stature or any(lies_on(seen, n) for n in neighbours):
@@ -269,7 +271,8 @@ def _count_in_view(tracks: Table) -> int:
 
 def _chosen(tracks: Table, wanted: Flags, frame: Frame) -> list[int]:
     """The rows to follow in this frame, of those that are `wanted`."""
-    wanted = wanted & (tracks["id"] > 0) & tracks["in_view"] & ~tracks["in_dark"]
+    wanted = wanted & (tracks["id"] > 0) & tracks["in_view"]
+    wanted &= tracks["followed"] | ~tracks["in_dark"]
     # Someone who is lost in a crowd or at the side of the picture is hidden, and has not fallen.
     x, statures = tracks["centre"][:, 0], tracks["stature"]
     can_start = is_proven(tracks) & (tracks["overlap"] < _CROWDED)

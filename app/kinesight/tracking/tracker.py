@@ -149,7 +149,7 @@ class PersonTracker:
         self._advance(frame, t_us, min(dt_s, SPARSE_S))
 
         if found is None:
-            if self._follower and frame is not None:
+            if self._follower and frame is not None and not self._is_dark:
                 self._follower.between_runs(self._tracks, frame)
         else:
             (keypoints, scores), boxes = found, pose_boxes(poses)
@@ -320,7 +320,7 @@ class PersonTracker:
         if shows_everyone:
             tracks["anchors"] = 0
         explained = np.zeros(len(seen), np.bool_)
-        if self._follower and frame is not None:
+        if self._follower and frame is not None and not self._is_dark:
             pairs = dict(zip(rows.tolist(), columns.tolist(), strict=True))
             explained = self._follower.after_run(tracks, seen, pairs, frame)
             rows, columns = np.array([*pairs], np.intp), np.array([*pairs.values()], np.intp)
