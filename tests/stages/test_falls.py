@@ -1,6 +1,7 @@
 """On a jointed figure, from several directions and camera heights."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -12,8 +13,8 @@ from kinesight.core.stats import Stats
 from kinesight.outputs.mqtt import MqttOutput
 from kinesight.runtime.privacy import PrivacyFilter
 from kinesight.settings import Settings
-from kinesight.stages.falls import FallStage
-from tests.media import Staged, wait_until
+from kinesight.stages.falls import AlertStore, FallStage, store
+from tests.media import Staged, room_for, wait_until
 from tests.stages.puppet import (
     ALL_FOURS,
     BED_SIT,
@@ -275,3 +276,106 @@ def test_without_falls_or_ids_there_is_no_sensor_to_say_that_all_is_well():
     assert not any(
         field.publish for field in FallStage(Settings.of(falls=True, track=False)).fields
     )
+
+
+NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
+LYING = (ON_FRONT, 6, ON_FRONT)
+
+
+@pytest.fixture
+def kept(tmp_path):
+    return tmp_path / "kinesight.alerts.json"
+
+
+def serve(path, frames, at_s=0, size=(WIDTH, HEIGHT), replays=False, **options):
+    """One run of a camera in the service, which begins `at_s` after noon and is cut off."""
+    settings = Settings.of(**{"falls": True, "down_s": 4, **options})
+    stage = Staged(FallStage(settings, AlertStore(path, replays=replays)), settings=settings)
+    packets = [Packet("a", n, n * 66_667, *size, people=each) for n, each in enumerate(frames)]
+    for packet in packets:
+        packet.time = NOON + timedelta(seconds=at_s, microseconds=packet.t_us)
+    return list(map(stage, packets))
+
+
+def test_a_hidden_person_stays_down_through_restarts_until_seen_to_get_up(kept):
+    fell_s = seconds_of(serve(kept, film(FALL)))["fall"]
+    packets = serve(kept, nobody(2), at_s=100)
+    assert alerts(packets) == [("down", None)]
+    assert packets[0].extras["open_alerts"] == [
+        {"event": "fall", "id": None, "for_s": pytest.approx(100 - fell_s, abs=0.01)}
+    ]
+    packets = serve(kept, nobody(5) + film(GET_UP, id_=7), at_s=200)
+    assert alerts(packets) == [("up", 7)]
+    assert all(packet.extras["down"] for packet in packets[:90])
+    assert not serve(kept, nobody(1), at_s=300)[0].extras["down"]
+
+
+@pytest.mark.parametrize("script", [(*FALL, 4, ON_FRONT), LYING])
+def test_someone_who_still_lies_after_a_restart_raises_nothing_new(kept, script):
+    first, _ = alerts(serve(kept, film(script)))[0]
+    packets = serve(kept, nobody(1) + film(LYING, id_=2), at_s=-500)  # The clock is behind.
+    assert alerts(packets) == []
+    assert packets[-1].extras["open_alerts"] == [
+        {"event": first, "id": 2, "for_s": pytest.approx(7, abs=0.1)}
+    ]
+
+
+@pytest.mark.parametrize(("shift_px", "told"), [(-280, []), (60, [("up", None)])])
+def test_a_bystander_with_the_old_id_ends_it_only_on_the_spot_after_a_minute(kept, shift_px, told):
+    serve(kept, film(LYING))
+    packets = serve(kept, [[seen(STAND, shift_px=(shift_px, 0))]] * 15 * 62, at_s=3600)
+    assert all(packet.extras["down"] for packet in packets[: 15 * 60 - 1])
+    assert alerts(packets) == told
+
+
+def test_places_follow_a_picture_of_another_size(kept):
+    serve(kept, film(LYING))
+    frames = nobody(3) + film((STAND, 2, STAND), shift_px=(-280, 0)) + film(LYING, id_=2)
+    for person in (person for people in frames for person in people):
+        person.keypoints[:, :2] *= 3
+    packets = serve(kept, frames, size=(3 * WIDTH, 3 * HEIGHT))
+    assert (alerts(packets), packets[-1].extras["open_alerts"][0]["id"]) == ([], 2)
+
+
+@pytest.mark.parametrize("change", [{"size": (2 * WIDTH, HEIGHT)}, {"flip": True}])
+def test_in_another_view_whoever_lies_anywhere_takes_the_alert_over(kept, change):
+    serve(kept, film(LYING, shift_px=(-250, 0)))
+    assert serve(kept, nobody(1), **change)[-1].extras["down"]
+    assert alerts(serve(kept, film((*LYING, 1, *GET_UP), id_=2), **change)) == [("up", 2)]
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [({"falls": False}, []), ({"track": False}, []), ({"replays": True}, [("up", None)])],
+)
+def test_switching_off_or_playing_a_file_again_ends_the_alerts(kept, change, told):
+    serve(kept, film(FALL))
+    extras = serve(kept, nobody(1), **change)[0].extras
+    assert [(each["event"], each["id"]) for each in extras.get("alerts", ())] == told
+    assert not extras.get("down") and not serve(kept, nobody(1))[0].extras["down"]
+
+
+def test_alerts_are_written_only_when_they_change(kept, monkeypatch):
+    written = []
+    monkeypatch.setattr(store, "write_durably", lambda _, data: written.append(json.loads(data)))
+    serve(kept, film((STAND, 6, *FALL, 20, ON_FRONT)) + film(LYING, shift_px=(-70, 0)))
+    raised = [list(person["raised"]) for each in written for person in each["people"]]
+    assert raised == [["fall"], ["fall", "down"], ["fall", "down"]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"format":1', '"format":2'), ("}]}", ""), ('"stature":', '"stature":-'), ("fall", "x")],
+)
+def test_a_damaged_or_newer_file_is_ignored_with_one_line(kept, caplog, old, new):
+    serve(kept, film(FALL))
+    kept.write_text(kept.read_text().replace(old, new))
+    assert alerts(serve(kept, film(FALL))) == [("fall", 1)]
+    assert len(caplog.text.splitlines()) == 1 and "ignoring the open alerts" in caplog.text
+
+
+def test_a_full_disk_costs_no_alert_and_is_reported_once(kept, caplog):
+    with room_for(0):
+        packets = serve(kept, film((*FALL, 12, ON_FRONT)))
+    assert alerts(packets) == [("fall", 1), ("down", 1)]
+    assert len(caplog.messages) == 1

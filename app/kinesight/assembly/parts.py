@@ -12,10 +12,12 @@ from kinesight.core.detector import Detector, as_detector
 from kinesight.core.parts import AnyStage, Output, Source, as_stage
 from kinesight.core.poses import PosesLike
 from kinesight.core.stats import Stats
+from kinesight.core.traits import Trait
 from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.runtime.modes import FILE, Mode
 from kinesight.runtime.parts import Parts
 from kinesight.settings import Settings
+from kinesight.stages.falls import AlertStore
 from kinesight_drivers.frames.frame import Pixels
 
 AnyDetector: TypeAlias = Detector | Callable[[Pixels], PosesLike]
@@ -46,11 +48,14 @@ def assemble(
 
     slot = DetectorSlot(get_detector if settings.poses else None, stats)
     own_stages = map(as_stage, [*plugin_stages(settings), *stages])
+    alerts = None
+    if shared and mode is not FILE:
+        alerts = AlertStore(shared.alerts_path, replays=Trait.FILE in sources[0].traits)
     return Parts(
         sources,
         early_stages(settings, stats),
         slot,
-        [*late_stages(settings, stats, lambda: slot.detector), *own_stages],
+        [*late_stages(settings, stats, lambda: slot.detector, alerts), *own_stages],
         partial(open_outputs, given=outputs, shared=shared),
         warm_up,
     )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from kinesight.core.detector import Detector
 from kinesight.core.parts import Output
@@ -55,3 +56,5 @@ class Shared:
     mqtt_names: ServiceNames
     open_page: Callable[[Run], Output]
     """Puts the run on the service's one server."""
+    alerts_path: Path
+    """Where this camera keeps its open alerts, in the state folder."""

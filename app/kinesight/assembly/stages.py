@@ -11,7 +11,7 @@ from kinesight.stages.angles import AngleStage
 from kinesight.stages.depth import DepthStage
 from kinesight.stages.event_network import EventNetworkStage
 from kinesight.stages.events import EventStage
-from kinesight.stages.falls import FallStage
+from kinesight.stages.falls import AlertStore, FallStage
 from kinesight.stages.features import FeatureStage
 from kinesight.stages.gate import GateStage
 from kinesight.stages.labels import LabelStage
@@ -33,7 +33,12 @@ def early_stages(settings: Settings, stats: Stats) -> list[Stage]:
     ]
 
 
-def late_stages(settings: Settings, stats: Stats, detector: Callable[[], Detector]) -> list[Stage]:
+def late_stages(
+    settings: Settings,
+    stats: Stats,
+    detector: Callable[[], Detector],
+    alerts: AlertStore | None = None,
+) -> list[Stage]:
     """Those that run after it. One that is switched off still declares what a replay may bring."""
     return [
         MoverStage(settings),
@@ -43,7 +48,7 @@ def late_stages(settings: Settings, stats: Stats, detector: Callable[[], Detecto
         DepthStage(),
         ZoneStage(settings),
         LineStage(settings),
-        FallStage(settings),
+        FallStage(settings, alerts),
         LabelStage(settings),
         *([EventNetworkStage(settings, stats)] if settings.event_model else []),
     ]

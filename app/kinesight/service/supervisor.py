@@ -135,8 +135,10 @@ class Supervisor:
         }
 
     def _new_camera(self, name: str, settings: Settings) -> Camera:
-        saved = SavedSettings(self._saved_path.parent / name / self._saved_path.name, settings)
-        shared = Shared(self._detectors, self._mqtt_names, partial(self.serving.open_page, name))
+        path = self._saved_path.parent / name / self._saved_path.name
+        saved, open_page = SavedSettings(path, settings), partial(self.serving.open_page, name)
+        alerts_path = path.with_suffix("").with_suffix(".alerts.json")
+        shared = Shared(self._detectors, self._mqtt_names, open_page, alerts_path)
         return Camera(name, saved, shared, self._signals.wake)
 
     def _reload(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from kinesight.stages.falls.postures import Figure
-from kinesight.stages.falls.watch import Watch
+from kinesight.stages.falls.watch import Casualty, Watch
 
 Alert = dict[str, Any]
 
@@ -37,7 +37,7 @@ class Room:
         self._t_s = t_s
         for id_, figure in figures.items():
             if id_ not in self.watches:
-                self.watches[id_] = Watch(id_, figure, t_s)
+                self.watches[id_] = Watch.of(id_, figure, t_s)
             self.watches[id_].observe(figure, t_s, interval_s, in_rest_zone(figure.centre))
         alerts = []
         for lost in [watch for watch in self.watches.values() if watch.id not in figures]:
@@ -47,12 +47,13 @@ class Room:
                 self._unplaced.discard(lost)
                 lost.take_over(heir)
             elif lost.raised and self._is_abandoned(lost, present, t_s):
-                alerts.append({"event": "up", "id": self.watches.pop(lost.id).id})
+                alerts.append({"event": "up", "id": self.watches.pop(lost.id).track_id})
             elif not lost.raised and t_s - lost.seen_s > _LOST_S + down_s * lost.is_lying:
                 del self.watches[lost.id]
         for watch in self.watches.values():
             if not (watch.is_lying and self._is_double(watch)):
-                alerts += [{"event": kind, "id": watch.id} for kind in watch.alerts(t_s, down_s)]
+                due = watch.alerts(t_s, down_s)
+                alerts += [{"event": kind, "id": watch.track_id} for kind in due]
         return alerts
 
     def has_walked_out(self, id_: int, figure: Figure, width: int) -> bool:
@@ -66,10 +67,21 @@ class Room:
     def open_alerts(self) -> list[Alert]:
         """The first alert of each person who is down."""
         return [
-            {"event": kind, "id": id_, "for_s": round(self._t_s - raised_s, 3)}
-            for id_, watch in self.watches.items()
+            {"event": kind, "id": watch.track_id, "for_s": round(self._t_s - raised_s, 3)}
+            for watch in self.watches.values()
             for kind, raised_s in list(watch.raised.items())[:1]
         ]
+
+    def casualties(self) -> list[Casualty]:
+        down = (watch for watch in self.watches.values() if watch.raised)
+        return [watch.as_casualty(watch not in self._unplaced) for watch in down]
+
+    def restore(self, casualties: list[Casualty], t_s: float) -> None:
+        """Begin with those who were down before a restart, as people who are lost from view."""
+        for number, casualty in enumerate(casualties, 1):
+            watch = self.watches[-number] = Watch.restored(-number, casualty, t_s)
+            if not casualty.is_placed:
+                self._unplaced.add(watch)
 
     def change_view(self) -> None:
         """Places mean nothing any more, but whoever is down is still down."""
@@ -83,6 +95,9 @@ class Room:
             if heir.born_s < lost.seen_s - _OVERLAP_S or heir.born_s <= lost.born_s:
                 both_lie = heir.is_lying and lost.is_lying
                 return 0 if both_lie and heir.apart(lost) < _SAME_BODY else math.inf
+            # A restart gives everyone a new id, including a helper who stands beside them.
+            if lost.track_id is None and heir.born_s < lost.seen_s + _LOST_S and not heir.is_lying:
+                return math.inf
             if lost in self._unplaced:
                 return 0
             return abs(heir.birthplace - lost.place) / max(lost.stature_px, heir.stature_px)

@@ -14,6 +14,7 @@ from kinesight.pose.drawing import draw_tag
 from kinesight.settings import Settings
 from kinesight.stages.falls.postures import classify, measure
 from kinesight.stages.falls.room import Alert, Room
+from kinesight.stages.falls.store import AlertStore
 from kinesight_drivers.frames.frame import Pixels
 
 _log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ _ALERT_RGB = (248, 113, 113)
 def _draw_alerts(rgb: Pixels, packet: Packet) -> None:
     """Name who is down in a corner, since they may be out of view."""
     if alerts := packet.extras.get("open_alerts"):
-        text = ", ".join(f"{each['event']}: {each['id']}" for each in alerts)
+        text = ", ".join(f"{each['event']}: {each['id'] or 'someone'}" for each in alerts)
         draw_tag(rgb, text, packet.width, 0, _ALERT_RGB, max(1.5, max(rgb.shape) / 500))
 
 
@@ -59,13 +60,17 @@ _FIELDS = (
 
 
 class FallStage(Stage):
+    """With a `store`, which only the service gives, open alerts outlast a restart."""
+
     name = "falls"
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, store: AlertStore | None = None) -> None:
         self.fields = _FIELDS if settings.falls else ()
         if not settings.track:  # No alert can come, so no sensor may say that all is well.
             self.fields = [replace(field, publish=False) for field in self.fields]
         self._settings = settings
+        self._store = store
+        self._is_starting = True
         self._room = Room()
         self._alerts: list[Alert] = []
         self._unknown_zones: set[str] = set()
@@ -73,9 +78,11 @@ class FallStage(Stage):
     def reset(self, reason: Reset) -> None:
         if reason.restarts:
             self._room, self._alerts = Room(), []
+            self._is_starting = True
+            if self._store and not (self._settings.falls and self._settings.track):
+                self._store.forget()  # Nobody would see them get up.
         elif reason is Reset.LAP:
-            self._alerts += [{"event": "up", "id": each["id"]} for each in self._room.open_alerts()]
-            self._room = Room()
+            self._end_alerts()
         else:
             self._room.change_view()
 
@@ -85,6 +92,11 @@ class FallStage(Stage):
     def __call__(self, packet: Packet) -> None:
         settings = packet.settings or self._settings
         self._report_unknown_zones(settings)
+        if self._store and self._is_starting:
+            self._is_starting = False
+            self._room.restore(self._store.load(packet), packet.t_us / 1e6)
+            if self._store.replays:
+                self._end_alerts()
         outlines = [
             corners_px(settings.zones[name], packet.width, packet.height)
             for name in settings.rest_zones
@@ -112,6 +124,12 @@ class FallStage(Stage):
             person.extras["posture"] = posture
         open_alerts = self._room.open_alerts()
         packet.extras.update(alerts=alerts, open_alerts=open_alerts, down=bool(open_alerts))
+        if self._store:
+            self._store.keep(self._room.casualties(), packet)
+
+    def _end_alerts(self) -> None:
+        self._alerts += [{"event": "up", "id": each.id} for each in self._room.casualties()]
+        self._room = Room()
 
     def _report_unknown_zones(self, settings: Settings) -> None:
         unknown = set(settings.rest_zones) - settings.zones.keys()

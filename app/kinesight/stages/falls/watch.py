@@ -55,21 +55,60 @@ class _Spell:
         return self.seen_s >= _GLIMPSE_S and t_s - self.since_s >= _SETTLED_S
 
 
+class Casualty(NamedTuple):
+    """Someone with an open alert: as much as it takes to go on watching them after a restart."""
+
+    id: int | None
+    place: complex
+    shoulders: complex
+    stature_px: float
+    raised: dict[str, float]
+    is_lying: bool
+    is_placed: bool
+    """False if the place belongs to a picture that has since changed."""
+
+
 class Watch:
-    def __init__(self, id_: int, figure: Figure, t_s: float) -> None:
+    def __init__(
+        self, id_: int, place: complex, shoulders: complex, stature_px: float, t_s: float
+    ) -> None:
         self.id = id_
         self.born_s = self.seen_s = t_s
-        self.birthplace = self.place = figure.centre
-        self.stature_px = figure.stature_px
-        self.posture = classify(figure, figure.stature_px)
+        self.birthplace = self.place = place
+        self.stature_px = stature_px
+        self.posture: Posture | None = None
         """Steadied: it changes only once another has been seen for more than a glimpse."""
         self.raised: dict[str, float] = {}
         """When each open alert was raised."""
         self._moments: deque[Moment] = deque()
         self._upright = _Upright(-math.inf, self.place, math.inf)
         self._spell: _Spell | None = None
-        self._lay_at: complex = figure.shoulders
+        self._lay_at = shoulders
         self._differing_s = self._stirring_s = self._rising_s = 0.0
+
+    @classmethod
+    def of(cls, id_: int, figure: Figure, t_s: float) -> "Watch":
+        watch = cls(id_, figure.centre, figure.shoulders, figure.stature_px, t_s)
+        watch.posture = classify(figure, figure.stature_px)
+        return watch
+
+    @classmethod
+    def restored(cls, id_: int, casualty: Casualty, t_s: float) -> "Watch":
+        """As if lost from view at `t_s`. `id_` is negative, so that no track has it."""
+        watch = cls(id_, casualty.place, casualty.shoulders, casualty.stature_px, t_s)
+        watch.born_s, watch.raised = -math.inf, dict(casualty.raised)
+        if casualty.is_lying:
+            watch._spell = _Spell(min(watch.raised.values()), watch.place, seen_s=_LONG_S)
+        return watch
+
+    def as_casualty(self, is_placed: bool) -> Casualty:
+        body = self.place, self._lay_at, self.stature_px
+        return Casualty(self.track_id, *body, dict(self.raised), self.is_lying, is_placed)
+
+    @property
+    def track_id(self) -> int | None:
+        """None for someone who has not been seen since a restart."""
+        return None if self.id < 0 else self.id
 
     @property
     def is_lying(self) -> bool:
@@ -110,7 +149,8 @@ class Watch:
         spell, due = self._spell, []
         if spell is None or self._stirring_s or not spell.is_settled(t_s):
             return []
-        if "fall" not in self.raised and has_fallen(self._moments, t_s, self.stature_px):
+        may_fall = self._moments and "fall" not in self.raised
+        if may_fall and has_fallen(self._moments, t_s, self.stature_px):
             due.append("fall")
         # Whoever is lost from view goes on lying, unless they were only glimpsed.
         trusted = "fall" in self.raised or spell.seen_s >= down_s / 2
