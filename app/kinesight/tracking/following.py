@@ -24,6 +24,7 @@ from kinesight.tracking.tracks import (
     body_points,
     boxes_of,
     sightings,
+    surroundings,
     upward,
 )
 from kinesight_drivers.arrays import Floats
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from kinesight.pose import PoseDetector
     from kinesight.pose.models.blazepose import Landmarks
     from kinesight.tracking.background import Background
+    from kinesight.tracking.stillness import Stillness
     from kinesight_drivers.frames.frame import Frame
 
 CLEAR_SCORE = 0.72
@@ -77,7 +79,7 @@ _RETRY_TURN, _TURNED_RETRIES = math.pi / 3, 2
 """A square that fails is also tried turned either way, in so many frames in a row."""
 _WHOLE = 0.8
 """In statures: the span of a pose that covers all of its body."""
-_AGREEMENT_WEIGHT, _SIZE_WEIGHT, _NEAR_MERIT = 5, 3, 0.5
+_AGREEMENT_WEIGHT, _FOREGROUND_WEIGHT, _SIZE_WEIGHT, _NEAR_MERIT = 5, 4, 3, 0.5
 """In the unit of `_merit`, which is one more nine in the presence."""
 _STATURE_PER_REACH = 1.8
 _BOX_MARGIN = 0.06
@@ -92,9 +94,12 @@ def anchors_of(joints: Floats, up: complex, stature: float) -> Floats:
 
 
 class Follower:
-    def __init__(self, detector: PoseDetector, background: Background, *, smooth: bool) -> None:
+    def __init__(
+        self, detector: PoseDetector, background: Background, is_still: Stillness, *, smooth: bool
+    ) -> None:
         self._detector = detector
         self._background = background
+        self._is_still = is_still
         self._smooth = smooth
 
     def between_runs(self, tracks: Table, frame: Frame) -> None:
@@ -142,12 +147,30 @@ class Follower:
         neighbours = tracks[(tracks["id"] > 0) & tracks["in_view"] & (tracks["id"] != track["id"])]
         for anchors in self._squares(track, frame):
             if (seen := self._look(track, anchors, neighbours, frame)) is not None:
+                if self._lies_still(tracks, row):
+                    seen = self._steadied(track, seen)
                 seen = self._improved(track, seen, neighbours, frame)
                 updates.absorb_followed(track, seen, seen["presence"] >= _SURE, self._smooth)
                 return True
         track["failed_follows"] += 1
         track["followed"] |= not len(neighbours) or _is_going_down(track)  # It goes on trying.
         return False
+
+    def _lies_still(self, tracks: Table, row: int) -> bool:
+        (box,) = surroundings(tracks[row : row + 1])
+        return bool(tracks["anchors"][row, 0, 2]) and self._is_still(box)
+
+    def _steadied(self, track: Record, seen: Record) -> Record:
+        """The pose that a motionless body had, unless the new one is clearly better.
+
+        Each pose sets the next square, so poor ones would wander off the body in small steps.
+        """
+        old, new = (
+            _merit(each, track)
+            + _FOREGROUND_WEIGHT * np.nan_to_num(self._background.foreground(body_points(each)))
+            for each in (track, seen)
+        )
+        return seen if new > old + _NEAR_MERIT else track.copy()
 
     def _squares(self, track: Record, frame: Frame) -> Iterator[Floats]:
         """Where to look, from the likeliest on. A run of failures gets fewer tries a frame."""
@@ -216,6 +239,10 @@ class Follower:
         if _trespass(seen, track, neighbours) > _TRESPASS:
             return False
         foreground = self._background.foreground(body_points(seen))
+        # A body that is still where it was has not moved to where the room looks empty. Without
+        # this, the poses of someone who lies still wander off one small step at a time.
+        if foreground < _OCCUPIED <= self._background.foreground(body_points(track)):
+            return False
         is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
         if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
             return True  # A body that tumbles shows parts that have not been seen before.

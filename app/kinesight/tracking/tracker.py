@@ -22,6 +22,7 @@ from kinesight.tracking.bodies import fit_bodies
 from kinesight.tracking.flow import NO_MOTION, SceneFlow
 from kinesight.tracking.reporting import report
 from kinesight.tracking.scene import LightMeter, is_dark, thumbnail
+from kinesight.tracking.stillness import Stillness
 from kinesight.tracking.tracks import (
     STILL_THERE_S,
     TRACK,
@@ -76,12 +77,15 @@ class PersonTracker:
         """Whether every pose is a person at once. It may change between frames."""
         self._flow = SceneFlow(frontend)
         self._background = background = Background()
+        self._stillness = Stillness()
         self._examiner = None
         if detector and detector.settings.verify:
             self._examiner = births.Examiner(detector, background)
         self._follower = None
         if detector and self.settings.follow:
-            self._follower = following.Follower(detector, background, smooth=self.settings.smooth)
+            self._follower = following.Follower(
+                detector, background, self._stillness, smooth=self.settings.smooth
+            )
         self._last_id = 0
         self._was_raw = False
         self.reset()
@@ -234,6 +238,7 @@ class PersonTracker:
             self._tracks["velocity"] = 0
         camera = self._carry(dt_s, has_flow=self._flow.add(frame, t_us))
         self._background.see(small, frame.width, camera)
+        self._stillness.see(small, frame.width, dt_s)
 
     def _carry(self, dt_s: float, *, has_flow: bool) -> NDArray[np.float64]:
         """Move the tracks by optical flow, and return the camera's motion."""
