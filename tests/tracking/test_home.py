@@ -43,6 +43,15 @@ def test_whoever_falls_is_kept_and_stays_while_lying_still(run, data, name):
     assert covers(packets[-1].people, labels()[name]["last_body_xyxy"])
 
 
+def test_the_pose_of_a_curled_body_does_not_wander_while_it_lies_still(run, data):
+    fall = list(timed_frames(data / "home/s3_Fall_15.mp4"))
+    end_us, last = fall[-1]
+    packets = run(itertools.chain(fall, held(last, 70, end_us + 100_000, rate_hz=1)))
+    assert ids(packets) == [[1]] * len(packets)
+    boxes = np.array([packet.people[0].box for packet in packets[-65:]])
+    assert np.count_nonzero(np.abs(np.diff(boxes, axis=0)).max(axis=1) > 10) <= 5
+
+
 def test_the_follower_does_not_stay_where_its_person_has_gone_from(run, data):
     fall = list(timed_frames(data / "home/s1_Fall_15.mp4"))
     end_us, empty = fall[-1][0], fall[-1][1].copy()
