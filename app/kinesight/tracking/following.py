@@ -239,10 +239,6 @@ class Follower:
         if _trespass(seen, track, neighbours) > _TRESPASS:
             return False
         foreground = self._background.foreground(body_points(seen))
-        # A body that is still where it was has not moved to where the room looks empty. Without
-        # this, the poses of someone who lies still wander off one small step at a time.
-        if foreground < _OCCUPIED <= self._background.foreground(body_points(track)):
-            return False
         is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
         if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
             return True  # A body that tumbles shows parts that have not been seen before.
