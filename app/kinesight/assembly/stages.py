@@ -14,6 +14,7 @@ from kinesight.stages.events import EventStage
 from kinesight.stages.falls import AlertStore, FallStage
 from kinesight.stages.features import FeatureStage
 from kinesight.stages.gate import GateStage
+from kinesight.stages.ignoring import IgnoreCheckStage
 from kinesight.stages.labels import LabelStage
 from kinesight.stages.lines import LineStage
 from kinesight.stages.mirror import MirrorStage
@@ -41,6 +42,7 @@ def late_stages(
 ) -> list[Stage]:
     """Those that run after it. One that is switched off still declares what a replay may bring."""
     return [
+        IgnoreCheckStage(),
         MoverStage(settings),
         PeopleStage(settings, stats, detector),
         AngleStage(settings, detector),
