@@ -298,7 +298,11 @@ def _chosen(tracks: Table, wanted: Flags, frame: Frame) -> list[int]:
     wanted &= tracks["followed"] | ~tracks["in_dark"]
     # Someone who is lost in a crowd or at the side of the picture is hidden, and has not fallen.
     x, statures = tracks["centre"][:, 0], tracks["stature"]
-    can_start = is_proven(tracks) & (tracks["overlap"] < _CROWDED)
+    is_free = tracks["overlap"] < _CROWDED
+    if _count_in_view(tracks) < FEW:  # One of a pair may go down beside the other.
+        for row in np.flatnonzero(wanted & ~is_free).tolist():
+            is_free[row] = _is_going_down(tracks[row])
+    can_start = is_proven(tracks) & is_free
     to_side = np.minimum(x, frame.width - x) / statures
     outwards = np.sign(x - frame.width / 2) * tracks["velocity"][:, 0] / statures
     is_tall = tracks["edges"][:, 3] - tracks["edges"][:, 1] > _TALL
