@@ -71,8 +71,11 @@ def test_the_follower_stays_on_a_fallen_man_while_somebody_passes_in_front(run, 
     packets = run((100_000 * n, pasted(rgb, visitor, path[n], 130)) for n, rgb in enumerate(fall))
     assert ids(packets) == [[1, 2]] * len(fall)
     body = labels()["s3_Fall_20.mp4"]["last_body_xyxy"]
-    astray = [packet.index for packet in packets[30:] if not covers(packet.people[:1], body)]
-    assert len(astray) <= 1  # One frame is wrong while the visitor crosses his legs.
+    # While he is partly hidden, the size of his box turns on the last digits of the arithmetic.
+    boxes = np.array([packet.people[0].box for packet in packets[30:]])
+    middles = boxes[:, :2] + boxes[:, 2:] / 2
+    assert ((middles > body[:2]) & (middles < body[2:])).all()
+    assert covers(packets[-1].people[:1], body)
 
 
 def test_someone_who_lies_there_from_the_start_is_found(run, data):
