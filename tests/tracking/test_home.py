@@ -52,6 +52,13 @@ def test_the_pose_of_a_curled_body_does_not_wander_while_it_lies_still(run, data
     assert np.count_nonzero(np.abs(np.diff(boxes, axis=0)).max(axis=1) > 10) <= 5
 
 
+def test_someone_who_stands_with_her_back_to_the_camera_is_never_turned_over(run, mirror):
+    frames = timed_frames(mirror / "one-by-one-person-detection.mp4")
+    people = [each for packet in run(itertools.islice(frames, 450, 690)) for each in packet.people]
+    assert len(people) > 150
+    assert all(each.keypoints[5:7, 1].mean() < each.keypoints[11:13, 1].mean() for each in people)
+
+
 def test_the_follower_does_not_stay_where_its_person_has_gone_from(run, data):
     fall = list(timed_frames(data / "home/s1_Fall_15.mp4"))
     end_us, empty = fall[-1][0], fall[-1][1].copy()

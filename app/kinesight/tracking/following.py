@@ -61,6 +61,8 @@ _AT_SIDE, _NEAR_SIDE = 0.15, 0.3
 """In statures from the picture's left or right edge."""
 _TALL, _LOW = 0.75, 1.2
 """A standing person's box is over so many statures high, and a low one under so many widths."""
+_STANDING = 0.6
+"""In statures: the least height of a standing person's keypoints."""
 _EMPTY, _OCCUPIED = 0.25, 0.5
 """Shares of a body that differ from the background."""
 _STRANGER_LOOK, _EMPTY_LOOK = 0.8, 0.45
@@ -119,6 +121,9 @@ class Follower:
         """
         scores = np.zeros(len(tracks), np.float32)
         scores[[*pairs]] = np.where(seen["turned"], 1, seen["score"])[[*pairs.values()]]
+        for row, column in pairs.items():
+            if tracks["followed"][row] and _overrules(seen[column], tracks[row]):
+                scores[row] = 1
         wanted = scores < np.where(tracks["followed"], CLEAR_SCORE, _WEAK_SCORE)
         wanted &= tracks["missed_s"] > 0
         is_crowded = (_count_in_view(tracks) >= FEW) | (tracks["overlap"] >= _CROWDED)
@@ -200,7 +205,7 @@ class Follower:
         is_settled = seen["presence"] >= _SURE and (is_whole or has_tried_all)
         if is_settled or not track["followed"] or track["restarts"] >= _MAX_RESTARTS:
             return seen
-        if track["overlap"] > _TOUCHING and len(neighbours):
+        if _stands(seen, track) or (track["overlap"] > _TOUCHING and len(neighbours)):
             return seen
         middle = complex(*seen["joints"].mean(axis=0))
         start = _restart(middle, float(track["stature"]), int(track["restarts"]))
@@ -239,6 +244,9 @@ class Follower:
         if _trespass(seen, track, neighbours) > _TRESPASS:
             return False
         foreground = self._background.foreground(body_points(seen))
+        # A body that is still where it was has not moved to where the room looks empty.
+        if foreground < _OCCUPIED <= self._background.foreground(body_points(track)):
+            return False
         is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
         if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
             return True  # A body that tumbles shows parts that have not been seen before.
@@ -276,6 +284,18 @@ def _merit(seen: Record, track: Record) -> float:
     return nines + _SIZE_WEIGHT * min(
         1.5, extent_px(seen["keypoints"]) / (0.85 * float(track["stature"]))
     )
+
+
+def _stands(seen: Record, track: Record) -> bool:
+    """Whether a pose is upright, and too tall to be a mistaken one on a body that is down."""
+    height_px = float(np.ptp(seen["keypoints"][:, 1]))
+    return bool(-upward(seen).imag > _UPRIGHT and height_px > _STANDING * track["stature"])
+
+
+def _overrules(seen: Record, track: Record) -> bool:
+    """Whether the pose model sees someone stand whom the follower has on their side or head."""
+    is_turned = -upward(track).imag < 0
+    return bool(is_turned and seen["score"] >= _WEAK_SCORE and _stands(seen, track))
 
 
 def _is_going_down(track: Record) -> bool:
