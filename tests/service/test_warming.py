@@ -1,4 +1,6 @@
+from kinesight.assembly.warming import warm_up
 from kinesight.service.install import CACHE
+from kinesight.settings import Settings
 from tests.media import kinesight
 from tests.service.harness import Service
 
@@ -21,3 +23,10 @@ def test_after_an_install_the_service_neither_downloads_nor_compiles(tmp_path, m
         service.wait_for_results(count=15)
     assert set(cache.glob("*.*")) == fetched
     assert set(cache.rglob("*.nbc")) == compiled
+
+
+def test_shapes_for_a_larger_camera_are_not_reported_as_outside_the_picture(caplog):
+    far = "1500,900 1900,900 1900,1000"
+    shapes = {"zones": {"a": far}, "ignore": {"b": far}, "lines": {"c": "1500,900 1900,900"}}
+    warm_up(Settings(falls=True, rest_zones=["a"], **shapes), None)
+    assert not caplog.messages

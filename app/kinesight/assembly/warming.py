@@ -44,7 +44,8 @@ def warm_up(settings: Settings, detector: Detector | None) -> None:
     # With no threshold the network sees people in anything, which gives the tracker work.
     settings = Settings.of(settings, score_threshold=0, max_poses=2, simulate_events=has_events)
     settings = Settings.of(settings, movers=settings.movers is not False)
-    settings = Settings.of(settings, ignore={})  # They may miss this picture, but not the real one.
+    # Shapes in pixels may miss this picture, but not the real one.
+    settings = Settings.of(settings, ignore={}, zones={}, lines={}, rest_zones=[])
     if detector is not None:
         detector.warm_up()
         _warm_up_tracker(settings, detector)

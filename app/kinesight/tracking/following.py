@@ -245,7 +245,8 @@ class Follower:
             return False
         foreground = self._background.foreground(body_points(seen))
         # A body that is still where it was has not moved to where the room looks empty.
-        if foreground < _OCCUPIED <= self._background.foreground(body_points(track)):
+        is_held = self._background.foreground(body_points(track)) >= _OCCUPIED
+        if is_held and foreground < _OCCUPIED and not len(neighbours):
             return False
         is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
         if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
