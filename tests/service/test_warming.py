@@ -28,5 +28,5 @@ def test_after_an_install_the_service_neither_downloads_nor_compiles(tmp_path, m
 def test_shapes_for_a_larger_camera_are_not_reported_as_outside_the_picture(caplog):
     far = "1500,900 1900,900 1900,1000"
     shapes = {"zones": {"a": far}, "ignore": {"b": far}, "lines": {"c": "1500,900 1900,900"}}
-    warm_up(Settings(falls=True, rest_zones=["a"], **shapes), None)
+    warm_up(Settings(poses=False, **shapes), None)
     assert not caplog.messages
