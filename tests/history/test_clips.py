@@ -12,7 +12,7 @@ import pytest
 
 from kinesight import Packet, Pipeline
 from kinesight.history import History
-from kinesight.history.clip_folder import ClipFolder
+from kinesight.history.clip_folder import ClipFolder, may_show
 from kinesight.outputs.history import clips
 from kinesight.outputs.history.shots import PreRoll
 from kinesight.settings import SettingsError
@@ -221,3 +221,14 @@ def test_the_pre_roll_of_a_large_picture_is_small():
     assert len(pre_roll.shots) in (75, 76)
     assert held < 8_000_000
     assert pre_roll.shots[0].drawn().shape == (360, 640, 3)
+
+
+def test_cameras_with_like_names_keep_their_clips_apart(folder):
+    names = ["front door", "front-door", "front_door", "Front door", "門" * 20, "門" * 21]
+    for name in names:
+        own = ClipFolder(folder, name, 1000)
+        stem = own.new_stem(datetime(2027, 1, 2), ["x"], urgent=False, skeletons=False)
+        assert [each for each in names if may_show(f"{stem}.mp4", each, privacy=False)] == [name]
+        own.recover()
+        own.save(own.partial(stem), b"being written")
+    assert len(list(folder.iterdir())) == len(names)

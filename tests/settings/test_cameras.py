@@ -59,6 +59,7 @@ def both(line, other=None):
         (both("max_pose = 1"), "camera a: unknown setting 'max_pose'"),
         (both("view_port = 1"), "move view_port to the top"),
         (both('out = "x.csv"', 'out = "./x.csv"'), "a and b cannot both use .*x.csv"),
+        (both('camera_name = "Hall"', 'camera_name = "hall"'), "both use the camera_name hall"),
         (both('record_dir = "r"'), "cannot both use .*/r"),
         (both('mqtt = "hub"\nmqtt_name = "x"'), "cannot both use the mqtt_name x"),
         (both('sources = "picamera"', 'sources = "picamera:0"'), "cannot both use picamera"),

@@ -1,5 +1,6 @@
 """The folder of clips: what its files are called, and how they stay under a cap."""
 
+import hashlib
 import logging
 import os
 import re
@@ -26,7 +27,7 @@ _log = logging.getLogger(__name__)
 def may_show(name: str, camera: str, *, privacy: bool) -> bool:
     """Whether a file is one of a camera's finished clips or thumbnails, and may leave."""
     match = _NAME.fullmatch(name)
-    if match is None or match["camera"] != _word(camera) or match["ending"] == ".mp4.part":
+    if match is None or match["camera"] != _camera_word(camera) or match["ending"] == ".mp4.part":
         return False
     return bool(match["skeletons"]) or not privacy
 
@@ -37,7 +38,7 @@ class ClipFolder:
     def __init__(self, path: Path, camera: str, cap_bytes: int) -> None:
         self.path = path
         self.cap_bytes = cap_bytes
-        self._camera = _word(camera)
+        self._camera = _camera_word(camera)
         self._named: set[str] = set()
         self._named_at = ""
         self._known: dict[str, tuple[re.Match[str], os.stat_result]] = {}
@@ -137,6 +138,12 @@ class ClipFolder:
 def _word(name: str) -> str:
     """Letters and digits in any script, and `_` for the rest."""
     return re.sub(r"\W+", "_", name).encode()[:_WORD_BYTES].decode(errors="ignore")
+
+
+def _camera_word(name: str) -> str:
+    """A name that had to be changed gets a digest, so that different cameras stay different."""
+    word = _word(name)
+    return word if word == name else f"{word}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
 def _playable_bytes(descriptor: int) -> int:

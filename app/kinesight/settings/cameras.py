@@ -75,7 +75,8 @@ def _exclusive(settings: Settings) -> Iterator[str]:
     for place in (*settings.out, settings.record_dir):
         if place not in (None, "-"):
             yield str(Path(place or "").expanduser().resolve())
-    yield f"the camera_name {settings.camera_name}"
+    # Questions to the history ignore letter case, and so may the disk that holds the clips.
+    yield f"the camera_name {settings.camera_name.casefold()}"
     if settings.mqtt:
         yield f"the mqtt_name {settings.mqtt_name}"
 
