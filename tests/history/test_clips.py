@@ -3,7 +3,7 @@
 import os
 import tracemalloc
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import av
 import cv2
@@ -13,7 +13,7 @@ import pytest
 from kinesight import Packet, Pipeline
 from kinesight.history import History
 from kinesight.history.clip_folder import ClipFolder, may_show
-from kinesight.outputs.history import clips
+from kinesight.outputs.history import clips, clock
 from kinesight.outputs.history.shots import PreRoll
 from kinesight.settings import SettingsError
 from kinesight_drivers.frames.frame import ArrayFrame
@@ -232,3 +232,52 @@ def test_cameras_with_like_names_keep_their_clips_apart(folder):
         own.recover()
         own.save(own.partial(stem), b"being written")
     assert len(list(folder.iterdir())) == len(names)
+
+
+def days_ago(days):
+    return datetime.now() - timedelta(days)
+
+
+def saved_clip(folder, camera, age_days, filmed=datetime(2020, 1, 1)):
+    own = ClipFolder(folder, camera, 1000)
+    stem = own.new_stem(filmed, ["x"], urgent=True, skeletons=False)
+    paths = {own.video(stem), own.thumbnail(stem, 1), own.thumbnail(stem, 2)}
+    for path in paths:
+        own.save(path, b"x")
+        os.utime(path, (days_ago(age_days).timestamp(),) * 2)
+    return paths
+
+
+def test_clips_go_with_their_camera_s_history(db, folder):
+    now = days_ago(0).isoformat()
+    with Camera(now, history=db, camera_name="old shed", history_days=10) as shed:
+        shed.sees()
+        wait_until(lambda: shed.output._journal._pruned)
+    old = saved_clip(folder, "camera", 4) | saved_clip(folder, "old shed", 12)
+    kept = saved_clip(folder, "camera", 1) | saved_clip(folder, "old shed", 4)
+    kept |= saved_clip(folder, "of another history", 99) | {folder / "mine.mp4"}
+    (folder / "mine.mp4").touch()
+    os.utime(folder / "mine.mp4", (0, 0))
+    for options in ({"live": False, "history_days": 2}, {"history_days": 0}):
+        with Camera(now, history=db, clip_dir=folder, **options) as camera:
+            camera.sees()
+        assert set(folder.iterdir()) == old | kept
+    with Camera(now, history=db, clip_dir=folder, history_days=2) as camera:
+        camera.sees()
+        wait_until(lambda: not any(path.exists() for path in old))
+    assert set(folder.iterdir()) == kept
+
+
+def test_clips_from_before_the_clock_was_set_are_not_taken_for_old(db, folder):
+    clock.TIMESYNC.mkdir()
+    old, wrong = saved_clip(folder, "camera", 50), days_ago(60)
+    with Camera(wrong.isoformat(), history=db, clip_dir=folder, clip_after_s=0) as camera:
+        camera.sees(knock(), frames=3)
+        wait_until(lambda: set(folder.glob("*.mp4")) - old)
+        new = set(folder.iterdir()) - old
+        for path in new:
+            os.utime(path, (wrong.timestamp(),) * 2)
+        camera.sees(at=days_ago(0).isoformat())
+        wait_until(lambda: not any(path.exists() for path in old))
+    (event,) = History(db).events()
+    assert set(folder.iterdir()) == new == {event.clip.resolve(), event.thumbnail.resolve()}

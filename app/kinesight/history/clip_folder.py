@@ -1,4 +1,4 @@
-"""The folder of clips: what its files are called, and how they stay under a cap."""
+"""The folder of clips: what its files are called, and when they are deleted."""
 
 import hashlib
 import logging
@@ -6,6 +6,7 @@ import os
 import re
 import struct
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from itertools import count
@@ -121,6 +122,27 @@ class ClipFolder:
                     (self.path / name).unlink(missing_ok=True)
                 excess -= sizes[clip]
                 _log.debug("deleted %s to stay under clip_max_gb", clip[0])
+
+    def expire(self, kept_from_us: Mapping[str, int], keep: set[str]) -> None:
+        """Delete the clips that these cameras wrote before their given times.
+
+        The date in a name is that of the filming, which for a video may be long before.
+        """
+        limits_us = {_camera_word(camera): time_us for camera, time_us in kept_from_us.items()}
+        self._known.clear()  # Another camera may have put its clips' dates right.
+        files = [(match, stat) for match, stat in self._files() if match["camera"] in limits_us]
+        recent = {m["stem"] for m, stat in files if stat.st_mtime * 1e6 >= limits_us[m["camera"]]}
+        for match, _ in files:
+            if match["stem"] not in recent and match["stem"] not in keep:
+                (self.path / match[0]).unlink(missing_ok=True)
+
+    def redate(self, written_us: Mapping[str, int]) -> None:
+        """Set the times at which clips were written, by their stems."""
+        for match, _ in self._files():
+            if time_us := written_us.get(match["stem"]):
+                with suppress(FileNotFoundError):
+                    os.utime(self.path / match[0], ns=(1000 * time_us, 1000 * time_us))
+        self._known.clear()
 
     def _files(self) -> list[tuple[re.Match[str], os.stat_result]]:
         """Listed anew each time, since owners and other cameras use the folder too."""

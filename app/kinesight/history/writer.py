@@ -86,12 +86,13 @@ class HistoryWriter:
             self._provisional = provisional and provisional[:length]
             raise
 
-    def prune(self, today: date, keep_days: int) -> bool:
-        """Delete some of what is too old, and return whether all of it is now gone.
+    def prune(self, today: date, keep_days: int) -> dict[str, int] | None:
+        """Delete some of what is too old. Once all is gone, return when each camera's past begins.
 
         Each camera's limit is stored, so that its events also expire when it is no longer run.
         """
         its_own = "series IN (SELECT id FROM series WHERE camera = ?)"
+        kept_from_us = {}
         with self._transaction() as database:
             database.execute(
                 "INSERT INTO cameras VALUES (?1, ?2) "
@@ -99,16 +100,17 @@ class HistoryWriter:
                 (self._camera, keep_days),
             )
             for camera, days in database.execute("SELECT * FROM cameras").fetchall():
-                old = day_span(today - timedelta(days)).start_us, camera
+                kept_from_us[camera] = day_span(today - timedelta(days)).start_us
+                old = kept_from_us[camera], camera
                 deleted = database.execute(
                     "DELETE FROM events WHERE time_us IN "
                     f"(SELECT time_us FROM events WHERE time_us < ? AND {its_own} LIMIT ?)",
                     (*old, _PRUNE_AT_ONCE),
                 )
                 if deleted.rowcount == _PRUNE_AT_ONCE:
-                    return False
+                    return None
                 database.execute(f"DELETE FROM totals WHERE slot_us < ? AND {its_own}", old)
-        return True
+        return kept_from_us
 
     def reserve_room(self) -> None:
         with suppress(OSError, sqlite3.OperationalError):  # There may be none left to reserve.

@@ -24,7 +24,10 @@ class HistorySettings(Section):
         "history.db in its state folder unless you name another.",
     )
     history_days: int = Field(
-        30, ge=0, le=36_500, description="Keep this many days before today; 0 keeps no history."
+        30,
+        ge=0,
+        le=36_500,
+        description="Keep events and their clips for this many days before today; 0 keeps no history.",
     )
     camera_name: str = Field(
         "camera",

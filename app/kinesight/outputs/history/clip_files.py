@@ -1,7 +1,7 @@
 """Encoding clips and thumbnails into their folder."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,6 +68,9 @@ class ClipFiles:
             finally:
                 self._folder.finish(stem)
                 self._folder.make_room(0, set(self._writers))
+
+    def expire(self, kept_from_us: Mapping[str, int]) -> None:
+        self._folder.expire(kept_from_us, set(self._writers))
 
     def _use(self, size: int) -> None:
         self._room_bytes -= size

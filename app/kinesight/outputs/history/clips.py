@@ -4,13 +4,15 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kinesight.core.dates import unix_us
 from kinesight.core.fields import EventList, Fields
 from kinesight.core.files import check_output
 from kinesight.core.packet import Packet
@@ -23,6 +25,7 @@ from kinesight.settings import Settings, SettingsError
 LONGEST_CLIP_S = 60
 """Further events prolong a clip up to this, and then begin another."""
 _BACKLOG = 64
+_MAX_PROVISIONAL = 10_000
 _STALL_S = 3.0
 """When a camera has sent nothing for this long, its clips are finished."""
 _log = logging.getLogger(__name__)
@@ -86,6 +89,7 @@ class ClipRecorder:
         on_error: Callable[[Exception], None],
         *,
         live: bool,
+        provisional: bool,
     ) -> None:
         check_output(path / "clip.mp4")
         self._is_chosen = EventChoice(settings.clip_events, fields)
@@ -105,6 +109,8 @@ class ClipRecorder:
         self._open: list[_Clip] = []
         self._last_packet_at = time.monotonic()
         self._last_us = 0
+        self._provisional = deque[tuple[str, int]](maxlen=_MAX_PROVISIONAL if provisional else 0)
+        """The stem and time of each clip that was begun before the clock was set."""
         self._jobs: queue.Queue[Job | None] = queue.Queue()
         self._jobs.put(self._folder.recover)
         self._progress = threading.Event()
@@ -138,6 +144,17 @@ class ClipRecorder:
         pairs = zip(events, chosen, strict=True)
         return [links[of.urgent] if is_chosen else None for (of, _), is_chosen in pairs]
 
+    def expire(self, kept_from_us: Mapping[str, int]) -> None:
+        """Delete what each camera wrote before its given time. Any thread may call this."""
+        self._jobs.put(partial(self._files.expire, kept_from_us))
+
+    def clock_set(self, step_us: int) -> None:
+        """Move the clips so far to their true times, or they would seem old enough to delete."""
+        clips, self._provisional = self._provisional, deque(maxlen=0)
+        if step_us:
+            written_us = {stem: time_us + step_us for stem, time_us in clips}
+            self._jobs.put(partial(self._folder.redate, written_us))
+
     def wait_for_room(self) -> None:
         """Hold the caller back while the encoder lags, which bounds the memory."""
         while self._jobs.qsize() > _BACKLOG:
@@ -158,6 +175,7 @@ class ClipRecorder:
             earlier = list(self._pre_roll.shots)
             stem = self._folder.new_stem(moment, words, urgent=urgent, skeletons=self._skeletons)
             self._open.append(clip := _Clip(stem, urgent, earlier[0].packet.t_us, t_us))
+            self._provisional.append((stem, unix_us(moment)))
             self._jobs.put(partial(self._files.begin, stem))
         clip.end_us = t_us + self._after_us
         clip.thumbnails += 1

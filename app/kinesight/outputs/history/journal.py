@@ -32,15 +32,22 @@ class DayCounts(NamedTuple):
 class Journal:
     """Owns the writer and its thread, whose failures go to `on_error`. Failed commits are retried.
 
-    With `keep_days` it also deletes what has grown too old and reserves room, once a day.
+    With `keep_days` it also deletes what has grown too old and reserves room, once a day. It then
+    tells `on_pruned` the time from which each camera's events are kept.
     """
 
-    def __init__(self, writer: HistoryWriter, on_error: Callable[[Exception], None]) -> None:
+    def __init__(
+        self,
+        writer: HistoryWriter,
+        on_error: Callable[[Exception], None],
+        on_pruned: Callable[[dict[str, int]], None] | None = None,
+    ) -> None:
         self.today: DayCounts | None = None
         """Stored and waiting events together. It is replaced, never changed, so anyone may read."""
         self.keep_days: int | None = None
         self._writer = writer
         self._on_error = on_error
+        self._on_pruned = on_pruned
         self._lock = threading.Lock()
         self._waiting: list[Change] = []
         self._day = Span(0, 0)
@@ -131,8 +138,11 @@ class Journal:
         day = self._day
         if self.keep_days and day != self._pruned:
             self._writer.reserve_room()
-            if self._writer.prune(local_time(min(day.start_us, now_us())).date(), self.keep_days):
+            today = local_time(min(day.start_us, now_us())).date()
+            if kept_from_us := self._writer.prune(today, self.keep_days):
                 self._pruned = day
+                if self._on_pruned:
+                    self._on_pruned(kept_from_us)
             else:
                 self._has_work.set()
 

@@ -49,16 +49,21 @@ class HistoryOutput(Output):
             check_output(path, source.paths)
             if path.exists() and not source.live:  # A camera goes on raising alerts without it.
                 History(path)
+        provisional = self._clock_watch is not None
         if settings.clip_dir:
             from kinesight.outputs.history.clips import ClipRecorder
 
             self._clips = ClipRecorder(
-                settings.clip_dir, settings, fields, self._note, live=source.live
+                settings.clip_dir,
+                settings,
+                fields,
+                self._note,
+                live=source.live,
+                provisional=provisional,
             )
         if path:
-            provisional = self._clock_watch is not None
             writer = HistoryWriter(path, settings.camera_name, provisional=provisional)
-            self._journal = Journal(writer, self._note)
+            self._journal = Journal(writer, self._note, self._clips.expire if self._clips else None)
 
     @property
     def today(self) -> DayCounts | None:
@@ -69,13 +74,14 @@ class HistoryOutput(Output):
         moment = self._file_clock(packet)
         events = list(packet.published_events())
         links: list[Link | None] = [None] * len(events)
+        clock_changes = self._follow_clock(packet, moment)
         if self._clips:
             try:
                 links = self._clips.take(packet, moment, events)
             except Exception as error:  # The history must have the events all the same.
                 self._note(error)
         if self._journal:
-            changes = [*self._clock_changes(packet, moment), *self._shape_changes(packet)]
+            changes = [*clock_changes, *self._shape_changes(packet)]
             time_us = unix_us(moment)
             for (of, event), link in zip(events, links, strict=True):
                 try:
@@ -105,11 +111,14 @@ class HistoryOutput(Output):
         if error:
             raise error
 
-    def _clock_changes(self, packet: Packet, moment: datetime) -> Iterator[Change]:
+    def _follow_clock(self, packet: Packet, moment: datetime) -> list[Change]:
         step_us = self._clock_watch.step_us(moment, packet.t_us) if self._clock_watch else None
-        if step_us is not None:
-            self._clock_watch = None
-            yield ClockSet(step_us)
+        if step_us is None:
+            return []
+        self._clock_watch = None
+        if self._clips:
+            self._clips.clock_set(step_us)
+        return [ClockSet(step_us)]
 
     def _shape_changes(self, packet: Packet) -> Iterator[Change]:
         """A table's places are the shapes of the setting that has its name, if there is one."""
