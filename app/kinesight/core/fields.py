@@ -154,6 +154,9 @@ class EventList(Field):
     """The things that the events happen at. Each event names one, under the table's `row`."""
     urgent: bool = False
     """Whether its events are still worth having late, so that no output may lose one."""
+    span: tuple[str, str, str] | None = None
+    """For what lasts, as a visit does: the kinds that begin and end it for one `id` and place, and
+    the key of its length so far in seconds. The history ends what a source leaves open."""
     column: bool = False
 
     def places(self, rows: Mapping[str, Sequence[str]]) -> Sequence[str | None]:

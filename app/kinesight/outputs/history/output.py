@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from numbers import Integral
 from pathlib import Path
@@ -20,7 +20,9 @@ from kinesight.history import History
 from kinesight.history.writer import Change, ClockSet, HistoryWriter, NewEvent, NewShapes, SeriesKey
 from kinesight.outputs.history.clock import ClockWatch, FileClock, clock_is_unset
 from kinesight.outputs.history.journal import DayCounts, Journal
+from kinesight.outputs.history.spans import OpenSpans
 from kinesight.settings import Settings, Shapes
+from kinesight.settings.shapes import Corners, renames
 
 if TYPE_CHECKING:
     from kinesight.outputs.history.clips import ClipRecorder, Link
@@ -37,7 +39,8 @@ class HistoryOutput(Output):
         self._file_clock = FileClock()
         self._clock_watch = ClockWatch() if source.live and clock_is_unset() else None
         self._seen_settings: Settings | None = None
-        self._shapes: dict[str, object] = {}
+        self._shapes: dict[str, Mapping[str, Corners]] = {}
+        self._spans = OpenSpans()
         self._error: Exception | None = None
         self._journal: Journal | None = None
         self._clips: ClipRecorder | None = None
@@ -81,13 +84,18 @@ class HistoryOutput(Output):
             except Exception as error:  # The history must have the events all the same.
                 self._note(error)
         if self._journal:
+            if self._spans.are_cut_by(packet):
+                self._end_spans(self._journal)
             changes = [*clock_changes, *self._shape_changes(packet)]
             time_us = unix_us(moment)
+            kept = []
             for (of, event), link in zip(events, links, strict=True):
                 try:
                     changes.append(self._new_event(time_us, of, event, link))
+                    kept.append((of, event))
                 except (LookupError, TypeError) as error:
                     self._note(ValueError(f"cannot keep {event!r} from {of.name}: {error!r}"))
+            self._spans.follow(packet, time_us, kept)
             if self._live or packet.captured_ns is not None:  # A file only adds to a history.
                 self._journal.keep_days = self._settings.history_days
             self._journal.add(changes, time_us)
@@ -97,11 +105,16 @@ class HistoryOutput(Output):
 
     def close(self) -> None:
         if self._journal:
+            self._end_spans(self._journal)
             self._journal.close()
         self.committed.set()
         if self._clips:
             self._clips.close()
         self._raise_noted()
+
+    def _end_spans(self, journal: Journal) -> None:
+        if endings := [self._new_event(*ending, None) for ending in self._spans.end()]:
+            journal.add(endings, self._spans.time_us)
 
     def _note(self, error: Exception) -> None:
         self._error = error
@@ -129,6 +142,7 @@ class HistoryOutput(Output):
         tables = {each.table.name for each in packet.fields.event_lists if each.table}
         for name in sorted(tables.intersection(Settings.marked(Shapes))):
             if (shapes := getattr(settings, name)) != self._shapes.get(name):
+                self._spans.rename(name, renames(self._shapes.get(name, {}), shapes))
                 self._shapes[name] = shapes
                 yield NewShapes(name, shapes)
 

@@ -31,6 +31,7 @@ _VISITS = EventList(
     "zone_events",
     kinds=("enter", "dwell", "leave"),
     title="visit",
+    span=("enter", "leave", "dwell_s"),
     table=_ZONES,
     safe=True,
     publish=True,
