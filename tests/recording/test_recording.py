@@ -231,7 +231,7 @@ def test_a_full_disk_leaves_a_recording_that_opens_and_can_go_on(tmp_path):
     assert len(stored(path)[topics.CAMERA]) == refused[0] + 2
 
 
-def test_any_cut_keeps_whole_packets_and_any_damage_is_named(tmp_path):
+def test_any_cut_keeps_whole_packets_and_any_damage_is_named(tmp_path, caplog):
     whole = record(tmp_path / "a.mcap", map(packet, range(40))).read_bytes()
     path, random, lengths = tmp_path / "b.mcap", np.random.default_rng(0), []
     for cut in range(len(whole) // 5, len(whole), len(whole) // 23):
@@ -247,10 +247,47 @@ def test_any_cut_keeps_whole_packets_and_any_damage_is_named(tmp_path):
         damaged = bytearray(whole)
         damaged[place] ^= 0x84
         path.write_bytes(damaged)
+        caplog.clear()
         try:
-            assert [result.t_us for result in replay(path)] == [40_000 * n for n in range(40)]
+            times_us = [result.t_us for result in replay(path)]
         except ValueError as error:
             assert str(path) in str(error)
+        else:
+            all_us = [40_000 * n for n in range(40)]
+            assert times_us == [t_us for t_us in all_us if t_us in times_us]
+            assert times_us == all_us or f"{path} is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("closed", [True, False])
+@pytest.mark.parametrize("chunk_bytes", [1, 4 << 20])
+def test_a_replay_goes_on_after_damage(tmp_path, caplog, monkeypatch, closed, chunk_bytes):
+    monkeypatch.setattr(
+        "kinesight.recording.writer.Writer", lambda file, **_: Writer(file, chunk_size=chunk_bytes)
+    )
+    path = record(tmp_path / "a.mcap", map(packet, range(70)))
+    with path.open("rb") as file:
+        chunks = make_reader(file).get_summary().chunk_indexes
+    # The first chunk of each of two frames, which with small chunks is only a part of the frame.
+    hit = [
+        next(
+            c for c in chunks if c.message_end_time >= chunks[0].message_start_time + n * 40_000_000
+        )
+        for n in (20, 45)
+    ]
+    content = bytearray(path.read_bytes())
+    for chunk in hit:
+        content[chunk.chunk_start_offset + chunk.chunk_length - 20] ^= 0x84
+    path.write_bytes(content if closed else content[:-4])
+    times_ns = [chunks[0].message_start_time + n * 40_000_000 for n in range(70)]
+    whole = [
+        n
+        for n, time_ns in enumerate(times_ns)
+        if not any(c.message_start_time <= time_ns <= c.message_end_time for c in hit)
+    ]
+    results = list(Pipeline(path, poses=False))
+    assert [result.index for result in results] == whole
+    assert whole[-1] == 69 and len(whole) <= 68
+    assert caplog.text.count(f"{path} is damaged") == 1
 
 
 def test_other_files_are_refused_with_the_cause(tmp_path, monkeypatch):

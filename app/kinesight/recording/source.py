@@ -82,7 +82,7 @@ class RecordingSource(Source):
 
 
 class SegmentedSource(Source):
-    """The segments of one run. A damaged one is passed over, and reported at the end."""
+    """The segments of one run. An unreadable one is passed over, and reported at the end."""
 
     def __init__(self, segments: list[RecordingSource]) -> None:
         self._segments = segments

@@ -1,5 +1,6 @@
 """Finding the messages of a recording, finished or not."""
 
+import logging
 import struct
 import zlib
 from bisect import bisect_left
@@ -36,6 +37,7 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
+_log = logging.getLogger(__name__)
 
 
 class EmptyRecordingError(ValueError):
@@ -58,6 +60,7 @@ class RecordingReader:
         self._topics: dict[int, str] = {}
         self._message_indexes: list[dict[int, int]] | None = None
         """For each chunk of a finished file, where each channel's times are listed."""
+        self._has_warned = False
         self.count: int | None = None
         with path.open("rb") as file:
             opening = file.read(len(MCAP0_MAGIC))
@@ -92,27 +95,15 @@ class RecordingReader:
 
     def packets(self, start_ns: int) -> Generator[tuple[int, dict[str, bytes]], None, None]:
         """The time and the messages, by topic, of each whole packet from `start_ns` on."""
-        first = bisect_left(self._chunks, start_ns, key=lambda chunk: chunk.end_ns)
         time_ns = -1
         parts: dict[str, bytes] = {}
-        with self._path.open("rb") as file:
-            for place in self._chunks[first:]:
-                try:
-                    with self.naming_damage():
-                        records = self._read_chunk(file, place.offset)
-                except ValueError:
-                    # A power cut can leave the last chunk at its full length, but not all written.
-                    if self.finished or place is not self._chunks[-1]:
-                        raise
-                    return
-                for record in records:
-                    if isinstance(record, Message) and record.log_time >= start_ns:
-                        if record.log_time != time_ns:
-                            time_ns, parts = record.log_time, {}
-                        topic = self._topics.get(record.channel_id, "")
-                        parts[topic] = record.data
-                        if topic == topics.PACKET:
-                            yield time_ns, parts
+        for message in self._messages(start_ns):
+            if message.log_time != time_ns:
+                time_ns, parts = message.log_time, {}
+            topic = self._topics.get(message.channel_id, "")
+            parts[topic] = message.data
+            if topic == topics.PACKET:
+                yield time_ns, parts
 
     def times_ns(self, topic: str) -> Iterator[int]:
         """The time of each whole packet with a message on this topic."""
@@ -126,6 +117,34 @@ class RecordingReader:
                     file.seek(offsets[channel] + _RECORD.size)
                     index = MessageIndex.read(ReadDataStream(file))
                     yield from (time_ns for time_ns, _ in index.records)
+
+    def _messages(self, start_ns: int) -> Iterator[Message]:
+        """Damaged chunks are passed over, unless the file has no others."""
+        first = bisect_left(self._chunks, start_ns, key=lambda chunk: chunk.end_ns)
+        damaged, torn_ns = 0, -1
+        with self._path.open("rb") as file:
+            for place in self._chunks[first:]:
+                try:
+                    with self.naming_damage():
+                        records = self._read_chunk(file, place.offset)
+                except ValueError as error:
+                    # A power cut can leave the last chunk at its full length, but not all written.
+                    if not self.finished and place is self._chunks[-1]:
+                        return
+                    if (damaged := damaged + 1) == len(self._chunks):
+                        raise
+                    if not self._has_warned:
+                        self._has_warned = True
+                        _log.warning("%s; the damaged parts are left out", error)
+                    torn_ns = place.end_ns  # Its last packet may go on in the next chunk.
+                    continue
+                for record in records:
+                    if (
+                        isinstance(record, Message)
+                        and record.log_time >= start_ns
+                        and record.log_time != torn_ns
+                    ):
+                        yield record
 
     def _check_format(self) -> None:
         if not self._chunks and not self.finished:
