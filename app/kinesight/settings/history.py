@@ -27,7 +27,7 @@ class HistorySettings(Section):
         30,
         ge=0,
         le=36_500,
-        description="Keep events and their clips for this many days before today; 0 keeps no history.",
+        description="Keep events and clips for this many days before today; 0 keeps no history.",
     )
     camera_name: str = Field(
         "camera",

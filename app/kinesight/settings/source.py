@@ -17,7 +17,8 @@ class SourceSettings(Section):
         None,
         gt=0,
         le=10_000,
-        description="Read images, or depth frames, as one sequence at this rate.",
+        description="Frames a second of what has no times of its own: images or depth frames, "
+        "which it makes one sequence, raw streams such as H.264 or MJPEG, and arrays.",
     )
     start: float = Field(0, ge=0, description="Begin this many seconds into a file.")
     end: float | None = Field(None, gt=0, description="Stop this many seconds into the source.")

@@ -30,4 +30,8 @@ class TrackingSettings(Section):
         le=1000,
         description="Run the network on one frame in this many; optical flow fills the rest.",
     )
-    gate: bool = Field(True, description="Rest the network while nothing in the picture moves.")
+    gate: bool = Field(
+        True,
+        description="Run the network only on the regions of the picture that have changed, "
+        "and rest it while nothing moves.",
+    )
