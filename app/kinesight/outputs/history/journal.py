@@ -91,9 +91,9 @@ class Journal:
             is_last = self._closing.is_set()
             pause_s = COMMIT_EVERY_S
             try:
-                self._commit()
+                day = self._commit()
                 if not is_last:
-                    self._prune()
+                    self._prune(day)
             except Exception as error:
                 self._on_error(error)
                 self._has_work.set()
@@ -102,11 +102,12 @@ class Journal:
                 self._hurry.wait(pause_s - URGENT_COMMIT_EVERY_S)
         self._writer.close()
 
-    def _commit(self) -> None:
+    def _commit(self) -> Span:
+        """Return the day up to which all is stored. A later one may have a `ClockSet` waiting."""
         with self._lock:
             changes, day = list(self._waiting), self._day
         if not day.end_us:
-            return  # No packet came, and so no file is made.
+            return day  # No packet came, and so no file is made.
         stored = None
         try:
             for batch in _batches(changes):
@@ -116,6 +117,7 @@ class Journal:
             stored = self._writer.counts(day)
         finally:
             self._recount(day, stored)
+        return day
 
     def _recount(self, day: Span, stored: Counter[tuple[str, str | None, str]] | None) -> None:
         if stored is None and self.today is None:
@@ -134,8 +136,7 @@ class Journal:
             if isinstance(each, NewEvent) and self._day.start_us <= each.time_us < self._day.end_us
         )
 
-    def _prune(self) -> None:
-        day = self._day
+    def _prune(self, day: Span) -> None:
         if self.keep_days and day != self._pruned:
             self._writer.reserve_room()
             today = local_time(min(day.start_us, now_us())).date()
