@@ -121,8 +121,8 @@ class Follower:
         """
         scores = np.zeros(len(tracks), np.float32)
         scores[[*pairs]] = np.where(seen["turned"], 1, seen["score"])[[*pairs.values()]]
-        for row, column in pairs.items():
-            if tracks["followed"][row] and _overrules(seen[column], tracks[row]):
+        for row, paired in pairs.items():
+            if tracks["followed"][row] and _overrules(seen[paired], tracks[row]):
                 scores[row] = 1
         wanted = scores < np.where(tracks["followed"], CLEAR_SCORE, _WEAK_SCORE)
         wanted &= tracks["missed_s"] > 0

@@ -50,7 +50,7 @@ class OpenSpans:
     def rename(self, table: str, new_names: Mapping[str, str]) -> None:
         before, self._open = self._open, {}
         for (name, place, id_), span in before.items():
-            if span.of.table and span.of.table.name == table and place in new_names:
+            if span.of.table and span.of.table.name == table and place and place in new_names:
                 span.beginning = {**span.beginning, span.of.table.row: new_names[place]}
             self._open[name, span.of.place(span.beginning), id_] = span
 
