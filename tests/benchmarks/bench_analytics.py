@@ -9,6 +9,7 @@ import numpy as np
 
 from kinesight import Pipeline
 from kinesight_drivers.frames.video import VideoFile
+from tests.benchmarks.bench_home import dim_and_grey
 from tests.benchmarks.bench_tracking import path_of, run
 from tests.benchmarks.harness import table
 from tests.reference import DATA, MIRROR
@@ -120,6 +121,10 @@ def falls_found():
         "As filmed": alerts_in,
         "Mirrored": lambda path: alerts_in(path, flip=True),
         "At 10 frames a second": lambda path: alerts_in(pictures_of(path, 10), fps=10),
+        "At 5 frames a second": lambda path: alerts_in(pictures_of(path, 5), fps=5),
+        "At 10, grey and half as bright": lambda path: alerts_in(
+            map(dim_and_grey, pictures_of(path, 10)), fps=10
+        ),
     }
     rows = []
     for way, watch in ways.items():
