@@ -47,7 +47,8 @@ def test_zones_lines_and_the_history_count_motion(walk, tmp_path):
     assert (last["people"], last["zones"]["right"]["ids"]) == ([], [mover["id"]])
     assert last["lines"] == {"door": {"in": 1, "out": 0}}
     stored = {(each.kind, each.event) for each in History(tmp_path / "history.db").events()}
-    assert stored == {("motion crossing", "in"), ("motion visit", "enter")}
+    ended_with_the_source = ("motion visit", "leave")
+    assert stored == {("motion crossing", "in"), ("motion visit", "enter"), ended_with_the_source}
 
 
 def test_mqtt_and_home_assistant_hear_of_motion_and_lose_an_earlier_count_of_people(walk, broker):
