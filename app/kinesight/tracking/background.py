@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.tracking.scene import window
 from kinesight.tracking.smoothing import blend
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
@@ -46,8 +47,7 @@ class Background:
 
     def forget(self, box: Floats) -> None:
         """For someone who turns out to have been there all along."""
-        left, top, right, bottom = np.maximum(box * self._zoom, 0).astype(int).tolist()
-        self._mean[top : bottom + 1, left : right + 1] = np.nan
+        self._mean[window(box, self._zoom)] = np.nan
 
     def foreground(self, points: Floats) -> float:
         """The share of `[k, 2]` points that differ from the background; NaN if that is unknown."""

@@ -245,8 +245,8 @@ class Follower:
             return False
         foreground = self._background.foreground(body_points(seen))
         # A body that is still where it was has not moved to where the room looks empty.
-        is_held = self._background.foreground(body_points(track)) >= _OCCUPIED
-        if is_held and foreground < _OCCUPIED and not len(neighbours):
+        looks_empty = foreground < _OCCUPIED and not len(neighbours)
+        if looks_empty and self._background.foreground(body_points(track)) >= _OCCUPIED:
             return False
         is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
         if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
@@ -294,7 +294,7 @@ def _stands(seen: Record, track: Record) -> bool:
 
 
 def _overrules(seen: Record, track: Record) -> bool:
-    """Whether the pose model sees someone stand whom the follower has on their side or head."""
+    """Whether the pose model sees someone stand whom the follower has with the head down."""
     is_turned = -upward(track).imag < 0
     return bool(is_turned and seen["score"] >= _WEAK_SCORE and _stands(seen, track))
 

@@ -34,6 +34,12 @@ def thumbnail(gray: Pixels) -> Pixels:
     return resize(gray, max(1, round(width * zoom)), max(1, round(height * zoom)))
 
 
+def window(box: Floats, zoom: float) -> tuple[slice, slice]:
+    """The rows and columns of a thumbnail that a box's edges in the frame cover."""
+    left, top, right, bottom = np.maximum(box * zoom, 0).astype(int).tolist()
+    return slice(top, bottom + 1), slice(left, right + 1)
+
+
 def is_dark(small: Pixels) -> bool:
     return bool(np.count_nonzero(small < _DARK_LEVEL) > _DARK_SHARE * small.size)
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from kinesight.tracking.scene import window
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Pixels
 
@@ -33,6 +34,5 @@ class Stillness:
 
     def __call__(self, box: Floats) -> bool:
         """Whether nothing has moved for a while within these edges."""
-        left, top, right, bottom = np.maximum(box * self._zoom, 0).astype(int).tolist()
-        still_s = self._still_s[top : bottom + 1, left : right + 1]
+        still_s = self._still_s[window(box, self._zoom)]
         return bool(np.count_nonzero(still_s < _STILL_S) < _STRAY_SHARE * still_s.size)

@@ -238,7 +238,8 @@ class PersonTracker:
             self._tracks["velocity"] = 0
         camera = self._carry(dt_s, has_flow=self._flow.add(frame, t_us))
         self._background.see(small, frame.width, camera)
-        self._stillness.see(small, frame.width, dt_s)
+        if self._follower:
+            self._stillness.see(small, frame.width, dt_s)
 
     def _carry(self, dt_s: float, *, has_flow: bool) -> NDArray[np.float64]:
         """Move the tracks by optical flow, and return the camera's motion."""

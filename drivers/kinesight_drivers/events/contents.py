@@ -75,11 +75,6 @@ def is_recording(path: Path) -> bool:
     return True
 
 
-def is_clip(path: Path) -> bool:
-    """Whether it is an `.npz` file that `kinesight clips` wrote."""
-    return "kinesight_clip" in _array_names(path)
-
-
 def is_event_archive(path: Path) -> bool:
     """Whether it is an `.npz` file of events, rather than a clip, a depth frame or other arrays."""
     names = _array_names(path)
