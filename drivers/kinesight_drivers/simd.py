@@ -247,10 +247,12 @@ def count_ones(_: Any, vector: Any) -> Any:
 
 @_intrinsic
 def multiply_add(_: Any, sums: Any, factor: Any, vector: Any) -> Any:
-    """`sums + factor * vector` of float lanes and a scalar, fused where the processor can."""
+    """`sums + factor * vector` of float lanes, fused if possible. `factor` may be a scalar."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        spread = _splat(context, builder, arguments[1], factor, vector)
+        spread = arguments[1]
+        if factor != vector:
+            spread = _splat(context, builder, spread, factor, vector)
         return _call(builder, "fmuladd", spread.type, spread, arguments[2], arguments[0])
 
     return sums(sums, factor, vector), build

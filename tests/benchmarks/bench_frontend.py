@@ -208,6 +208,47 @@ def frontend_accuracy():
     return rows
 
 
+def filmed_twice(photo, rng, turn_deg, zoom, noise):
+    """Two half-size views of a photo, as a sensor would bin them, and the flow between them."""
+    height, width = (side // 2 for side in photo.shape)
+    photo = photo[: 2 * height, : 2 * width]
+    matrix = cv2.getRotationMatrix2D((width, height), turn_deg, zoom)
+    matrix[:, 2] += rng.uniform(-10, 10, 2)
+    views = [
+        cv2.resize(np.float32(each), (width, height), interpolation=cv2.INTER_AREA)
+        for each in (photo, scenes.warped(photo, matrix))
+    ]
+    first, second = np.uint8(np.clip(np.rint(rng.normal(views, noise)), 0, 255))
+    places = 2 * np.mgrid[:width, :height].T + 0.5
+    return first, second, (places @ matrix[:, :2].T + matrix[:, 2] - places) / 2
+
+
+@table
+def frontend_warps():
+    photos = [cv2.imread(str(path), 0) for path in sorted(DATA.glob("coco/**/*.jpg"))[:30]]
+    rng, rows = np.random.default_rng(0), []
+    for name, turn_deg, zoom, noise in [
+        ("Shift", 0, 1, 0),
+        ("Shift, with noise of 4 grey levels", 0, 1, 4),
+        ("Shift, turn of 1°, zoom of 2%, noise of 2", 1, 1.02, 2),
+    ]:
+        ratios = []
+        for photo in photos:
+            first, second, flow = filmed_twice(photo, rng, turn_deg, zoom, noise)
+            seeds = np.concatenate([find(first) for find in SEEDS.values()])
+            case = first, second, *scenes.known_seeds(seeds, flow)
+            ratios.append(np.median(own_misses(*case)) / np.median(opencv_misses(*case)))
+        rows.append(
+            {
+                "Motion": name,
+                "Median ratio": np.median(ratios),
+                "Worst ratio": max(ratios),
+                "Photos over 1.05": int(np.sum(np.greater(ratios, 1.05))),
+            }
+        )
+    return rows
+
+
 @table
 def frontend_quality():
     everything = [case for kind in SEEDS for case in cases(kind)]
@@ -216,7 +257,7 @@ def frontend_quality():
         return np.concatenate([own_misses(*case, **options) for case in everything])
 
     def returns(first, second, seeds, _):
-        flow = frontend.PointFlow(win_half=10)
+        flow = frontend.PointFlow(win_half=10, refine=True)
         return flow.track(flow.prepare(first), flow.prepare(second), seeds)[1]
 
     plain = misses()

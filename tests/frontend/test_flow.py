@@ -32,6 +32,14 @@ def test_fractions_of_a_pixel_are_carried():
     np.testing.assert_allclose(moved - POINTS, np.tile((3.25, -1.5), (100, 1)), atol=0.12)
 
 
+def test_refining_brings_points_closer_by_at_most_a_tenth_of_a_pixel():
+    after, truth = shifted(IMAGE, 3.25, -1.7), POINTS + np.array([3.25, -1.7])
+    plain, refined = (follow(after, refine=refine)[0] for refine in (False, True))
+    assert np.linalg.norm(refined - plain, axis=1).max() <= 0.1001
+    misses = [np.median(np.linalg.norm(each - truth, axis=1)) for each in (plain, refined)]
+    assert misses[1] < 0.8 * misses[0]
+
+
 def test_tracking_back_rejects_points_with_nothing_to_match():
     other = texture(320, 240, seed=1)
     assert follow(other, max_return_px=None)[1].mean() > 0.5

@@ -23,6 +23,7 @@ class PointFlow:
     """Moves points from one grey frame to another.
 
     `max_return_px` is how near its start a point must land when tracked back; None skips that.
+    `refine` adds the finer last step that `track_klt` takes in software.
     Further `options` are TrackKLT's.
     """
 
@@ -32,12 +33,13 @@ class PointFlow:
         *,
         win_half: int = 7,
         max_return_px: float | None = 1.0,
+        refine: bool = False,
         **options: Any,
     ) -> None:
         if max_return_px is not None and not max_return_px > 0:
             raise ValueError(f"max_return_px must be positive or None, not {max_return_px}")
         self.driver = resolve_driver(driver)
-        self._max_return_px = max_return_px
+        self._max_return_px, self._refine = max_return_px, refine
         self._options = make_options(
             TrackKLTOptions, **_ANY_SIZE, num_points=1, win_half=win_half, **options
         )
@@ -61,7 +63,9 @@ class PointFlow:
             raise ValueError("track takes two frames as `prepare` returns them")
         points = as_points(points)
         guess_px = None if guess is None else _offsets(points, as_points(guess, len(points)))
-        moved, status = self.driver.follow(previous, current, points, self._options, guess_px)
+        moved, status = self.driver.follow(
+            previous, current, points, self._options, guess_px, self._refine
+        )
         if self._max_return_px is None:
             return moved, status[:, 0] != 0
         seeds = np.where(status, moved, np.float32(-1))

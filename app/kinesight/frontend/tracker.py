@@ -29,7 +29,7 @@ class FeatureTracker:
 
     def __init__(self, settings: FeatureSettings | None = None, **options: Any) -> None:
         self.settings = FeatureSettings.of(settings, **options)
-        self._flow = PointFlow(self.settings.frontend)
+        self._flow = PointFlow(self.settings.frontend, refine=True)
         self.driver = self._flow.driver
         self._next_id = 1
         self.reset()

@@ -52,11 +52,13 @@ class Driver(ABC):
         seeds: NDArray[np.float32],
         options: TrackKLTOptions,
         guess_px: NDArray[np.float32] | None = None,
+        refine: bool = False,
     ) -> tuple[Array, Array]:
         """TrackKLT between prepared frames for any number of sub-pixel `seeds [n, 2]`.
 
         Returns points `[n, 2]` and status `[n, 1]`. `guess_px [n, 2]` holds finite displacements
-        to start from. Sizes come from the arguments, not from `options`.
+        to start from. `refine` asks software for its last, finer step. Sizes come from the
+        arguments, not from `options`.
         """
 
     def close(self) -> None:  # noqa: B027 - software holds nothing

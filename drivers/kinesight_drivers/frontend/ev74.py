@@ -85,10 +85,11 @@ class Ev74Driver(SoftwareDriver):
         seeds: NDArray[np.float32],
         options: TrackKLTOptions,
         guess_px: NDArray[np.float32] | None = None,
+        refine: bool = False,
     ) -> tuple[Array, Array]:
         # The node accepts neither an initial guess nor frames above its size limit.
         if guess_px is not None or not TrackKLTOptions.fits(previous.width, previous.height):
-            return super().follow(previous, current, seeds, options, guess_px)
+            return super().follow(previous, current, seeds, options, guess_px, refine)
         # A graph has a fixed number of points, so round up to one of a few sizes and mark the
         # unused slots invalid.
         count = len(seeds)

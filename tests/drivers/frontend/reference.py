@@ -88,7 +88,7 @@ def window(x, y, half):
     return x + across, y + down
 
 
-def gradients(image, x, y):
+def gradients(image, x, y, sample=sample):
     across = sample(image, x + 1, y) - sample(image, x - 1, y)
     return np.array([across, sample(image, x, y + 1) - sample(image, x, y - 1)]) / 2
 
@@ -128,3 +128,24 @@ def klt(previous, current, seed, win_half=10, max_level=3, max_iters=30):
         else:
             settled = False
     return seed + flow, settled
+
+
+def sample_spline(image, x, y):
+    """By the quadratic B-spline, with the edge replicated."""
+
+    def spline(t):
+        return np.where(abs(t) < 0.5, 0.75 - t**2, (1.5 - abs(t)) ** 2 / 2)
+
+    taps = [(np.rint(x) + i, np.rint(y) + j) for i in (-1, 0, 1) for j in (-1, 0, 1)]
+    return sum(spline(x - u) * spline(y - v) * sample(image, u, v) for u, v in taps)
+
+
+def refined(previous, current, seed, point, half):
+    """Where the software driver's last step takes a point. This is not in the contract."""
+    x, y = window(*seed, half)
+    weight = (1.5 - abs(x - seed[0]) / (half + 1)) * (1.5 - abs(y - seed[1]) / (half + 1))
+    slopes = gradients(previous, x, y, sample_spline)
+    difference = sample_spline(previous, x, y) - sample_spline(current, *window(*point, half))
+    step = np.linalg.solve(slopes * weight @ slopes.T, slopes * weight @ difference)
+    moved = point + step * min(1, 0.1 / np.hypot(*step))
+    return np.clip(moved, 0, np.array(current.shape[::-1]) - 1)

@@ -38,7 +38,6 @@ def test_pyramid_levels_equal_the_reference(width, height):
 def test_points_equal_the_reference_up_to_the_corners(
     driver, pytestconfig, width, height, win_half, max_level
 ):
-    tolerance_px = 0.15 if pytestconfig.getoption("--frontend") == "ev74" else 1e-3
     previous = texture(width, height, seed=width)
     current = shifted(previous, 0.7, -0.4)
     seeds = np.array([(0, height - 1), (width - 1, 0), (1, 2), (width // 2, height // 2), (20, 9)])
@@ -49,8 +48,12 @@ def test_points_equal_the_reference_up_to_the_corners(
         if expected is None:
             assert not is_valid
         elif settled:  # otherwise the iteration is chaotic, and rounding decides
-            np.testing.assert_allclose(point, expected, atol=tolerance_px)
+            assert np.linalg.norm(point - expected) <= 0.15
             assert is_valid == (0 <= point[0] <= width - 1 and 0 <= point[1] <= height - 1)
+            if pytestconfig.getoption("--frontend") != "ev74":
+                if is_valid:
+                    expected = reference.refined(previous, current, seed, expected, win_half)
+                np.testing.assert_allclose(point, expected, atol=1e-3)
 
 
 @given(st.integers(7, 40), st.integers(7, 40), st.integers(1, 15), st.integers(0, 4))
@@ -178,14 +181,11 @@ def test_inputs_may_be_views_of_one_buffer_and_nothing_is_remembered(driver):
     np.testing.assert_equal(first, track(driver, IMAGE, MOVED))
 
 
-def test_as_accurate_as_opencv_on_true_flow(driver, data):
-    ours, theirs = [], []
-    for scene in scenes.FLOW_SCENES:
-        first, second, flow = scenes.flow_pair(data, scene)
-        seeds, truth = scenes.known_seeds(cv2.goodFeaturesToTrack(first, 500, 0.01, 7)[:, 0], flow)
-        ours += [*scenes.miss_px(*track(driver, first, second, seeds), truth)]
-        theirs += [
-            *scenes.miss_px(*scenes.opencv_flow(first, second, np.float32(seeds))[:2], truth)
-        ]
+@pytest.mark.parametrize("scene", scenes.FLOW_SCENES)
+def test_as_accurate_as_opencv_on_true_flow(driver, data, scene):
+    first, second, flow = scenes.flow_pair(data, scene)
+    seeds, truth = scenes.known_seeds(cv2.goodFeaturesToTrack(first, 500, 0.01, 7)[:, 0], flow)
+    ours = scenes.miss_px(*track(driver, first, second, seeds), truth)
+    theirs = scenes.miss_px(*scenes.opencv_flow(first, second, np.float32(seeds))[:2], truth)
     assert np.median(ours) <= 1.05 * np.median(theirs)
-    assert np.mean(np.less(ours, 1)) >= np.mean(np.less(theirs, 1)) - 0.01
+    assert np.mean(ours < 1) >= np.mean(theirs < 1) - 0.01

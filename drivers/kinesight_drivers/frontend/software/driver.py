@@ -44,8 +44,9 @@ class SoftwareDriver(Driver):
         seeds: NDArray[np.float32],
         options: TrackKLTOptions,
         guess_px: NDArray[np.float32] | None = None,
+        refine: bool = False,
     ) -> tuple[Array, Array]:
-        return klt.track(previous, current, seeds, options, guess_px)[:2]
+        return klt.track(previous, current, seeds, options, guess_px, refine)[:2]
 
 
 def detect(

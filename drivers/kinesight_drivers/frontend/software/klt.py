@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frontend.options import TrackKLTOptions
+from kinesight_drivers.frontend.software import refinement
 from kinesight_drivers.frontend.software.arrays import dense
-from kinesight_drivers.frontend.software.pyramid import BORDER_PX, Bytes, Pyramid
+from kinesight_drivers.frontend.software.pyramid import BORDER_PX, Bytes, Level, Pair, Pyramid
 from kinesight_drivers.jit import kernel
 from kinesight_drivers.simd import (
     Lanes,
@@ -28,10 +29,7 @@ from kinesight_drivers.simd import (
 )
 
 Shorts = NDArray[np.int16]
-Pair = tuple[float, float]
 Size = tuple[int, int]
-Level = tuple[int, int, int, int]
-"""A row of `Pyramid.levels`: origin, stride, width and height."""
 
 _STOP_PX = 0.03
 _STRIP = 16
@@ -57,8 +55,12 @@ def track(
     seeds: Floats | NDArray[np.int32],
     options: TrackKLTOptions,
     guess_px: Floats | None = None,
+    refine: bool = True,
 ) -> Tracks:
-    """Follow `seeds [n, 2]`, starting from the finite displacements `guess_px [n, 2]`."""
+    """Follow `seeds [n, 2]`, starting from the finite displacements `guess_px [n, 2]`.
+
+    Without `refine`, the points are those of the EV74's published algorithm.
+    """
     if previous.levels is not current.levels and not np.array_equal(
         previous.levels, current.levels
     ):
@@ -69,11 +71,9 @@ def track(
         )
     count = len(seeds)
     guess_px = np.zeros((count, 2), np.float32) if guess_px is None else guess_px
-    tracks = Tracks(
-        seeds.astype(np.float32, order="C"),
-        np.zeros((count, 1), np.int32),
-        np.full((count, 1), np.inf, np.float32),
-    )
+    starts = seeds.astype(np.float32, order="C")
+    points, found = starts.copy(), np.zeros(count, np.bool_)
+    status, error = np.zeros((count, 1), np.int32), np.full((count, 1), np.inf, np.float32)
     _track(
         previous.pixels,
         current.pixels,
@@ -83,11 +83,21 @@ def track(
         options.max_iters,
         options.min_eig_threshold,
         options.require_convergence,
-        options.publish_error,
-        options.error_threshold,
-        *tracks,
+        points,
+        found,
+        status,
     )
-    return tracks
+    wants_error = options.publish_error or options.error_threshold >= 0
+    if refine or wants_error:
+        full_size = tuple(previous.levels[0].tolist())
+        solved = previous.pixels, current.pixels, full_size, options.win_half, starts, found, points
+        if refine:
+            refinement.refine(*solved)
+        if wants_error:
+            _residuals(*solved, error)
+    if options.error_threshold >= 0:
+        status[error > np.float32(options.error_threshold)] = 0
+    return Tracks(points, status, error)
 
 
 @kernel
@@ -100,13 +110,11 @@ def _track(
     max_iters: int,
     min_eig: float,
     require_convergence: bool,
-    publish_error: bool,
-    max_error: float,
     points: Floats,
+    found: NDArray[np.bool_],
     status: NDArray[np.int32],
-    error: Floats,
 ) -> None:
-    """Move `points` in place, and fill `status` and `error` for those that are not lost."""
+    """Move `points` in place. Those that end in the picture are `found`, and get a `status`."""
     side = 2 * half + 1
     gradients = np.empty(2 * BORDER_PX * side, np.int16)
     for i in range(len(points)):
@@ -133,7 +141,7 @@ def _track(
                 along_x, along_y = _correlate(previous, at, level[1], size, gradients)
                 target = _blend(along_x, fraction), _blend(along_y, fraction)
             start = corner[0] + 2 * dx, corner[1] + 2 * dy
-            end, converged = _refine(
+            end, converged = _iterate(
                 current, level, size, gradients, matrix, target, start, max_iters
             )
             dx, dy = end[0] - corner[0], end[1] - corner[1]
@@ -141,13 +149,10 @@ def _track(
             points[i, 0], points[i, 1] = seed[0] + dx, seed[1] + dy
             if not (0 <= points[i, 0] <= level[2] - 1 and 0 <= points[i, 1] <= level[3] - 1):
                 continue
-            if publish_error or max_error >= 0:
-                end = points[i, 0] - seed[0] + left, points[i, 1] - seed[1] + top
-                error[i, 0] = _residual(previous, window, current, level, side, end)
+            found[i] = True
             status[i, 0] = not (
                 (require_convergence and not converged)
                 or (min_eig > 0 and _texture(matrix, side) < min_eig)
-                or (max_error >= 0 and error[i, 0] > np.float32(max_error))
             )
 
 
@@ -233,7 +238,7 @@ def _blend(corners: tuple[int, int, int, int], fraction: Pair) -> float:
 
 
 @kernel(forceinline=True)
-def _refine(
+def _iterate(
     pixels: Bytes,
     level: Level,
     size: Size,
@@ -274,25 +279,33 @@ def _sample(pixels: Bytes, at: int, fraction: float) -> Lanes:
     return left + (convert(load(pixels, at + 1, _STRIP), np.float32) - left) * fraction
 
 
-@kernel(forceinline=True)
-def _residual(
+@kernel
+def _residuals(
     previous: Bytes,
-    template: int,
     current: Bytes,
     level: Level,
-    side: int,
-    corner: Pair,
-) -> float:
-    """The mean absolute difference between the template and the window at `corner`."""
-    stride = level[1]
-    window, (across, down) = _locate(level, corner)
-    sums = splat(np.float32(0), _STRIP)
-    for column in range(0, side, _STRIP):
-        inside = load(_INSIDE_FLOAT, BORDER_PX - side + column, _STRIP)
-        upper = _sample(current, window + column, across)
-        for at in range(column, column + side * stride, stride):
-            lower = _sample(current, window + at + stride, across)
-            wanted = convert(load(previous, template + at, _STRIP), np.float32)
-            sums = sums + distance(wanted, upper + (lower - upper) * down) * inside
-            upper = lower
-    return float(total(sums)) / (side * side)
+    half: int,
+    seeds: Floats,
+    found: NDArray[np.bool_],
+    points: Floats,
+    error: Floats,
+) -> None:
+    """Fill `error` with the mean absolute difference between each found point's two windows."""
+    origin, stride, side = level[0], level[1], 2 * half + 1
+    for i in range(len(points)):
+        if not found[i]:
+            continue
+        x, y = np.float64(seeds[i, 0]), np.float64(seeds[i, 1])
+        left, top = int(x + 0.5) - half, int(y + 0.5) - half
+        template = origin + top * stride + left
+        window, (across, down) = _locate(level, (points[i, 0] - x + left, points[i, 1] - y + top))
+        sums = splat(np.float32(0), _STRIP)
+        for column in range(0, side, _STRIP):
+            inside = load(_INSIDE_FLOAT, BORDER_PX - side + column, _STRIP)
+            upper = _sample(current, window + column, across)
+            for at in range(column, column + side * stride, stride):
+                lower = _sample(current, window + at + stride, across)
+                wanted = convert(load(previous, template + at, _STRIP), np.float32)
+                sums = sums + distance(wanted, upper + (lower - upper) * down) * inside
+                upper = lower
+        error[i, 0] = float(total(sums)) / (side * side)

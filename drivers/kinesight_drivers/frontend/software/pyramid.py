@@ -13,6 +13,9 @@ BORDER_PX = 32
 """Wide enough for the largest window, so a window further out can be clamped to the border."""
 
 Bytes = NDArray[np.uint8]
+Pair = tuple[float, float]
+Level = tuple[int, int, int, int]
+"""A row of `Pyramid.levels`: origin, stride, width and height."""
 
 
 class Pyramid:
