@@ -14,20 +14,17 @@ from ai_edge_litert.interpreter import Interpreter
 from kinesight_drivers.inference.network import LiteRtNetwork, Picture, Tensor
 from kinesight_drivers.inference.turns import Turns
 
-_IDLE_KEPT = 16
-_IDLE_VALUES = 3 * 2_000_000
-"""Of the inputs of the idle interpreters, all together. An arena grows with its input."""
-_IDLE_VALUES_OF_ONE_COPY = 3 * 1_200_000
-"""One copy serves cameras, which run for months: enough for three shapes at the usual size."""
+_SPARE_INTERPRETERS = 2
+"""Kept besides one for each copy. Each takes 7 to 20 MB, and saves resizing, a tenth of a run."""
 
 
 class CpuNetwork:
     """A network that runs up to `copies` pictures at once, each on `threads` cores.
 
     A fully convolutional model takes pictures of any size. An interpreter is made when it is first
-    needed, and holds one size. Only the most recently used are kept, so memory does not grow with
-    the number of sizes. A model that must be rewritten for each size is given as a function from
-    the input's shape to its bytes. Callers that must wait are served in turn.
+    needed, and holds one size at a time. Only a few are kept, so memory does not grow with the
+    number of sizes. A model that must be rewritten for each size is given as a function from the
+    input's shape to its bytes. Callers that must wait are served in turn.
     """
 
     def __init__(
@@ -39,7 +36,7 @@ class CpuNetwork:
     ) -> None:
         self._model = model
         self._threads = threads
-        self._idle_values = _IDLE_VALUES if copies > 1 else _IDLE_VALUES_OF_ONE_COPY
+        self._unmade = copies + _SPARE_INTERPRETERS
         self._turns = Turns(copies)
         self._lock = threading.Lock()
         self._idle: list[LiteRtNetwork] = []
@@ -49,27 +46,35 @@ class CpuNetwork:
         with self._turns:
             network = self._take(picture.shape)
             try:
-                network = network or self._open(picture.shape)
+                if network is None or network.shape != picture.shape:
+                    # It is let go first, since it is of no use if resizing fails.
+                    reusable, network = None if callable(self._model) else network, None
+                    network = self._open(picture.shape, reusable)
                 return network.run(picture)
             finally:
                 with self._lock:
                     self._idle += [network] if network else []
+                    self._unmade += network is None
 
     def _take(self, shape: tuple[int, ...]) -> LiteRtNetwork | None:
-        """An idle interpreter of this shape. Spare ones are freed before a new one is made."""
+        """An idle interpreter, of this shape if there is one. None if another may be made."""
         with self._lock:
-            if found := next((each for each in reversed(self._idle) if each.shape == shape), None):
-                self._idle.remove(found)
-                return found
-            while len(self._idle) >= _IDLE_KEPT or (
-                sum(math.prod(each.shape) for each in self._idle) > self._idle_values
-            ):
-                del self._idle[0]
-            return None
+            found = next((each for each in self._idle if each.shape == shape), None)
+            if found is None and self._unmade:
+                self._unmade -= 1
+                return None
+            # The nearest in size, since an interpreter keeps the memory of its largest input.
+            size = math.prod(shape)
+            found = found or min(self._idle, key=lambda each: abs(math.prod(each.shape) - size))
+            self._idle.remove(found)
+            return found
 
-    def _open(self, shape: tuple[int, ...]) -> LiteRtNetwork:
-        content = self._model(shape) if callable(self._model) else self._model
-        interpreter = Interpreter(model_content=content, num_threads=self._threads)
+    def _open(self, shape: tuple[int, ...], reusable: LiteRtNetwork | None) -> LiteRtNetwork:
+        if reusable:
+            interpreter = reusable.interpreter
+        else:
+            content = self._model(shape) if callable(self._model) else self._model
+            interpreter = Interpreter(model_content=content, num_threads=self._threads)
         interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], [1, *shape])
         with _c_stderr_muted():
             interpreter.allocate_tensors()

@@ -33,7 +33,7 @@ class LiteRtNetwork:
     """An allocated interpreter, of LiteRT or tflite-runtime, for one thread at a time."""
 
     def __init__(self, interpreter: Any) -> None:
-        self._interpreter = interpreter
+        self.interpreter = interpreter
         details = interpreter.get_input_details()[0]
         self.shape = tuple(int(side) for side in details["shape"][1:])
         self._signed = details["dtype"] == np.int8
@@ -51,9 +51,9 @@ class LiteRtNetwork:
             np.bitwise_xor(picture, np.uint8(128), out=self._input()[0].view(np.uint8))
         else:
             self._input()[0] = picture
-        self._interpreter.invoke()
+        self.interpreter.invoke()
         return [
-            Tensor(self._interpreter.get_tensor(index)[0], scale, zero_point)
+            Tensor(self.interpreter.get_tensor(index)[0], scale, zero_point)
             for index, scale, zero_point in self._outputs
         ]
 

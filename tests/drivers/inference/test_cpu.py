@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
+import pytest
 
 from kinesight_drivers.inference.cpu import CpuNetwork
 from kinesight_tools import strip, to_int8
@@ -30,6 +31,14 @@ def test_memory_does_not_grow_with_the_number_of_sizes():
     for side in range(1601, 1000, -16):
         network.run(pictures[:side, :side])
     assert psutil.Process().memory_info().rss - before < 60e6  # Keeping them all takes 300 MB.
+
+
+def test_a_size_that_fails_costs_no_interpreter():
+    network = CpuNetwork(MODEL)
+    for seed in range(8):
+        assert network.run(noise(33 + 16 * seed, 49, seed))[0].values.shape[1] == 3 + seed
+        with pytest.raises(RuntimeError):
+            network.run(np.zeros((33, 49, 5), np.uint8))
 
 
 def test_the_runtime_keeps_quiet_and_c_can_still_write_to_stderr():
