@@ -10,7 +10,7 @@ import numpy as np
 from kinesight.core.poses import Poses
 from kinesight.core.scan import Region
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Frame, Pixels, resize
+from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.inference.runtime import ModelFile
 
@@ -61,9 +61,8 @@ class Mosaic:
 
     def picture(self, padding: int) -> Pixels:
         canvas = np.full((self.height, self.width, 3), padding, np.uint8)
-        for (left, top, right, bottom, _), x, y, width, height in self._tiles:
-            part = self._frame.rgb[top:bottom, left:right]
-            canvas[y : y + height, x : x + width] = resize(part, width, height)
+        for region, x, y, width, height in self._tiles:
+            canvas[y : y + height, x : x + width] = self._frame.cutout(region[:4], width, height)
         return canvas
 
     def poses_to_frame(self, poses: Poses) -> Poses:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kinesight.core.poses import Poses
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Frame, Pixels, resize
+from kinesight_drivers.frames.frame import Frame, Pixels
 
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
@@ -61,17 +61,16 @@ class View(NamedTuple):
     def picture(self, frame: Frame, padding: int = 0) -> Pixels:
         """RGB, and the grey `padding` where the view leaves the frame."""
         matrix = self.matrix(frame.pixel_aspect)
-        source, step_px = frame.rgb, math.hypot(*matrix[:, 1])
-        if step_px > 2:  # Warping alone would alias.
-            corners = matrix[:, :2] @ (_UNIT_SQUARE * (self.width, self.height)).T + matrix[:, 2:]
-            size = np.array([frame.width, frame.height])
-            start = np.clip(np.floor(corners.min(axis=1) - step_px).astype(int), 0, size - 1)
-            stop = np.clip(np.ceil(corners.max(axis=1)).astype(int) + 1, start + 1, size)
-            reduced = np.ceil((stop - start) / step_px).astype(int)
-            source = resize(source[start[1] : stop[1], start[0] : stop[0]], *reduced.tolist())
-            matrix[:, 2] += 0.5 - start
-            matrix *= (reduced / (stop - start))[:, None]
-            matrix[:, 2] -= 0.5
+        step_px = math.hypot(*matrix[:, 1])
+        corners = matrix[:, :2] @ (_UNIT_SQUARE * (self.width, self.height)).T + matrix[:, 2:]
+        edges = frame.edges_around(corners.min(axis=1) - step_px, corners.max(axis=1))
+        size = np.subtract(edges[2:], edges[:2])
+        # From a step of 2 on, warping alone would alias.
+        reduced = np.ceil(size / step_px).astype(int) if step_px > 2 else size
+        source = frame.cutout(edges, *reduced.tolist())
+        matrix[:, 2] += np.subtract(0.5, edges[:2])
+        matrix *= (reduced / size)[:, None]
+        matrix[:, 2] -= 0.5
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         size_px, border = (self.width, self.height), (padding,) * 3
         return cast(

@@ -46,10 +46,10 @@ class GateStage(Stage):
 
     def __call__(self, packet: Packet) -> None:
         assert packet.frame is not None
-        settings, gray = self._settings, packet.frame.gray
+        settings = self._settings
         changed, is_cut, planner = self._parts = self._parts or _make_parts()
-        moved = changed(gray) if settings.gate else True
-        if settings.track and moved and is_cut(gray):
+        moved = changed(packet.frame.gray) if settings.gate else True
+        if settings.track and moved and is_cut(packet.frame.reduced_gray):
             packet.reset = Reset.CUT
             self.reset(Reset.CUT)
             return self(packet)

@@ -24,7 +24,7 @@ def check_missed(
     tracks: Table, rows: Indices, seen: Table, frame: Frame, background: Background, is_dark: bool
 ) -> None:
     """Decide for each of the tracks in `rows` whether to go on following it."""
-    looks = describe_looks(frame.rgb, tracks["joints"][rows], tracks["stature"][rows])
+    looks = describe_looks(frame, tracks["joints"][rows], tracks["stature"][rows])
     for row, look in zip(rows.tolist(), looks, strict=True):
         track = tracks[row]
         if track["in_dark"] and is_dark:

@@ -1,9 +1,10 @@
 """What someone looks like: a colour histogram each for head, chest, belly, thighs and shins."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Pixels
+from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.jit import kernel
 
 _PARTS, _LIGHTS, _TINTS = 5, 6, 5
@@ -21,15 +22,18 @@ _STRIPS = (
     (4, 14, 14, 16, 16, 0.0, 1.0, 0.015),
 )
 _ALONG, _ACROSS = 8, 5
+_SAMPLES = _ALONG * _ACROSS
 _TINT_RANGE = 0.4
 """Colour differences, as a share of brightness, beyond which all count as fully saturated."""
 _DARK_LEVELS = 30
 """Added to the brightness, so that the noise in dark clothes is not taken for colour."""
 
 
-def describe_looks(rgb: Pixels, joints: Floats, statures: Floats) -> Floats:
+def describe_looks(frame: Frame, joints: Floats, statures: Floats) -> Floats:
     """`[n, LOOK_SIZE]` histograms. A part that lies outside the picture stays empty."""
-    return _histograms(rgb, np.ascontiguousarray(joints), np.ascontiguousarray(statures))
+    joints, statures = np.ascontiguousarray(joints), np.ascontiguousarray(statures)
+    rows, columns, inside = _samples(joints, statures, frame.width, frame.height)
+    return _histograms(frame.colours_at(rows, columns), inside)
 
 
 @kernel(fastmath=True)
@@ -50,23 +54,40 @@ def look_distance(a: Floats, b: Floats) -> float:
 
 
 @kernel
-def _histograms(rgb: Pixels, joints: Floats, statures: Floats) -> Floats:
-    height, width = rgb.shape[:2]
-    looks = np.zeros((len(joints), LOOK_SIZE), np.float32)
+def _samples(
+    joints: Floats, statures: Floats, width: int, height: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
+    """`[n, strips * _SAMPLES]`: the row and column of each, and whether it is in the picture."""
+    shape = len(joints), len(_STRIPS) * _SAMPLES
+    rows, columns = np.zeros(shape, np.intp), np.zeros(shape, np.intp)
+    inside = np.zeros(shape, np.bool_)
     for n in range(len(joints)):
-        for part, a, b, c, d, start, stop, half_width in _STRIPS:
+        at = 0
+        for _, a, b, c, d, start, stop, half_width in _STRIPS:
             first = (
                 complex(joints[n, a, 0] + joints[n, b, 0], joints[n, a, 1] + joints[n, b, 1]) / 2
             )
             last = complex(joints[n, c, 0] + joints[n, d, 0], joints[n, c, 1] + joints[n, d, 1]) / 2
             sideways = (last - first) * (1j * half_width * statures[n] / (abs(last - first) + 1e-6))
-            weight = (0.5 if a == b else 1.0) / (_ALONG * _ACROSS)
             for i in range(_ALONG):
                 middle = first + (last - first) * (start + (stop - start) * (i + 0.5) / _ALONG)
                 for j in range(_ACROSS):
                     point = middle + sideways * (2 * j / (_ACROSS - 1) - 1) + (0.5 + 0.5j)
                     if 0 <= point.real < width and 0 <= point.imag < height:
-                        _vote(looks[n], part, rgb[int(point.imag), int(point.real)], weight)
+                        rows[n, at], columns[n, at] = int(point.imag), int(point.real)
+                        inside[n, at] = True
+                    at += 1
+    return rows, columns, inside
+
+
+@kernel
+def _histograms(colours: Pixels, inside: NDArray[np.bool_]) -> Floats:
+    looks = np.zeros((len(colours), LOOK_SIZE), np.float32)
+    for n in range(len(colours)):
+        for at in range(colours.shape[1]):
+            part, a, b = _STRIPS[at // _SAMPLES][:3]
+            if inside[n, at]:
+                _vote(looks[n], part, colours[n, at], (0.5 if a == b else 1.0) / _SAMPLES)
     return looks
 
 

@@ -171,7 +171,7 @@ class Examiner:
         return None
 
     def _beats_follower(self, track: Record, person: Record, distance: float, frame: Frame) -> bool:
-        look = describe_looks(frame.rgb, person["joints"][None], person["stature"][None])[0]
+        look = describe_looks(frame, person["joints"][None], person["stature"][None])[0]
         if track["score"] < _FAIR_SCORE or distance > look_distance(person["look"], look) + _LEAD:
             return False
         if not self._look_if_due(track, frame) or track["belief"] < _BELIEVED:

@@ -11,13 +11,11 @@ from kinesight.frontend import PointFlow, camera_motion
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.tracking.tracks import BODY_POINTS, Flags
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Frame, resize
+from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.frontend.software.pyramid import Pyramid
 from kinesight_drivers.jit import kernel
 
 NO_MOTION = np.eye(2, 3)
-_MAX_SIDE_PX = 1024
-"""Larger frames are halved first: the network sees no more than this either."""
 _HISTORY = 16
 _MAX_HOPS = 4
 _BACKGROUND_POINTS = 64
@@ -55,14 +53,11 @@ class SceneFlow:
 
     def add(self, frame: Frame, t_us: int) -> bool:
         """Take the next frame, and tell whether there is one before it to compare with."""
-        reduction = 1
-        while max(frame.width, frame.height) > _MAX_SIDE_PX * reduction:
-            reduction *= 2
-        size = (max(1, frame.width // reduction), max(1, frame.height // reduction))
-        if self._frames and size != (self._frames[-1][1].width, self._frames[-1][1].height):
+        gray = frame.reduced_gray
+        if self._frames and gray.shape != (self._frames[-1][1].height, self._frames[-1][1].width):
             self.clear()
-        self._reduction = np.float32(reduction)
-        self._frames.append((t_us, self._wide.prepare(resize(frame.gray, *size))))
+        self._reduction = np.float32(frame.reduction)
+        self._frames.append((t_us, self._wide.prepare(gray)))
         return len(self._frames) > 1
 
     def clear(self) -> None:

@@ -356,7 +356,7 @@ def _sighting(landmarks: Landmarks, frame: Frame) -> Table:
     seen["edges"] = np.concatenate([low - centre, high - centre]) / stature + margin
     seen["joints"], seen["centre"] = joints, centre
     seen["stature"], seen["uncertainty"] = stature, 1
-    seen["look"] = describe_looks(frame.rgb, joints, seen["stature"])
+    seen["look"] = describe_looks(frame, joints, seen["stature"])
     seen["anchors"] = np.column_stack([landmarks.anchors[:, :2] - centre, np.ones(2)])
     seen["followed"], seen["presence"] = True, landmarks.certainty
     return seen

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Pixels, resize
+from kinesight_drivers.frames.frame import Frame, Pixels, resize
 
 _THUMBNAIL_PX = 128
 _DARK_LEVEL = 36
@@ -99,9 +99,10 @@ class LightMeter:
         self._usual: NDArray[np.float64] | None = None
         self._is_grey = False
 
-    def __call__(self, rgb: Pixels, dt_s: float) -> bool:
-        step = max(1, max(rgb.shape) // 24)
-        samples = rgb[::step, ::step].reshape(-1, 3)
+    def __call__(self, frame: Frame, dt_s: float) -> bool:
+        step = max(1, max(frame.width, frame.height) // 24)
+        rows, columns = np.mgrid[: frame.height : step, : frame.width : step]
+        samples = frame.colours_at(rows, columns).reshape(-1, 3)
         levels = np.log(np.median(samples, axis=0) + _DARK_LEVEL)
         was_grey, self._is_grey = self._is_grey, np.ptp(samples, axis=1).max() < _GREY_SPREAD
         usual = self._usual

@@ -229,7 +229,7 @@ class PersonTracker:
             self._carry(dt_s, has_flow=False)
             return
         self._size = (frame.width, frame.height)
-        small = thumbnail(frame.gray)
+        small = thumbnail(frame.reduced_gray)
         was_dark, self._is_dark = self._is_dark, is_dark(small)
         if self._is_dark != was_dark:
             self._flow.clear()
@@ -280,14 +280,12 @@ class PersonTracker:
         turned: PosesLike | None,
         frame: Frame | None,
     ) -> Table:
-        has_work = len(scores) or turned is not None or self._tracks["in_view"].any()
-        rgb = frame.rgb if frame is not None and has_work else None
-        if rgb is not None and len(scores) and self._light_has_changed(rgb, self._since_run_s):
+        if frame is not None and len(scores) and self._light_has_changed(frame, self._since_run_s):
             self._tracks["look"] = 0
-        seen = sightings(keypoints, scores, rgb, boxes)
+        seen = sightings(keypoints, scores, frame, boxes)
         seen = _select(seen, matching.distinct(seen))
         if turned is not None:
-            further = sightings(*pose_arrays(turned), rgb, pose_boxes(turned))
+            further = sightings(*pose_arrays(turned), frame, pose_boxes(turned))
             seen = self._with_turned(seen, further)
         seen["overlap"] = matching.overlaps(boxes_of(seen), np.ones(len(seen), np.bool_))
         motion.start_motion(seen)

@@ -9,7 +9,7 @@ from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.tracking.appearance import LOOK_SIZE, describe_looks
 from kinesight.tracking.bodies import fit_bodies
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Pixels
+from kinesight_drivers.frames.frame import Frame
 
 Flags: TypeAlias = NDArray[np.bool_]
 Table: TypeAlias = NDArray[Any]
@@ -80,7 +80,7 @@ TRACK = np.dtype(
 
 
 def sightings(
-    keypoints: Floats, scores: Floats, rgb: Pixels | None, boxes: Floats | None = None
+    keypoints: Floats, scores: Floats, frame: Frame | None, boxes: Floats | None = None
 ) -> Table:
     """Each pose as the track that it would begin. `boxes` are the detector's own, if it has any."""
     bodies = fit_bodies(keypoints)
@@ -93,8 +93,8 @@ def sightings(
     seen["edges"] = (bodies.boxes - np.tile(bodies.centres, 2)) / bodies.statures[:, None]
     seen["uncertainty"] = bodies.uncertainties
     seen["detections"], seen["in_view"] = 1, True
-    if rgb is not None:
-        seen["look"] = describe_looks(rgb, bodies.joints, bodies.statures)
+    if frame is not None:
+        seen["look"] = describe_looks(frame, bodies.joints, bodies.statures)
     return seen
 
 

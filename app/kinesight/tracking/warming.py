@@ -17,7 +17,7 @@ def warm_up(detector: PoseDetector | None) -> None:
     """Given a `detector`, its follower is loaded too."""
     frame = ArrayFrame(np.zeros((48, 64), np.uint8))
     pose = np.linspace([30, 4, 1], [34, 44, 1], KEYPOINTS, dtype=np.float32)
-    tracks, seen = (sightings(pose[None], np.ones(1, np.float32), frame.rgb) for _ in range(2))
+    tracks, seen = (sightings(pose[None], np.ones(1, np.float32), frame) for _ in range(2))
     track, background = tracks[0], Background()
     background.see(frame.gray, frame.width, NO_MOTION)
     background.foreground(body_points(track))

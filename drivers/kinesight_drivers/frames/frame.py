@@ -1,16 +1,21 @@
 """A picture that converts itself only to the forms that are asked for."""
 
+import math
 from typing import NamedTuple, TypeAlias, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight_drivers.arrays import Floats
 from kinesight_drivers.inference.network import Tensor
 
 Pixels: TypeAlias = NDArray[np.uint8]
+Edges: TypeAlias = tuple[int, int, int, int]
+"""Left, top, right and bottom in the frame's pixels. The last two are just outside."""
 
 MAX_SIDE_PX = 16_384
+_REDUCED_PX = 1024
 _CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
@@ -39,6 +44,15 @@ class Frame:
         self.height = height
         self._rgb: Pixels | None = None
         self._gray: Pixels | None = None
+        self._reduced_gray: Pixels | None = None
+
+    def edges_around(self, low: Floats, high: Floats) -> Edges:
+        """The pixels from one x and y to another, cut to the frame but never to nothing."""
+        left = min(max(math.floor(low[0]), 0), self.width - 1)
+        top = min(max(math.floor(low[1]), 0), self.height - 1)
+        right = min(max(math.ceil(high[0]) + 1, left + 1), self.width)
+        bottom = min(max(math.ceil(high[1]) + 1, top + 1), self.height)
+        return left, top, right, bottom
 
     @property
     def rgb(self) -> Pixels:
@@ -54,9 +68,31 @@ class Frame:
             self._gray = self._make_gray()
         return self._gray
 
+    @property
+    def reduction(self) -> int:
+        """The power of two by which `reduced_gray` is smaller."""
+        return 1 << ((max(self.width, self.height) - 1) // _REDUCED_PX).bit_length()
+
+    @property
+    def reduced_gray(self) -> Pixels:
+        """`gray`, halved until it is about as large as what a network sees."""
+        if self._reduced_gray is None:
+            size = (max(1, side // self.reduction) for side in (self.width, self.height))
+            self._reduced_gray = resize(self.gray, *size)
+        return self._reduced_gray
+
     def resized(self, width: int, height: int) -> Pixels:
         """RGB stretched to another size, with the edges aligned: `x' + 0.5 = (x + 0.5) * scale`."""
-        return resize(self.rgb, width, height)
+        return self.cutout((0, 0, self.width, self.height), width, height)
+
+    def cutout(self, edges: Edges, width: int, height: int) -> Pixels:
+        """A part of the picture as `resized` gives the whole. It may spare converting the rest."""
+        left, top, right, bottom = edges
+        return resize(self.rgb[top:bottom, left:right], width, height)
+
+    def colours_at(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Pixels:
+        """`rgb[rows, columns]` for two `[m, n]` arrays. It may spare converting the rest."""
+        return self.rgb[rows, columns]
 
     def _make_rgb(self) -> Pixels:
         raise NotImplementedError

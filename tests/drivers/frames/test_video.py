@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 
+from kinesight_drivers.frames.frame import ArrayFrame, resize
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_drivers.frames.writer import VideoWriter
 from tests.media import number_of, numbered, write_video
@@ -67,12 +68,36 @@ def test_odd_sizes_and_pixel_formats(tmp_path, pix_fmt):
 def test_colour_tags_are_obeyed(tmp_path, matrix, levels, codec):
     ffmpeg(
         tmp_path,
-        "-f lavfi -i color=0xD03020:s=64x64:d=0.1,format=rgb24 "
+        "-f lavfi -i color=0xD03020:s=1440x810:d=0.04,format=rgb24 "
         f"-vf scale=out_color_matrix={matrix}:out_range={levels} -pix_fmt yuv420p "
         f"-colorspace {matrix} -color_range {levels} -c:v {codec} a.mkv",
     )
     _, _, frame = next(VideoFile(tmp_path / "a.mkv").frames())
-    assert frame.rgb[32, 32] == pytest.approx([0xD0, 0x30, 0x20], abs=4)
+    assert frame.rgb[32, 32].tolist() == pytest.approx([0xD0, 0x30, 0x20], abs=4)
+    assert frame.resized(8, 8)[4, 4].tolist() == pytest.approx([0xD0, 0x30, 0x20], abs=4)
+
+
+@pytest.mark.parametrize(("degrees", "mirrored"), [(0, False), (90, False), (180, True)])
+def test_parts_of_a_large_frame_agree_with_the_whole_which_is_not_converted(
+    tmp_path, degrees, mirrored
+):
+    random = np.random.default_rng(0)
+    picture = resize(random.integers(0, 256, (9, 16, 3), np.uint8), 1600, 900)
+    path = write_video(tmp_path / "a.mp4", [picture], rotation=degrees, mirrored=mirrored)
+    whole = ArrayFrame(next(VideoFile(path).frames())[2].rgb)
+    frame = next(VideoFile(path).frames())[2]
+    frame._make_rgb = None
+
+    def differs(a, b):
+        return np.abs(a.astype(int) - b).mean()
+
+    assert differs(frame.resized(320, 180), whole.resized(320, 180)) < 2
+    for edges in [(0, 0, 1, 1), (101, 203, 358, 404), (frame.width - 3, 7, frame.width, 900)]:
+        assert differs(frame.cutout(edges, 64, 48), whole.cutout(edges, 64, 48)) < 3
+    rows, columns = random.integers(0, 900, (2, 5, 40))
+    assert differs(frame.colours_at(rows, columns), whole.rgb[rows, columns]) < 2
+    assert frame.colours_at(rows[:0], columns[:0]).shape == (0, 40, 3)
+    assert frame.reduced_gray.shape == (frame.height // 2, frame.width // 2)
 
 
 @needs_ffmpeg

@@ -23,7 +23,7 @@ from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.pose.voting import nearness, pose_size
 from kinesight.settings.pose import PoseSettings
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Frame, Pixels, resize
+from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.inference.runtime import ModelFile
 from kinesight_drivers.jit import kernel
@@ -70,7 +70,7 @@ class MoveNet(TopDownModel[_Square]):
 
     def prepare(self, frame: Frame, pose: Floats) -> _Square:
         corner, side_px = _square_around(pose)
-        return _Square(_crop(frame.rgb, corner, side_px), corner, side_px)
+        return _Square(_crop(frame, corner, side_px), corner, side_px)
 
     def decode(self, outputs: Sequence[Tensor], crop: _Square, pose: Floats) -> Estimate:
         """MoveNet's keypoints, merged with those of `pose`."""
@@ -96,16 +96,13 @@ def _square_around(pose: Floats) -> tuple[Floats, float]:
     return (low + high - side_px) / 2, side_px
 
 
-def _crop(rgb: Pixels, corner: Floats, side_px: float) -> Pixels:
+def _crop(frame: Frame, corner: Floats, side_px: float) -> Pixels:
     """The square at MoveNet's size, black where it leaves the picture."""
-    size = np.array(rgb.shape[1::-1])
-    start = np.clip(np.floor(corner).astype(int), 0, size - 1)
-    stop = np.clip(np.ceil(corner + side_px).astype(int) + 1, start + 1, size)
-    part = rgb[start[1] : stop[1], start[0] : stop[0]]
-    step_px = side_px / _CROP_PX
-    if step_px > 2:  # Warping alone would alias.
-        part = resize(part, *(int(side) for side in np.ceil((stop - start) / step_px)))
-    zoom = np.array(part.shape[1::-1]) / (stop - start)
+    edges, step_px = frame.edges_around(corner, corner + side_px), side_px / _CROP_PX
+    start, size = np.array(edges[:2]), np.subtract(edges[2:], edges[:2])
+    # From a step of 2 on, warping alone would alias.
+    reduced = np.ceil(size / step_px).astype(int) if step_px > 2 else size
+    part, zoom = frame.cutout(edges, *reduced.tolist()), reduced / size
     shift = (corner + step_px / 2 - start + 0.5) * zoom - 0.5
     to_part = np.column_stack([np.diag(zoom * step_px), shift])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
