@@ -17,7 +17,7 @@ from starlette.applications import Starlette
 from kinesight import Packet, Pipeline, Stream
 from kinesight.core.fields import Fields
 from kinesight.history.periods import day_span
-from kinesight.history.writer import HistoryWriter, NewEvent, SeriesKey
+from kinesight.history.writer import HistoryWriter, NewEvent, Progress, SeriesKey
 from kinesight.outputs.history.shots import PreRoll
 from kinesight.pose import PoseDetector
 from kinesight.settings import Settings
@@ -35,6 +35,7 @@ SERIES = [
     for number in range(8)
     for event in ("enter", "dwell", "leave")
 ]
+RUN = 2**46
 FALL = SeriesKey("alert", None, "fall", True, None)
 
 
@@ -44,7 +45,9 @@ def fill(path, first_day, days, count=1_000_000):
     times_us = np.sort(random.integers(start_us, start_us + days * 86_400_000_000, count))
     with closing(HistoryWriter(path, "camera")) as writer:
         writer.commit(
-            NewEvent(time_us, SERIES[n % 24] if n % 10_000 else FALL, n, '{"dwell_s":1.25}')
+            NewEvent(
+                time_us, SERIES[n % 24] if n % 10_000 else FALL, n, '{"dwell_s":1.25}', run=RUN
+            )
             for n, time_us in enumerate(times_us.tolist())
         )
 
@@ -93,10 +96,9 @@ def history_writes():
                 before = process.io_counters().write_bytes
                 for commit in range(1000):
                     time_us = start_us + 4_000_000 * (commit + 1000 * events)
-                    writer.commit(
-                        NewEvent(time_us, SERIES[n], commit, '{"dwell_s":1.25}')
-                        for n in range(events)
-                    )
+                    visit = '{"dwell_s":1.25}', None, None, None, RUN, 1250
+                    new = [NewEvent(time_us, SERIES[n], commit, *visit) for n in range(events)]
+                    writer.commit([*new, Progress(time_us, RUN, "camera", "live", start_us, new)])
             written = process.io_counters().write_bytes - before
             rows.append({"events in a commit": events, "kB written": written / 1e6})
     return rows

@@ -315,10 +315,10 @@ def test_other_files_are_refused_and_left_as_they_are(db, tmp_path):
         hall.sees(knock())
     notes, other = tmp_path / "notes.txt", tmp_path / "other.db"
     notes.write_text("milk, eggs\n" * 100)
-    for path, statement in ((db, "PRAGMA user_version = 2"), (other, "CREATE TABLE events (a)")):
+    for path, statement in ((db, "PRAGMA user_version = 3"), (other, "CREATE TABLE events (a)")):
         with closing(sqlite3.connect(path)) as database:
             database.execute(statement)
-    for path, why in ((db, "format 2"), (other, "not a Kinesight"), (notes, "not a Kinesight")):
+    for path, why in ((db, "format 3"), (other, "not a Kinesight"), (notes, "not a Kinesight")):
         before = path.read_bytes()
         with pytest.raises(ValueError, match=why):
             Pipeline(Counting(1), poses=False, history=path).run()

@@ -1,11 +1,18 @@
 """Every visit in the history has an end."""
 
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+from contextlib import closing
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from kinesight.core.reset import Reset
 from kinesight.history import History
+from kinesight.outputs.history import output as output_module
 from kinesight.outputs.history.output import HistoryOutput
 from kinesight.settings import Settings
 from kinesight.stages.zones import ZoneStage
@@ -56,3 +63,99 @@ def test_each_source_s_visits_end_with_it(db):
 def test_a_visit_ends_once_under_its_zone_s_new_name(db, frames):
     found = [event[:2] for event in watch(db, frames, renamed_at=10)]
     assert found == [("porch", "enter"), ("porch", "leave")]
+
+
+def people_at(index):
+    """Three visits: the second overlaps the first, and the third begins late."""
+    stays = {0: (10, 120), 1: (60, 200), 2: (250, 280)}
+    return [number for number, (begin, end) in stays.items() if begin <= index < end]
+
+
+def replay(db, start, end, *, live=False, zones=("door",), source="a", closes=True):
+    """As in a real replay, ids count from the first person whom this run sees."""
+    settings = Settings.of(history=db, zones=dict.fromkeys(zones, SQUARE))
+    staged, ids = Staged(ZoneStage(settings), settings=settings), {}
+    output = HistoryOutput(settings, staged.fields, Counting(0, 0 if live else None))
+    for index in range(start, end):
+        people = [person(ids.setdefault(n, len(ids) + 1), x=30 * n) for n in people_at(index)]
+        each = staged(packet(index, people))
+        each.source, each.time = source, START + timedelta(milliseconds=40 * index)
+        output.write(each)
+    if closes:
+        output.close()
+    else:  # What had been committed is all that a crash leaves.
+        output._journal.close()
+
+
+def content(db, **filters):
+    events = [(e.time, e.event, e.id, e.details) for e in History(db).events(**filters)]
+    totals = History(db).totals(**filters).counts
+    assert {s.event: sum(n) for s, n in totals.items()} == Counter(each[1] for each in events)
+    return events
+
+
+def counts(db, **filters):
+    return Counter(each[1] for each in content(db, **filters))
+
+
+@pytest.mark.parametrize("part", [(0, 100), (0, 340), (100, 340), (100, 150), (130, 260)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_part_and_the_whole_of_a_recording_give_what_the_whole_gives(db, tmp_path, part, order):
+    replay(tmp_path / "whole.db", 0, 340)
+    for times in [part, (0, 340)][::order]:
+        replay(db, *times)
+    assert content(db) == content(tmp_path / "whole.db")
+    assert counts(db) == {"enter": 3, "leave": 3}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_overlapping_parts_count_each_visit_once(db, order):
+    for times in [(0, 160), (100, 340)][::order]:
+        replay(db, *times)
+    assert counts(db) == {"enter": 3, "leave": 3}
+
+
+def test_a_replay_takes_nothing_from_a_live_run_and_adds_only_what_is_new(db):
+    replay(db, 30, 340, live=True)
+    before = content(db)
+    replay(db, 40, 340, zones=["door", "new"])
+    assert content(db, place="door") == before
+    assert counts(db, place="new") == {"enter": 3, "leave": 3}
+    replay(db, 0, 340, source="another camera's video")
+    assert counts(db, place="door") == {"enter": 6, "leave": 6}
+
+
+def test_the_next_start_ends_the_visits_that_a_crash_left_open(db, monkeypatch):
+    monkeypatch.setattr(output_module, "_PROGRESS_EVERY_US", 1_000_000)
+    replay(db, 0, 115, live=True, closes=False)
+    replay(db, 300, 310)  # For all that a replay knows, the camera is still running.
+    assert counts(db) == {"enter": 2}
+    for _ in range(2):
+        replay(db, 300, 310, live=True, zones=["porch"])
+        assert counts(db, place="porch") == {"enter": 2, "leave": 2}
+    for time, event, *_ in content(db)[2:]:
+        assert event == "leave" and 3.6 <= (time - START).total_seconds() <= 4.6
+
+
+def test_a_replay_that_was_killed_is_finished_by_the_next(db, tmp_path):
+    code = f"from {__name__} import replay; replay({str(db)!r}, 0, 115, closes=False)"
+    moved = f"import {__name__} as it; it.START = it.datetime.fromisoformat('{START}'); "
+    subprocess.run([sys.executable, "-c", moved + code], check=True, cwd=Path(__file__).parents[2])
+    assert counts(db) == {"enter": 2}
+    replay(db, 0, 340)
+    replay(tmp_path / "whole.db", 0, 340)
+    assert content(db) == content(tmp_path / "whole.db")
+
+
+def test_format_1_is_read_as_it_is_and_upgraded_by_a_writer(db):
+    replay(db, 0, 100)
+    before = content(db)
+    with closing(sqlite3.connect(db)) as database:
+        database.executescript(
+            "ALTER TABLE events DROP run; ALTER TABLE events DROP age_ms; DROP TABLE runs; "
+            "PRAGMA user_version = 1"
+        )
+    stored = db.read_bytes()
+    assert content(db) == before and db.read_bytes() == stored
+    replay(db, 0, 340)
+    assert content(db)[:4] == before and counts(db) == {"enter": 3, "leave": 3}

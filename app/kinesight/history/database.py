@@ -6,9 +6,10 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SLOT_US = 900_000_000
 """Totals are kept by the quarter hour, which adds up to the hours and days of every time zone."""
 
@@ -19,7 +20,7 @@ _LOG_PAGES = 256
 _SPARE_PAGES = 128
 """Room for about 10,000 events."""
 # An event's key is its time, so that a commit has no index to rewrite.
-_SCHEMA = (
+_FORMAT_1 = (
     """CREATE TABLE series (
         id INTEGER PRIMARY KEY, camera TEXT NOT NULL, kind TEXT NOT NULL, place TEXT,
         event TEXT NOT NULL, urgent INTEGER NOT NULL, place_table TEXT)""",
@@ -34,8 +35,16 @@ _SCHEMA = (
         PRIMARY KEY (camera, place_table)) WITHOUT ROWID""",
     "CREATE TABLE cameras (camera TEXT PRIMARY KEY, keep_days INTEGER NOT NULL) WITHOUT ROWID",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+_FORMAT_2 = (
+    "ALTER TABLE events ADD COLUMN run INTEGER",
+    "ALTER TABLE events ADD COLUMN age_ms INTEGER",
+    """CREATE TABLE runs (
+        id INTEGER PRIMARY KEY, camera TEXT NOT NULL, source TEXT NOT NULL, kind TEXT NOT NULL,
+        first_us INTEGER NOT NULL, last_us INTEGER NOT NULL, pid INTEGER, endings TEXT)""",
+)
+_UPGRADES = _FORMAT_1, _FORMAT_2
+"""Each format only adds to the one before, so readers take any of them as it is."""
 
 
 class DamagedError(ValueError):
@@ -58,17 +67,16 @@ def naming_errors(path: Path) -> Iterator[None]:
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
-    """Create the file if need be. Several cameras may have it open at once."""
+    """Create or upgrade the file if need be. Several cameras may have it open at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with _connecting(path, "mode=rwc") as database:
-        is_new = not _has_tables(database, path)
+        is_current = _format_of(database, path) == FORMAT_VERSION
         _use_log(database)
         database.execute("PRAGMA synchronous = FULL")
         database.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES // 2}")
-        if is_new:
+        if not is_current:
             with transaction(database):
-                for statement in () if _has_tables(database, path) else _SCHEMA:
-                    database.execute(statement)
+                _upgrade(database, _format_of(database, path))
         return database
 
 
@@ -125,7 +133,7 @@ def _use_log(database: sqlite3.Connection) -> None:
 
 def _open_existing(path: Path, options: str) -> sqlite3.Connection:
     with _connecting(path, options) as database:
-        if not _has_tables(database, path):
+        if not _format_of(database, path):
             database.close()
             return _empty()
         database.execute("PRAGMA query_only = ON")
@@ -134,8 +142,13 @@ def _open_existing(path: Path, options: str) -> sqlite3.Connection:
 
 def _empty() -> sqlite3.Connection:
     database = sqlite3.connect(":memory:", isolation_level=None)
-    database.executescript(";".join(_SCHEMA))
+    _upgrade(database, 0)
     return database
+
+
+def _upgrade(database: sqlite3.Connection, version: int) -> None:
+    for statement in chain(*_UPGRADES[version:], [f"PRAGMA user_version = {FORMAT_VERSION}"]):
+        database.execute(statement)
 
 
 @contextmanager
@@ -150,8 +163,8 @@ def _connecting(path: Path, options: str) -> Iterator[sqlite3.Connection]:
         raise
 
 
-def _has_tables(database: sqlite3.Connection, path: Path) -> bool:
-    """Refuses another program's database, and a later format."""
+def _format_of(database: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file. Refuses another program's database, and a later format."""
     owner, version, tables = database.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) "
         "FROM pragma_application_id, pragma_user_version"
@@ -163,4 +176,4 @@ def _has_tables(database: sqlite3.Connection, path: Path) -> bool:
             f"{path} has history format {version}, and this Kinesight reads up to "
             f"{FORMAT_VERSION}: upgrade it"
         )
-    return bool(tables)
+    return int(version) if tables else 0

@@ -143,7 +143,8 @@ class History:
             for slot_us, count in slots:
                 start_us, end_us = max(slot_us, span.start_us), min(slot_us + SLOT_US, span.end_us)
                 rows += database.execute(
-                    f"SELECT * FROM events WHERE time_us >= ? AND time_us < ? AND {among} "
+                    "SELECT time_us, series, person, details, clip, thumbnail, clip_offset_s "
+                    f"FROM events WHERE time_us >= ? AND time_us < ? AND {among} "
                     f"ORDER BY time_us {order} LIMIT ?",
                     (start_us, end_us, min(count, limit - len(rows))),
                 )

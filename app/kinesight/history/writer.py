@@ -1,9 +1,10 @@
 """Changes to a history, each batch of them whole or not at all."""
 
 import logging
+import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from pathlib import Path
@@ -13,7 +14,6 @@ import orjson
 
 from kinesight.core.dates import local_time, now_us
 from kinesight.history.database import (
-    SLOT_US,
     DamagedError,
     naming_errors,
     open_for_writing,
@@ -22,6 +22,8 @@ from kinesight.history.database import (
 )
 from kinesight.history.periods import Span, day_span
 from kinesight.history.reader import count_by_series
+from kinesight.history.rows import delete_events, insert_event, to_ms
+from kinesight.history.runs import Kind, RunRow, finish_crashed_runs, finish_run, save_run
 from kinesight.settings.shapes import Corners, renames
 
 _PRUNE_AT_ONCE = 20_000
@@ -46,6 +48,27 @@ class NewEvent(NamedTuple):
     clip: str | None = None
     thumbnail: str | None = None
     clip_offset_s: float | None = None
+    run: int | None = None
+    age_ms: int | None = None
+    """For an event of a visit or the like, how long ago that began."""
+
+
+class RunStart(NamedTuple):
+    """A run begins, and finishes those that crashed."""
+
+    is_live: bool
+
+
+class Progress(NamedTuple):
+    """How far a run has come, and the events that would end what it has open."""
+
+    time_us: int
+    run: int
+    source: str
+    kind: Kind
+    first_us: int
+    endings: Sequence[NewEvent]
+    is_final: bool = False
 
 
 class NewShapes(NamedTuple):
@@ -61,7 +84,7 @@ class ClockSet(NamedTuple):
     step_us: int
 
 
-Change: TypeAlias = NewEvent | NewShapes | ClockSet
+Change: TypeAlias = NewEvent | Progress | RunStart | NewShapes | ClockSet
 
 
 class HistoryWriter:
@@ -75,6 +98,8 @@ class HistoryWriter:
         self._series: dict[SeriesKey, int] = {}
         self._provisional: list[int] | None = [] if provisional else None
         """The keys of the events that a `ClockSet` would move."""
+        self._repeated: set[tuple[object, ...]] = set()
+        """The beginnings that were there already, from format 1, which knows no runs."""
 
     def commit(self, changes: Iterable[Change]) -> None:
         provisional, length = self._provisional, len(self._provisional or ())
@@ -110,6 +135,9 @@ class HistoryWriter:
                 if deleted.rowcount == _PRUNE_AT_ONCE:
                     return None
                 database.execute(f"DELETE FROM totals WHERE slot_us < ? AND {its_own}", old)
+                database.execute(
+                    "DELETE FROM runs WHERE last_us < ? AND camera = ? AND pid IS NULL", old
+                )
         return kept_from_us
 
     def reserve_room(self) -> None:
@@ -169,17 +197,38 @@ class HistoryWriter:
                 self._follow_renames(database, change)
             elif isinstance(change, ClockSet):
                 self._move_provisional(database, change.step_us)
-            else:
-                row = (self._series_id(database, change.series), *change[2:])
-                if moment_us != _to_ms(change.time_us):
-                    moment_us = _to_ms(change.time_us)
-                    stored = _stored_at(database, moment_us)
-                if stored[row[:3]]:  # A recording that is replayed twice counts once.
+            elif isinstance(change, RunStart):
+                finish_crashed_runs(database, self._camera, is_live=change.is_live)
+            elif isinstance(change, Progress):
+                self._save_progress(database, change)
+            elif not self._is_of_repeated(change):
+                row = self._row(database, change)
+                if moment_us != to_ms(change.time_us):
+                    moment_us = to_ms(change.time_us)
+                    stored = _runless_at(database, moment_us)
+                if stored[row[:3]]:
                     stored[row[:3]] -= 1
+                    self._repeated.add(_beginning(change))
                     continue
-                key = _insert(database, moment_us, row)
+                key = insert_event(database, moment_us, row)
                 if self._provisional is not None and len(self._provisional) < _MAX_PROVISIONAL:
                     self._provisional.append(key)
+
+    def _is_of_repeated(self, event: NewEvent) -> bool:
+        return event.age_ms is not None and _beginning(event) in self._repeated
+
+    def _row(self, database: sqlite3.Connection, event: NewEvent) -> tuple[object, ...]:
+        return self._series_id(database, event.series), *event[2:]
+
+    def _save_progress(self, database: sqlite3.Connection, now: Progress) -> None:
+        endings = [
+            (each.time_us, *self._row(database, each))
+            for each in now.endings
+            if not self._is_of_repeated(each)
+        ]
+        about = now.run, self._camera, now.source, now.kind, now.first_us, now.time_us
+        run = RunRow(*about, os.getpid(), orjson.dumps(endings).decode())
+        (finish_run if now.is_final else save_run)(database, run)
 
     def _series_id(self, database: sqlite3.Connection, key: SeriesKey) -> int:
         if key not in self._series:
@@ -218,36 +267,16 @@ class HistoryWriter:
             return
         reading = "SELECT * FROM events WHERE time_us = ?"
         taken = [row for key in keys for row in database.execute(reading, (key,))]
-        database.executemany("DELETE FROM events WHERE time_us = ?", zip(keys))
+        delete_events(database, taken)
         for key, *row in taken:
-            _count(database, key, row[0], -1)
-            _insert(database, _to_ms(_to_ms(key) + step_us), tuple(row))
-        database.execute("DELETE FROM totals WHERE count = 0")
+            insert_event(database, to_ms(key) + step_us, row)
 
 
-def _to_ms(time_us: int) -> int:
-    return time_us - time_us % 1000
-
-
-def _stored_at(database: sqlite3.Connection, moment_us: int) -> Counter[tuple[object, ...]]:
+def _runless_at(database: sqlite3.Connection, moment_us: int) -> Counter[tuple[object, ...]]:
     query = "SELECT series, person, details FROM events WHERE time_us BETWEEN ?1 AND ?1 + 999"
-    return Counter(database.execute(query, (moment_us,)))
+    return Counter(database.execute(f"{query} AND run IS NULL", (moment_us,)))
 
 
-def _insert(database: sqlite3.Connection, moment_us: int, row: tuple[object, ...]) -> int:
-    """Times are whole milliseconds, and the digits after them number the events that share one."""
-    query = "SELECT max(time_us) FROM events WHERE time_us BETWEEN ?1 AND ?1 + 999"
-    while (last := database.execute(query, (moment_us,)).fetchone()[0]) == moment_us + 999:
-        moment_us += 1000
-    key: int = moment_us if last is None else last + 1
-    database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", (key, *row))
-    _count(database, key, row[0], 1)
-    return key
-
-
-def _count(database: sqlite3.Connection, time_us: int, series: object, change: int) -> None:
-    database.execute(
-        "INSERT INTO totals VALUES (?1, ?2, ?3) "
-        "ON CONFLICT (slot_us, series) DO UPDATE SET count = count + ?3",
-        (time_us - time_us % SLOT_US, series, change),
-    )
+def _beginning(event: NewEvent) -> tuple[object, ...]:
+    began_ms = event.time_us // 1000 - (event.age_ms or 0)
+    return event.series.kind, event.series.place, event.person, began_ms

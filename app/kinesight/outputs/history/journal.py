@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from kinesight.core.dates import local_time, now_us
 from kinesight.history.periods import Span, period_at
-from kinesight.history.writer import Change, HistoryWriter, NewEvent
+from kinesight.history.writer import Change, HistoryWriter, NewEvent, Progress
 
 COMMIT_EVERY_S = 3.0
 """The most that a power cut loses. An event that follows a quiet time does not wait."""
 URGENT_COMMIT_EVERY_S = 0.25
-MAX_WAITING = 50_000
-"""Events held while the disk refuses them. Past this, only urgent ones join."""
+MAX_WAITING = 100_000
+"""Changes held while the disk refuses them: 50,000 events, each with its run's progress. Past
+this, only urgent ones join."""
 _BATCH = 1000
 _RETRY_S = 1.0
 _log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class Journal:
             self._waiting += changes
             if not is_same_day:
                 self._day = period_at(time_us, "day")
-            if not (is_same_day and all(isinstance(each, NewEvent) for each in changes)):
+            if not (is_same_day and all(map(_is_routine, changes))):
                 self.today = None  # until it has been counted again
             elif self.today:
                 self.today = DayCounts(self.today.day, self.today.counts + self._count(changes))
@@ -151,7 +152,7 @@ class Journal:
 def _batches(changes: list[Change]) -> Iterator[list[Change]]:
     """A backlog in parts that are quick to try, each with the whole of its last frame."""
     batch: list[Change] = []
-    for _, of_frame in groupby(changes, lambda each: isinstance(each, NewEvent) and each.time_us):
+    for _, of_frame in groupby(changes, lambda each: getattr(each, "time_us", None)):
         batch += of_frame
         if len(batch) >= _BATCH:
             yield batch
@@ -159,5 +160,10 @@ def _batches(changes: list[Change]) -> Iterator[list[Change]]:
     yield batch
 
 
+def _is_routine(change: Change) -> bool:
+    """Whether it leaves the events that are stored as they are."""
+    return isinstance(change, NewEvent) or (isinstance(change, Progress) and not change.is_final)
+
+
 def _is_pressing(change: Change) -> bool:
-    return not isinstance(change, NewEvent) or change.series.urgent
+    return change.series.urgent if isinstance(change, NewEvent) else not _is_routine(change)

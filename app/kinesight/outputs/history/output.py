@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from numbers import Integral
 from pathlib import Path
@@ -17,7 +17,17 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source
 from kinesight.core.record import encode_json
 from kinesight.history import History
-from kinesight.history.writer import Change, ClockSet, HistoryWriter, NewEvent, NewShapes, SeriesKey
+from kinesight.history.runs import Kind
+from kinesight.history.writer import (
+    Change,
+    ClockSet,
+    HistoryWriter,
+    NewEvent,
+    NewShapes,
+    Progress,
+    RunStart,
+    SeriesKey,
+)
 from kinesight.outputs.history.clock import ClockWatch, FileClock, clock_is_unset
 from kinesight.outputs.history.journal import DayCounts, Journal
 from kinesight.outputs.history.spans import OpenSpans
@@ -27,20 +37,32 @@ from kinesight.settings.shapes import Corners, renames
 if TYPE_CHECKING:
     from kinesight.outputs.history.clips import ClipRecorder, Link
 
+_PROGRESS_EVERY_US = 60_000_000
+"""While a visit is open, it is noted this often that the person is still there."""
+
 
 class HistoryOutput(Output):
-    """Its threads do the writing. Their failures are raised by the next call."""
+    """Its threads do the writing. Their failures are raised by the next call.
+
+    It takes over the open visits of the output that it comes `after`, if that expected so.
+    """
 
     keeps_events = True
 
-    def __init__(self, settings: Settings, fields: Fields, source: Source) -> None:
+    def __init__(
+        self, settings: Settings, fields: Fields, source: Source, after: HistoryOutput | None = None
+    ) -> None:
         self._settings = settings
         self._live = source.live
         self._file_clock = FileClock()
         self._clock_watch = ClockWatch() if source.live and clock_is_unset() else None
         self._seen_settings: Settings | None = None
         self._shapes: dict[str, Mapping[str, Corners]] = {}
-        self._spans = OpenSpans()
+        self._spans: OpenSpans | None = None
+        self._progress_us = 0
+        self._has_successor = False
+        if after and after._has_successor and after._shares_history(settings):
+            self._spans, self._shapes = after._spans, after._shapes
         self._error: Exception | None = None
         self._journal: Journal | None = None
         self._clips: ClipRecorder | None = None
@@ -84,37 +106,71 @@ class HistoryOutput(Output):
             except Exception as error:  # The history must have the events all the same.
                 self._note(error)
         if self._journal:
-            if self._spans.are_cut_by(packet):
-                self._end_spans(self._journal)
-            changes = [*clock_changes, *self._shape_changes(packet)]
-            time_us = unix_us(moment)
-            kept = []
-            for (of, event), link in zip(events, links, strict=True):
-                try:
-                    changes.append(self._new_event(time_us, of, event, link))
-                    kept.append((of, event))
-                except (LookupError, TypeError) as error:
-                    self._note(ValueError(f"cannot keep {event!r} from {of.name}: {error!r}"))
-            self._spans.follow(packet, time_us, kept)
-            if self._live or packet.captured_ns is not None:  # A file only adds to a history.
-                self._journal.keep_days = self._settings.history_days
-            self._journal.add(changes, time_us)
+            self._keep(self._journal, packet, unix_us(moment), clock_changes, links)
         if self._clips:
             self._clips.wait_for_room()
         self._raise_noted()
 
+    def expect_successor(self, settings: Settings) -> None:
+        """Leave the visits open at the close, if an output with these settings can go on."""
+        self._has_successor = self._shares_history(settings)
+
     def close(self) -> None:
         if self._journal:
-            self._end_spans(self._journal)
+            self._end_run(self._journal, is_final=not self._has_successor)
             self._journal.close()
         self.committed.set()
         if self._clips:
             self._clips.close()
         self._raise_noted()
 
-    def _end_spans(self, journal: Journal) -> None:
-        if endings := [self._new_event(*ending, None) for ending in self._spans.end()]:
-            journal.add(endings, self._spans.time_us)
+    def _shares_history(self, settings: Settings) -> bool:
+        own = self._settings
+        return (own.history_file, own.camera_name) == (settings.history_file, settings.camera_name)
+
+    def _keep(
+        self,
+        journal: Journal,
+        packet: Packet,
+        time_us: int,
+        changes: list[Change],
+        links: Sequence[Link | None],
+    ) -> None:
+        is_live = self._live or packet.captured_ns is not None
+        if self._spans is None or self._spans.are_cut_by(packet):
+            self._end_run(journal, is_final=True)
+            kind: Kind = "live" if is_live else "replay" if packet.time else "undated"
+            self._spans = OpenSpans(packet, time_us, kind)
+            changes.append(RunStart(is_live))
+        spans = self._spans
+        spans.see(packet, time_us)
+        changes += self._shape_changes(packet, spans)
+        for (of, event), link in zip(packet.published_events(), links, strict=True):
+            try:
+                if not spans.lacks_beginning(of, event):
+                    new = self._new_event(time_us, of, event, link)
+                    changes.append(new._replace(run=spans.run, age_ms=spans.follow(of, event)))
+            except (LookupError, TypeError) as error:
+                self._note(ValueError(f"cannot keep {event!r} from {of.name}: {error!r}"))
+        is_due = spans.any_open and abs(time_us - self._progress_us) >= _PROGRESS_EVERY_US
+        if is_due or (changes and spans.has_events):
+            changes.append(self._progress(spans))
+        if is_live:  # A file only adds to a history.
+            journal.keep_days = self._settings.history_days
+        journal.add(changes, time_us)
+
+    def _progress(self, spans: OpenSpans, *, is_final: bool = False) -> Progress:
+        self._progress_us = spans.time_us
+        endings = [
+            self._new_event(time_us, of, event, None)._replace(run=spans.run, age_ms=age_ms)
+            for time_us, of, event, age_ms in spans.endings()
+        ]
+        about = spans.run, spans.source, spans.kind, spans.first_us
+        return Progress(spans.time_us, *about, endings, is_final)
+
+    def _end_run(self, journal: Journal, *, is_final: bool) -> None:
+        if self._spans and self._spans.has_events:
+            journal.add([self._progress(self._spans, is_final=is_final)], self._spans.time_us)
 
     def _note(self, error: Exception) -> None:
         self._error = error
@@ -131,9 +187,11 @@ class HistoryOutput(Output):
         self._clock_watch = None
         if self._clips:
             self._clips.clock_set(step_us)
+        if self._spans:
+            self._spans.redate(step_us)
         return [ClockSet(step_us)]
 
-    def _shape_changes(self, packet: Packet) -> Iterator[Change]:
+    def _shape_changes(self, packet: Packet, spans: OpenSpans) -> Iterator[Change]:
         """A table's places are the shapes of the setting that has its name, if there is one."""
         settings = packet.settings or self._settings
         if settings is self._seen_settings:
@@ -142,7 +200,7 @@ class HistoryOutput(Output):
         tables = {each.table.name for each in packet.fields.event_lists if each.table}
         for name in sorted(tables.intersection(Settings.marked(Shapes))):
             if (shapes := getattr(settings, name)) != self._shapes.get(name):
-                self._spans.rename(name, renames(self._shapes.get(name, {}), shapes))
+                spans.rename(name, renames(self._shapes.get(name, {}), shapes))
                 self._shapes[name] = shapes
                 yield NewShapes(name, shapes)
 
