@@ -9,7 +9,6 @@ import tomli_w
 
 from kinesight.service.signals import Signals
 from kinesight.service.supervisor import Supervisor
-from kinesight.settings.load import load_cameras
 from tests.media import wait_until
 
 TOP = {"poses": False, "loop": True, "view": True, "view_port": 0}
@@ -25,7 +24,8 @@ class Running:
         self.config = folder / "kinesight.toml"
         self.configure(**settings)
         self.error, self._loads, self._signals = None, 0, _Sent()
-        self.supervisor = Supervisor(self._load, folder / "kinesight.saved.json", self._signals)
+        self.supervisor = Supervisor(self.config, folder / "kinesight.saved.json", self._signals)
+        self._read, self.supervisor._read_settings = self.supervisor._read_settings, self._load
         self.thread = threading.Thread(target=self._run)
         self._http = httpx.Client(trust_env=False, timeout=60, verify=False)
 
@@ -74,7 +74,7 @@ class Running:
 
     def _load(self):
         self._loads += 1
-        return load_cameras(self.config)
+        return self._read()
 
     def _run(self):
         try:

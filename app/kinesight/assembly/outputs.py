@@ -1,9 +1,11 @@
 """Which outputs the settings ask for. Each is imported only when it is used."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kinesight.assembly.sharing import Shared
 from kinesight.core.files import alternative_names, check_output
@@ -14,12 +16,29 @@ from kinesight.outputs.endless import EndlessOutput
 from kinesight.outputs.lines import JsonlOutput, StandardOutput
 from kinesight.outputs.mqtt_names import YieldingOutput
 from kinesight.settings import Settings, SettingsError
-from kinesight.settings.output import refuse_if_private
+from kinesight.settings.history import HistorySettings
+from kinesight.settings.mqtt import MqttSettings
+from kinesight.settings.output import OutputSettings, refuse_if_private
+from kinesight.settings.recording import RecordingSettings
+
+if TYPE_CHECKING:
+    from kinesight.outputs.history.output import HistoryOutput
 
 _TEXT = (".jsonl", ".csv", ".mot")
 _PICTURES = (".jpg", ".jpeg", ".png")
 _EVENTS = (".dat", ".npy", ".h5", ".hdf5", ".events.csv")
 _SUFFIXES = (*_TEXT, ".json", ".mp4", *_PICTURES, ".ply", ".mcap", *_EVENTS)
+_HISTORY_KEYS = {*HistorySettings.model_fields, "reserve_gb", "privacy"} - {"filmed_at"}
+_READ_BY = {
+    "files": {*OutputSettings.model_fields, "record_frames", "record_quality"},
+    "recording": {*RecordingSettings.model_fields, "reserve_gb", "privacy"},
+    "history": _HISTORY_KEYS,
+    "mqtt": {*MqttSettings.model_fields, *_HISTORY_KEYS},  # It has today's totals from there.
+    "page": {"view", "privacy", "history", "history_days"},
+}
+"""The settings that each kind of output takes when it is opened."""
+OUTPUT_KEYS = frozenset().union(*_READ_BY.values())
+"""No source or stage reads these."""
 
 
 def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
@@ -39,41 +58,86 @@ def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
     return [*outputs, StandardOutput()] if "-" in settings.out else outputs
 
 
-def open_outputs(run: Run, given: Sequence[Output], shared: Shared | None) -> list[Output]:
-    """`given`, and the outputs that hold a folder, a port or a connection from their start."""
-    with ExitStack() as undo:  # A port may be taken, or a folder locked.
-        opened = [undo.enter_context(closing(each)) for each in _service_outputs(run, shared)]
-        undo.pop_all()
-    return [*given, *opened]
+def made_private(settings: Settings) -> Settings:
+    """With `privacy` on, and without the files that it forbids."""
+    out = [name for name in settings.out if not name.lower().endswith((*_EVENTS, ".ply"))]
+    return Settings.of(settings, privacy=True, out=out)
 
 
-def _service_outputs(run: Run, shared: Shared | None) -> Iterator[Output]:
-    if run.settings.record_dir:
+class RunOutputs:
+    """The caller's outputs, and those of the settings, of which each kind can be opened anew."""
+
+    def __init__(
+        self, files: Sequence[Output], given: Sequence[Output], shared: Shared | None
+    ) -> None:
+        self._first_files: Sequence[Output] | None = files
+        self._given = given
+        self._shared = shared
+        self._open: dict[str, tuple[Settings, Sequence[Output]]] = {}
+        self._history: HistoryOutput | None = None
+
+    def open(self, run: Run, settings: Settings) -> list[Output]:
+        opened = {}
+        with ExitStack() as undo:  # A port may be taken, or a folder locked.
+            for kind in (kind for kind in _READ_BY if kind not in self._open):
+                outputs = getattr(self, f"_open_{kind}")(run, settings)
+                opened[kind] = [undo.enter_context(closing(each)) for each in outputs]
+            undo.pop_all()
+        self._open |= {kind: (settings, outputs) for kind, outputs in opened.items()}
+        given, self._given = self._given, ()
+        return [*opened.pop("files", ()), *given, *chain.from_iterable(opened.values())]
+
+    def retire(self, settings: Settings) -> list[Output]:
+        retired: list[Output] = []
+        for kind, (before, outputs) in list(self._open.items()):
+            if any(getattr(before, key) != getattr(settings, key) for key in _READ_BY[kind]):
+                del self._open[kind]
+                retired += outputs
+        if self._history in retired:
+            self._history.expect_successor(settings)
+        return retired
+
+    def _open_files(self, run: Run, settings: Settings) -> Sequence[Output]:
+        files, self._first_files = self._first_files, None
+        return file_outputs(settings, run.sources) if files is None else files
+
+    def _open_recording(self, run: Run, settings: Settings) -> list[Output]:
+        if not settings.record_dir:
+            return []
         from kinesight.recording import SegmentOutput
 
-        yield SegmentOutput(run.settings)
-    history = None
-    if run.settings.keeps_events:
+        return [SegmentOutput(settings)]
+
+    def _open_history(self, run: Run, settings: Settings) -> list[Output]:
+        if not settings.keeps_events:
+            self._history = None
+            return []
         from kinesight.outputs.history.output import HistoryOutput
 
-        yield (history := HistoryOutput(run.settings, run.fields, run.source))
-    if run.settings.mqtt:
+        self._history = HistoryOutput(settings, run.fields, run.source, after=self._history)
+        return [self._history]
+
+    def _open_mqtt(self, run: Run, settings: Settings) -> list[Output]:
+        if not settings.mqtt:
+            return []
         from kinesight.outputs.mqtt import MqttOutput
 
         # Announced before the first result, which for an event camera must not speak of people.
         fields = run.fields.variant(motion_only=Trait.FRAMES not in run.source.traits)
-        make = partial(MqttOutput, stats=run.stats, fields=fields, history=history)
-        if shared:
-            shared.mqtt_names.take(run.settings)
-            yield make(run.settings, is_service=True)
-        else:
-            yield YieldingOutput(run.settings, make, live=run.source.live)
-    if run.settings.view and shared:
-        yield shared.open_page(run)
-    elif run.settings.view:
+        make = partial(MqttOutput, stats=run.stats, fields=fields, history=self._history)
+        if not self._shared:
+            return [YieldingOutput(settings, make, live=run.source.live)]
+        self._shared.mqtt_names.take(settings)
+        return [make(settings, is_service=True)]
+
+    def _open_page(self, run: Run, settings: Settings) -> list[Output]:
+        if not settings.view:
+            return []
+        if self._shared:
+            return [self._shared.open_page(run)]
         from kinesight.web import ViewOutput
 
-        yield ViewOutput(run)
+        return [ViewOutput(run)]
 
 
 def _managed_output(

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from typing import TypeAlias
 
-from kinesight.assembly.outputs import open_outputs
+from kinesight.assembly.outputs import RunOutputs
 from kinesight.assembly.sharing import Shared, open_detector
 from kinesight.assembly.stages import early_stages, late_stages, plugin_stages
 from kinesight.core.detector import Detector, as_detector
@@ -30,6 +29,7 @@ def assemble(
     sources: Sequence[Source],
     stages: Sequence[AnyStage],
     detector: AnyDetector | None,
+    files: Sequence[Output],
     outputs: Sequence[Output],
     shared: Shared | None = None,
 ) -> Parts:
@@ -56,6 +56,6 @@ def assemble(
         early_stages(settings, stats),
         slot,
         [*late_stages(settings, stats, lambda: slot.detector, alerts), *own_stages],
-        partial(open_outputs, given=outputs, shared=shared),
+        RunOutputs(files, outputs, shared),
         warm_up,
     )

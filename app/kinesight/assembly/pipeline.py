@@ -47,8 +47,7 @@ class Pipeline(Runner):
             logging.getLogger(__name__).warning("%s %s", key, self.unused[key])
         mode = LIVE if opened[0].live else FILE
         self._files = files = file_outputs(settings, opened)
-        outputs = [*files, *outputs]
-        parts = assemble(settings, stats, mode, opened, stages, detector, outputs, shared)
+        parts = assemble(settings, stats, mode, opened, stages, detector, files, outputs, shared)
         is_watched = settings.view and mode.steerable
         playback = Playback(stats, speed=settings.speed if is_watched else None, holds=is_watched)
         super().__init__(parts, mode, settings, stats, playback)

@@ -41,8 +41,8 @@ class Stream:
             raise SettingsError(f"{', '.join(given)}: not for a Stream, which is given its frames")
         self.stats = stats = Stats()
         self._frames = frames = HandedFrames(settings.camera_rotation)
-        outputs = [*file_outputs(settings, [frames]), *outputs]
-        parts = assemble(settings, stats, OWN_LOOP, [frames], stages, detector, outputs)
+        files = file_outputs(settings, [frames])
+        parts = assemble(settings, stats, OWN_LOOP, [frames], stages, detector, files, outputs)
         self._runner = Runner(parts, OWN_LOOP, settings, stats, Playback(stats))
         self._results = iter(self._runner)
         self._began_ns: int | None = None

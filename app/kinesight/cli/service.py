@@ -71,7 +71,7 @@ def run(config: Path | None, state: Path) -> None:
     saved_path = state / f"{config.stem if config else 'kinesight'}.saved.json"
     status = 0
     try:
-        Supervisor(partial(load_cameras, config), saved_path, signals).run()
+        Supervisor(config, saved_path, signals).run()
     except StuckError as error:
         logging.getLogger(__name__).error(describe(error))
         status = 1

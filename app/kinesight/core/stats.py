@@ -80,6 +80,12 @@ class Stats:
         with self._lock:
             self._failing[where] = cause.encode(errors="replace").decode(), time.monotonic()
 
+    def forget(self, where: str) -> None:
+        """A part that has been taken away neither fails nor takes time."""
+        with self._lock:
+            self._failing.pop(where, None)
+            self._seconds.pop(where, None)
+
     def note_bad_file(self, error: Exception) -> None:
         with self._lock:
             if (text := describe(error)) not in self.bad_files:

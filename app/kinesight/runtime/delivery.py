@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Self
 
@@ -31,43 +32,87 @@ class Delivery:
     If it is `lossy`, and for a monitor always, an output that lags or fails loses packets, which
     are counted, and the run goes on. Packets with urgent events wait for it instead.
     Once the run has been `stopped`, no blocked output is waited for.
+
+    An output gets no pictures while `is_private`, nor ever if it was opened as `private`.
     """
 
     def __init__(
         self,
-        outputs: Sequence[Output],
         stats: Stats,
         *,
         lossy: bool,
-        privacy: bool,
+        is_private: Callable[[], bool],
         stopped: Callable[[], bool],
     ) -> None:
-        self._threads = [
-            DeliveryThread(output, stats, stopped, lossy=lossy or output.is_monitor)
-            for output in outputs
-        ]
-        self._privacy = PrivacyFilter() if privacy else None
+        self._stats = stats
+        self._lossy = lossy
+        self._is_private = is_private
+        self._stopped = stopped
+        self._filter = PrivacyFilter()
+        self._lock = threading.Lock()
+        self._threads: dict[DeliveryThread, bool] = {}
+        """With whether each was opened as private."""
+        self._missed: deque[Packet] | None = None
+        """The packets with events that have come since outputs were removed."""
+
+    def add(self, outputs: Sequence[Output], *, private: bool) -> None:
+        """They first get the events that came while those that they replace were closing."""
+        threads = {}
+        for output in outputs:
+            lossy = self._lossy or output.is_monitor
+            threads[DeliveryThread(output, self._stats, self._stopped, lossy=lossy)] = private
+        with self._lock:
+            for packet in self._missed or ():
+                self._send(packet, threads, repeated=False)
+            self._missed = None
+            self._threads |= threads
+
+    def remove(self, outputs: Sequence[Output]) -> None:
+        """Finish these outputs, while another thread goes on sending to the rest."""
+        with self._lock:
+            leaving = [thread for thread in self._threads if thread.output in outputs]
+            for thread in leaving:
+                del self._threads[thread]
+            self._missed = self._missed or deque(maxlen=_EVENT_BACKLOG)
+        _finish(leaving, hurry=False)
+        for output in outputs:
+            self._stats.forget(output.name)
 
     def send(self, packet: Packet, *, repeated: bool = False) -> None:
         """A packet that is `repeated` after a seek goes to the monitors alone."""
-        if self._privacy and self._threads:
-            packet = self._privacy(packet)
-        for thread in self._threads:
-            if thread.output.is_monitor or not repeated:
-                thread.send(packet)
+        with self._lock:
+            if self._missed is not None and any(packet.published_events()):
+                self._missed.append(packet.without_pictures())
+            self._send(packet, self._threads, repeated=repeated)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, interrupted: type[BaseException] | None, *_: object) -> None:
         """Finish the outputs. After a KeyboardInterrupt none is waited for long."""
-        for thread in self._threads:
-            thread.channel.close()
-        deadline = time.monotonic() + _PATIENCE_S
-        for thread in self._threads:
-            thread.finish(deadline, hurry=interrupted is KeyboardInterrupt)
-        for thread in self._threads:
-            thread.check()
+        _finish(list(self._threads), hurry=interrupted is KeyboardInterrupt)
+
+    def _send(
+        self, packet: Packet, threads: Mapping["DeliveryThread", bool], *, repeated: bool
+    ) -> None:
+        filtered = None
+        for thread, private in threads.items():
+            if repeated and not thread.output.is_monitor:
+                continue
+            if private or self._is_private():
+                thread.send(filtered := filtered or self._filter(packet))
+            else:
+                thread.send(packet)
+
+
+def _finish(threads: Sequence["DeliveryThread"], *, hurry: bool) -> None:
+    for thread in threads:
+        thread.channel.close()
+    deadline = time.monotonic() + _PATIENCE_S
+    for thread in threads:
+        thread.finish(deadline, hurry=hurry)
+    for thread in threads:
+        thread.check()
 
 
 class DeliveryThread:

@@ -2,10 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from kinesight.core.parts import Output, Source, Stage
 from kinesight.core.run import Run
 from kinesight.runtime.detector_slot import DetectorSlot
+from kinesight.settings import Settings
+
+
+class Outputs(Protocol):
+    def open(self, run: Run, settings: Settings) -> Sequence[Output]:
+        """Those that the settings ask for and that are not open yet: all of them, or none."""
+
+    def retire(self, settings: Settings) -> Sequence[Output]:
+        """The open ones that do not suit these settings, for the caller to close."""
 
 
 @dataclass(frozen=True)
@@ -16,5 +26,5 @@ class Parts:
     early_stages: Sequence[Stage]
     detector: DetectorSlot
     late_stages: Sequence[Stage]
-    open_outputs: Callable[[Run], Sequence[Output]]
+    outputs: Outputs
     warm_up: Callable[[], None]

@@ -56,6 +56,8 @@ class Runner:
         self._furthest = 0, -1
         """The source's number and the index of the last packet that the outputs got."""
         self._updating = threading.Lock()
+        self._delivery: Delivery | None = None
+        self._reopening = threading.Lock()
         self._running: weakref.ref[Packets] | None = None
 
     def __iter__(self) -> Iterator[Packet]:
@@ -73,16 +75,16 @@ class Runner:
             stack.callback(self._parts.detector.close)
             if self._mode.keeps_pace:
                 self.warm_up()
-            delivery = stack.enter_context(
+            self._delivery = delivery = stack.enter_context(
                 Delivery(
-                    self._parts.open_outputs(self),
                     self.stats,
                     lossy=self._mode.keeps_pace,
-                    privacy=self.settings.privacy,
+                    is_private=lambda: self.settings.privacy,
                     stopped=lambda: self.playback.stopped,
                 )
             )
-            stack.callback(self.finishing.set)
+            stack.callback(self._begin_finishing)
+            self.reopen_outputs()
             failures = stack.enter_context(Failures(self.stats.note_bad_file))
             cue = None if self.playback.stopped else Cue(0)
             while cue is not None:
@@ -195,6 +197,25 @@ class Runner:
             if self.store:
                 self.store.keep(changes)
         self.playback.redo()
+
+    def update_outputs(self, **changes: Any) -> None:
+        """Change settings that only outputs read. `privacy` hides the pictures at once, and all
+        else waits for `reopen_outputs`."""
+        with self._updating:
+            self.settings = Settings.of(self.settings, **changes)
+
+    def reopen_outputs(self) -> None:
+        """From any thread, make the outputs suit the settings. The stages go on meanwhile."""
+        with self._reopening:
+            if delivery := self._delivery:
+                settings, outputs = self.settings, self._parts.outputs
+                delivery.remove(outputs.retire(settings))
+                delivery.add(outputs.open(self, settings), private=settings.privacy)
+
+    def _begin_finishing(self) -> None:
+        self.finishing.set()
+        with self._reopening:
+            self._delivery = None
 
     def stop(self) -> None:
         """From any thread, end the run after the packet in hand. Outputs are finished."""

@@ -6,9 +6,11 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
+from kinesight.assembly.outputs import OUTPUT_KEYS, made_private
 from kinesight.assembly.pipeline import Pipeline
 from kinesight.assembly.sharing import Shared
 from kinesight.core.errors import describe
@@ -53,6 +55,9 @@ class Camera:
         self._successor: Pipeline | None = None
         self._last_good: Settings | None = None
         """The settings to restore if the reloaded ones fail to run."""
+        self._opener = ThreadPoolExecutor(1, "reopen")
+        self._reopening: Future[None] | None = None
+        """While the running pipeline's outputs are being replaced."""
         self._pause_s = _FIRST_PAUSE_S
         self._has_worked = False
         self._alive_at_s = 0.0
@@ -124,10 +129,12 @@ class Camera:
         if attempt is None:
             return
         has_ended = attempt.ended.is_set()
+        if self._reopening and self._reopening.done():
+            self._note_reopening(self._reopening.exception())
         if attempt.stopped_at_s is None and attempt.pipeline:
             self._note_progress(attempt.pipeline)
         if has_ended:
-            self.attempt = self.run = None
+            self.attempt = self.run = self._reopening = None
             self._note_end(attempt)
         elif attempt.stopped_at_s is None:
             silent_s = now_s - self._alive_at_s
@@ -144,41 +151,83 @@ class Camera:
             self.attempt = Attempt(partial(self._build, successor), self._wake)
 
     def reload(self, from_file: Settings) -> None:
-        """Apply live settings in place, and restart the pipeline for any other."""
+        """Take the settings, or keep the old ones. Either way, a wish for privacy is granted."""
         if run := self.run:
             run.source.retry()
         before = self.saved.from_file
-        changed = [key for key, value in from_file if value != getattr(before, key)]
-        restarts = bool(set(changed) - {*Settings.marked(Live), *SERVER_KEYS})
+        changed = _changed_keys(before, from_file)
+        is_rebuilt = bool(_fixed(changed))
         try:
-            successor = Pipeline(settings=from_file, shared=self._shared) if restarts else None
+            successor = Pipeline(settings=from_file, shared=self._shared) if is_rebuilt else None
         except START_ERRORS as error:
             _log.error("%skeeping the old settings: %s", self.prefix, describe(error))
+            if from_file.privacy:
+                self.turn_private()
             return
         _log.info("%sreloading; changed: %s", self.prefix, ", ".join(changed) or "nothing")
-        with self._lock:
-            changes = self.saved.rebase(from_file)
-            if not restarts and (run := self.run):
-                run.update(**{key: changes[key] for key in Settings.marked(Live) if key in changes})
-        if successor:
+        if is_rebuilt:
             self._last_good = self._last_good or (before if self._has_worked else None)
-            self._successor, self.is_starting = successor, True
-            self._restart()
-        elif self.error and self.attempt is None:
-            self._start_at_s = 0.0
+        if from_file.privacy and self._last_good:
+            self._last_good = made_private(self._last_good)
+        self._take(from_file, successor)
+
+    def turn_private(self) -> None:
+        """Add `privacy` to the present settings. If they do not run with it, nothing runs."""
+        self._last_good = self._last_good and made_private(self._last_good)
+        if not self.saved.from_file.privacy:
+            _log.warning("%sturning privacy on all the same", self.prefix)
+            self._take(made_private(self.saved.from_file))
 
     def stop(self) -> None:
         """For good."""
-        self._start_at_s = math.inf
+        self._start_at_s, self._reopening = math.inf, None
         if self.attempt:
             self.attempt.stop()
+
+    def _take(self, from_file: Settings, successor: Pipeline | None = None) -> None:
+        """Live settings apply in place, and outputs are replaced. Any other change restarts."""
+        fixed = _fixed(_changed_keys(self.saved.from_file, from_file))
+        with self._lock:
+            changes, run = self.saved.rebase(from_file), self.run
+            is_running = self._has_worked and self._stopping_s() is None
+            can_reopen = run and is_running and not run.steerable and fixed <= OUTPUT_KEYS
+            if run and (can_reopen or not fixed):
+                run.update(**{key: changes[key] for key in Settings.marked(Live) if key in changes})
+        if not fixed:
+            if self.error and self.attempt is None:
+                self._start_at_s = 0.0
+            return
+        self.is_starting = True
+        if run and can_reopen:
+            run.update_outputs(**{key: getattr(from_file, key) for key in OUTPUT_KEYS})
+            self._reopening = self._opener.submit(run.reopen_outputs)
+            return
+        if run and from_file.privacy:  # It may be slow to stop.
+            run.update_outputs(privacy=True)
+        self._successor = successor
+        self._restart()
+
+    def _note_reopening(self, error: BaseException | None) -> None:
+        self._reopening = None
+        if error and self._last_good:
+            self._go_back(error, self._last_good)
+        elif error:
+            _log.error("%s%s; restarting it", self.prefix, describe(error))
+            self._restart()
+
+    def _go_back(self, error: BaseException, last_good: Settings) -> None:
+        """Some errors, such as a model that does not load, show only at run time."""
+        _log.error("%sgoing back to the old settings: %s", self.prefix, describe(error))
+        self._last_good = None
+        self._take(last_good)
+        if not self._reopening:
+            self._restart()
 
     def _build(self, pipeline: Pipeline | None) -> Pipeline:
         pipeline = pipeline or Pipeline(settings=self.saved.settings, shared=self._shared)
         with self._lock:
             now = self.saved.settings
-            differing = (key for key, value in pipeline.settings if value != getattr(now, key))
-            live = set(differing).intersection(Settings.marked(Live))
+            live = set(_changed_keys(pipeline.settings, now)).intersection(Settings.marked(Live))
             pipeline.update(**{key: getattr(now, key) for key in live})
             pipeline.store, self.run = self.saved, pipeline
         return pipeline
@@ -198,6 +247,7 @@ class Camera:
         self._packets_seen = stats.packets
         if self.is_alive:
             self._alive_at_s = time.monotonic()
+        if self.is_alive and not self._reopening:
             if self.error:
                 _log.info("%srunning again", self.prefix)
             self._has_worked, self.is_starting = True, False
@@ -208,11 +258,7 @@ class Camera:
             if attempt.error:
                 _log.warning("%s%s", self.prefix, describe(attempt.error))
         elif attempt.error and self._last_good:
-            # Some errors, such as a model that does not load, show only at run time.
-            cause = describe(attempt.error)
-            _log.error("%sgoing back to the old settings: %s", self.prefix, cause)
-            self.saved.rebase(self._last_good)
-            self._last_good, self._start_at_s = None, 0.0
+            self._go_back(attempt.error, self._last_good)
         else:
             self.error, self.is_starting = attempt.error, False
             if attempt.error:
@@ -226,3 +272,12 @@ class Camera:
         self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S)
         if self.name:  # An only camera's failure ends the service, which reports it.
             _log.error("%s%s; trying again", self.prefix, describe(error))
+
+
+def _changed_keys(before: Settings, after: Settings) -> list[str]:
+    return [key for key, value in after if value != getattr(before, key)]
+
+
+def _fixed(keys: list[str]) -> set[str]:
+    """Those that a part takes only when it is made."""
+    return set(keys) - {*Settings.marked(Live), *SERVER_KEYS}

@@ -3,7 +3,7 @@
 import logging
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from kinesight.service.serving import Serving
 from kinesight.service.signals import Signals
 from kinesight.settings import Settings, SettingsError
 from kinesight.settings.history import default_history
+from kinesight.settings.load import load_cameras
+from kinesight.settings.privacy import cameras_asking_for_privacy
 
 _STOP_S = 1.6
 """How long a pipeline that seems hung gets to stop, so that the process is gone within 2 s."""
@@ -39,19 +41,17 @@ class StuckError(RuntimeError):
 
 
 class Supervisor:
-    """Runs until SIGTERM, SIGINT or the end of every camera. SIGHUP calls `load` again.
+    """Runs until SIGTERM, SIGINT or the end of every camera. SIGHUP reads `config` again.
 
     Changed settings are saved under the name of `saved_path`: a named camera's in a folder of its
     own beside it.
     """
 
-    def __init__(
-        self, load: Callable[[], Mapping[str, Settings]], saved_path: Path, signals: Signals
-    ) -> None:
+    def __init__(self, config: Path | None, saved_path: Path, signals: Signals) -> None:
         self.cameras: Mapping[str, Camera] = {}
         """Replaced and never changed, since the server's thread reads it."""
         self.serving = Serving(lambda: self.cameras)
-        self._load = load
+        self._config = config
         self._saved_path = saved_path
         self._signals = signals
         self._systemd = Notifier()
@@ -115,7 +115,7 @@ class Supervisor:
                 append=True,
                 history=settings.history or self._saved_path.with_name(default_history().name),
             )
-            for name, settings in self._load().items()
+            for name, settings in load_cameras(self._config).items()
         }
 
     def _apply(self, settings: Mapping[str, Settings]) -> None:
@@ -146,6 +146,9 @@ class Supervisor:
             self._apply(self._read_settings())
         except START_ERRORS as error:
             _log.error("keeping the old settings: %s", describe(error))
+            if self._config:
+                for name in cameras_asking_for_privacy(self._config, self.cameras):
+                    self.cameras[name].turn_private()
         if self._has_been_ready and any(camera.is_starting for camera in self.cameras.values()):
             self._starting_since_s = time.monotonic()
             self._systemd.send(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
