@@ -68,12 +68,15 @@ def nobody(seconds):
     return [[]] * (15 * seconds)
 
 
-def play(frames, rate_hz=15, resets=None, **options):
+def play(frames, rate_hz=15, resets=None, acknowledged=None, **options):
     settings = Settings.of(falls=True, **options)
-    stage, packets = Staged(FallStage(settings), settings=settings), []
+    falls, packets = FallStage(settings), []
+    stage = Staged(falls, settings=settings)
     for index, people in enumerate(frames):
         packet = Packet("a", index, round(index * 1e6 / rate_hz), WIDTH, HEIGHT, people=people)
         packet.reset = (resets or {}).get(index)
+        if index in (acknowledged or {}):
+            falls.acknowledge(acknowledged[index])
         packets.append(stage(packet))
     return packets
 
@@ -263,7 +266,38 @@ def test_home_assistant_gets_a_safety_sensor_and_an_event_under_privacy(broker):
     sensor = json.loads(heard.last["homeassistant/binary_sensor/kinesight_hall/frame_down/config"])
     assert (sensor["device_class"], sensor["state_topic"]) == ("safety", "kinesight/hall/down")
     event = json.loads(heard.last["homeassistant/event/kinesight_hall/frame_alert/config"])
-    assert event["event_types"] == ["fall", "down", "up"]
+    assert event["event_types"] == ["fall", "down", "up", "acknowledged"]
+
+
+def lying(seconds, id_=1):
+    return [[seen(ON_FRONT, id_=id_)] for _ in range(15 * seconds)]
+
+
+ENDED = [("fall", 1), ("acknowledged", 1)]
+
+
+@pytest.mark.parametrize(
+    ("then", "later"),
+    [
+        (lambda: lying(8), []),
+        (lambda: nobody(8), []),
+        (lambda: nobody(1) + lying(8, id_=2), []),
+        (lambda: [a + b for a, b in zip(lying(8), lying(8, id_=2), strict=True)], []),
+        (lambda: film(GET_UP) + film(FALL), [("fall", 1)]),
+        (lambda: nobody(8) + lying(5, id_=2), [("down", 2)]),
+    ],
+    ids=["lies on", "is hidden", "new id", "second id", "falls again", "somebody else"],
+)
+def test_an_acknowledged_alert_stays_ended_until_something_new_happens(then, later):
+    fall = film(FALL)
+    packets = play(fall + then(), acknowledged={len(fall): 1}, down_s=4)
+    assert alerts(packets) == ENDED + later
+    assert packets[len(fall) - 1].extras["down"] and not packets[len(fall)].extras["down"]
+
+
+def test_acknowledging_somebody_else_or_too_early_silences_nothing():
+    packets = play(film(FALL) + lying(4), acknowledged={5: 1, 58: 2, 59: None}, down_s=4)
+    assert alerts(packets) == [("fall", 1), ("down", 1)]
 
 
 def test_an_open_alert_is_drawn_even_with_nobody_in_view():

@@ -431,6 +431,14 @@ def test_the_overview_shows_every_camera_and_a_zone_outlasts_a_reload(visit, tmp
         assert not you.overflows()
         you.tap("#all-cameras")
         you.sees(".tile h2", "front door", "shed")
+
+        you.tap("#alerts button")
+        you.tap("#end-alert button:not(.primary)")
+        you.sees("#end-alert")
+        you.tap("#alerts button")
+        assert you.is_on_screen("#end-alert")
+        you.tap("#end-alert .primary")
+        you.sees("#alerts p")
     caplog.clear()  # of the missing file
 
 

@@ -77,6 +77,9 @@ class Stage(ABC):
         The copy has the earlier results. What the stage remembers must not change.
         """
 
+    def acknowledge(self, id_: int | None) -> None:  # noqa: B027 - few stages raise alerts
+        """From any thread: the owner has ended this person's open alert."""
+
     def wants(self, packet: Packet) -> bool:
         """Whether to call it with this packet."""
         return True

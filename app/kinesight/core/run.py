@@ -41,5 +41,8 @@ class Run(Protocol):
     def end_us(self, source: Source) -> int | None:
         """Where a source stops playing, from its start, if that is known."""
 
+    def acknowledge(self, id_: int | None) -> None:
+        """From any thread, end this person's open alert with the next packet."""
+
     def update(self, **changes: Any) -> None:
         """From any thread, change settings that are marked as live."""

@@ -198,6 +198,11 @@ class Runner:
                 self.store.keep(changes)
         self.playback.redo()
 
+    def acknowledge(self, id_: int | None) -> None:
+        """From any thread, end this person's open alert with the next packet."""
+        for stage in self._parts.late_stages:
+            stage.acknowledge(id_)
+
     def update_outputs(self, **changes: Any) -> None:
         """Change settings that only outputs read. `privacy` hides the pictures at once, and all
         else waits for `reopen_outputs`."""

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING
 
 from kinesight.core.packet import Packet
@@ -14,7 +14,6 @@ from kinesight.web.scene import Scene
 
 if TYPE_CHECKING:
     from kinesight.pose import Poses
-    from kinesight.settings import Settings
 
 MAX_SCENES_HZ = 40
 MAX_BACKLOG_BYTES = 1 << 20
@@ -82,13 +81,14 @@ class Feed:
                 return scene
             await (asyncio.sleep(early_s) if behind and early_s > 0 else self._changed.wait())
 
-    async def wait_for_settings(self, settings: "Settings", patience_s: float) -> None:
-        """Return once a packet has been through the stages with these settings."""
+    async def wait_for(self, condition: Callable[[Packet], bool], patience_s: float) -> bool:
+        """Whether the newest packet has come to meet the condition in time."""
         deadline = time.monotonic() + patience_s
-        while self.latest and self.latest[0].settings is not settings:
+        while self.latest and not condition(self.latest[0]):
             if time.monotonic() > deadline:
-                return
+                return False
             await asyncio.sleep(1 / MAX_SCENES_HZ)
+        return True
 
     async def encode(self, scene: Scene, layers: frozenset[str]) -> bytes:
         ready = scene.messages.get(layers)

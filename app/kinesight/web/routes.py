@@ -18,6 +18,7 @@ from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from kinesight.core.packet import Packet
 from kinesight.core.record import to_json
 from kinesight.settings import SettingsError
 from kinesight.web.controls import describe_page, live_toml, live_values
@@ -31,7 +32,8 @@ if TYPE_CHECKING:
     from kinesight.core.run import Run
 
 MAX_BODY_BYTES = 1 << 20
-_RENAME_PATIENCE_S = 2.0
+_PATIENCE_S = 2.0
+"""How long a request waits for the frame that shows its effect."""
 _Body = TypeVar("_Body")
 
 
@@ -50,6 +52,12 @@ class _Move(BaseModel):
     source: Annotated[int, Field(ge=0)] = 0
 
 
+class _Acknowledgement(BaseModel, extra="forbid", strict=True):
+    action: Literal["acknowledge"]
+    id: int | None = None
+    """Without this key, every open alert is meant."""
+
+
 def make_app(run: Run, feed: Feed) -> Starlette:
     api = _Api(run, feed)
     return Starlette(
@@ -60,6 +68,7 @@ def make_app(run: Run, feed: Feed) -> Starlette:
             Route("/api/page", api.page),
             Route("/api/settings", api.change_settings, methods=["POST"]),
             Route("/api/shapes", api.edit_shape, methods=["POST"]),
+            Route("/api/alerts", api.acknowledge, methods=["POST"]),
             Route("/api/footprints", api.footprints),
             Route("/api/playback", api.move, methods=["POST"]),
             *history_routes(run),
@@ -152,7 +161,22 @@ class _Api:
     async def _separate_rename(self, edit: ShapeEdit) -> None:
         """A stage knows a renamed shape by its corners, so they must not move in the same frame."""
         if edit.action == "rename":
-            await self._feed.wait_for_settings(self._run.settings, _RENAME_PATIENCE_S)
+            settings = self._run.settings
+            await self._feed.wait_for(lambda packet: packet.settings is settings, _PATIENCE_S)
+
+    async def acknowledge(self, request: Request) -> Response:
+        asked = await _read_body(request, TypeAdapter(_Acknowledgement))
+        ids = _alerted(self._feed.latest[0]) if self._feed.latest else set()
+        if "id" in asked.model_fields_set:
+            if asked.id not in ids:
+                raise HTTPException(409, "that alert has ended, or has passed to another id")
+            ids = {asked.id}
+        for id_ in ids:
+            self._run.acknowledge(id_)
+        has_ended = await self._feed.wait_for(lambda now: not ids & _alerted(now), _PATIENCE_S)
+        answer = await self.status(request)
+        answer.status_code = 200 if has_ended else 202
+        return answer
 
     async def move(self, request: Request) -> Response:
         move = await _read_body(request, TypeAdapter(_Move))
@@ -198,6 +222,10 @@ class _Api:
                     await socket.send_bytes(await self._feed.encode(coming.result(), layers))
         finally:
             asking.cancel()
+
+
+def _alerted(packet: Packet) -> set[int | None]:
+    return {alert["id"] for alert in packet.extras.get("open_alerts", ())}
 
 
 def _json(body: object) -> Response:

@@ -56,6 +56,13 @@ class Room:
                 alerts += [{"event": kind, "id": watch.track_id} for kind in due]
         return alerts
 
+    def acknowledge(self, id_: int | None) -> list[Alert]:
+        """End the open alert of this track or, for None, those of everyone who has no track."""
+        ended = [each for each in self.watches.values() if each.raised and each.track_id == id_]
+        for watch in ended:
+            watch.acknowledge()
+        return [{"event": "acknowledged", "id": id_} for _ in ended]
+
     def has_walked_out(self, id_: int, figure: Figure, width: int) -> bool:
         """Whether a skeleton is only what a tracker makes of a shadow, or a heel, at the side."""
         watch = self.watches.get(id_)
@@ -114,7 +121,9 @@ class Room:
         )
 
     def _is_double(self, watch: Watch) -> bool:
-        """Whether it is a second id on a body that already has an alert."""
+        """Whether it is a second id on a body that has an alert, open or acknowledged."""
         return not watch.raised and any(
-            other.raised and watch.apart(other) < _SAME_BODY for other in self.watches.values()
+            (other.raised or (other.is_acknowledged and other is not watch))
+            and watch.apart(other) < _SAME_BODY
+            for other in self.watches.values()
         )

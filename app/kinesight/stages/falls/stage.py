@@ -49,7 +49,7 @@ _FIELDS = (
     ),
     EventList(
         "alerts",
-        kinds=("fall", "down", "up"),
+        kinds=("fall", "down", "up", "acknowledged"),
         title="alert",
         urgent=True,
         safe=True,
@@ -73,10 +73,15 @@ class FallStage(Stage):
         self._is_starting = True
         self._room = Room()
         self._alerts: list[Alert] = []
+        self._acknowledged: set[int | None] = set()
         self._unknown_zones: set[str] = set()
+
+    def acknowledge(self, id_: int | None) -> None:
+        self._acknowledged.add(id_)
 
     def reset(self, reason: Reset) -> None:
         if reason.restarts:
+            self._acknowledged.clear()
             self._room, self._alerts = Room(), []
             self._is_starting = True
             if self._store and not (self._settings.falls and self._settings.track):
@@ -115,6 +120,8 @@ class FallStage(Stage):
             if not self._room.has_walked_out(person.id, figure, packet.width)
         }
         alerts, self._alerts = self._alerts, []
+        while self._acknowledged:
+            alerts += self._room.acknowledge(self._acknowledged.pop())
         alerts += self._room.observe(figures, packet.t_us / 1e6, settings.down_s, in_rest_zone)
         for person, figure in measured:
             if person.id is None:

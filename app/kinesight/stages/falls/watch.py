@@ -80,6 +80,7 @@ class Watch:
         """Steadied: it changes only once another has been seen for more than a glimpse."""
         self.raised: dict[str, float] = {}
         """When each open alert was raised."""
+        self._acknowledged_at: complex | None = None
         self._moments: deque[Moment] = deque()
         self._upright = _Upright(-math.inf, self.place, math.inf)
         self._spell: _Spell | None = None
@@ -115,6 +116,14 @@ class Watch:
         """Outside the rest zones."""
         return self._spell is not None
 
+    @property
+    def is_acknowledged(self) -> bool:
+        return self._acknowledged_at is not None
+
+    def acknowledge(self) -> None:
+        """End the alerts, and raise none until the person has got up or gone elsewhere."""
+        self.raised, self._acknowledged_at = {}, self.place
+
     def apart(self, other: "Watch") -> float:
         return abs(self.place - other.place) / max(self.stature_px, other.stature_px)
 
@@ -143,6 +152,11 @@ class Watch:
 
     def alerts(self, t_s: float, down_s: float) -> list[str]:
         """What is newly due, whether or not the person is in view."""
+        if self._acknowledged_at is not None:
+            has_moved = abs(self.place - self._acknowledged_at) > self.stature_px
+            if has_moved or self._rising_s >= _UP_S:
+                self._acknowledged_at = self._spell = None
+            return []
         if self.raised and self._rising_s >= _UP_S:
             self.raised, self._spell = {}, None
             return ["up"]
@@ -164,6 +178,9 @@ class Watch:
         self.id, self.seen_s, self.place = heir.id, heir.seen_s, heir.place
         self.posture, self._spell = heir.posture, self._spell or heir._spell
         self.raised = heir.raised | self.raised
+        # Whoever appears there on their feet is somebody else, or has got up.
+        if self.raised or heir.posture == "standing":
+            self._acknowledged_at = None
         earlier = (moment for moment in self._moments if moment.t_s < heir.born_s)
         self._moments = deque([*earlier, *heir._moments])
 

@@ -23,7 +23,7 @@ class Tile {
   element;
   link;
   alerts = [];
-  #name;
+  #owner;
   #screen;
   #notice = make("p", { className: "notice" }, "Connecting");
   #people = make("span", { className: "help count" });
@@ -35,7 +35,7 @@ class Tile {
     const caption = make("div", { className: "caption" }, make("h2", {}, name), this.#people, this.#state);
     const picture = make("div", { className: "screen" }, canvas, this.#notice);
     this.element = make("a", { className: "tile card", href: url }, picture, caption, this.#problem);
-    this.#name = name;
+    this.#owner = { camera: name, base: url };
     this.#screen = Object.assign(new Screen(canvas), { shown: new Set(FIRST_LAYERS.filter((layer) => layer !== "trails")) });
     this.link = new Link(this, { base: url, restMs: SCENE_REST_MS });
     this.link.run();
@@ -58,7 +58,7 @@ class Tile {
   scene(scene) {
     this.#screen.show(scene);
     setText(this.#people, whoIsThere(scene.result));
-    this.alerts = alertsOf(scene.result).map((alert) => ({ ...alert, camera: this.#name }));
+    this.alerts = alertsOf(scene.result, this.#owner);
     this.element.classList.toggle("alarmed", this.alerts.length > 0);
     showAlerts(tiles.flatMap((tile) => tile.alerts));
   }

@@ -3,7 +3,7 @@
 import { capital, duration } from "../words.js";
 
 const KINDS = ["visit", "crossing", "alert", "motion visit", "motion crossing"];
-const FOLLOW_UPS = ["dwell", "leave", "up"];
+const FOLLOW_UPS = ["dwell", "leave", "up", "acknowledged"];
 
 const WORDS = {
   "visit enter": (place) => `Entered ${place}`,
@@ -19,6 +19,7 @@ const WORDS = {
   "alert fall": () => "Fell",
   "alert down": () => "Lying down",
   "alert up": () => "Got up",
+  "alert acknowledged": () => "Alert ended by hand",
 };
 
 // The chart counts a visit or an alert once, at its start.

@@ -1,25 +1,54 @@
-// The alerts that are still open, at the top of the page and in its title.
+// The alerts that are still open, at the top of the page and in its title, and ending one.
 
-import { byId, icon, make, whenChanged } from "../dom.js";
+import { call } from "../api.js";
+import { byId, icon, make, toast, whenChanged } from "../dom.js";
 import { duration } from "../words.js";
 
 const WORDS = { fall: "has fallen", down: "is lying down" };
+const EFFECT = "It ends for everyone, also in Home Assistant. No new alert comes while this person stays where they lie.";
 
-export function alertsOf({ open_alerts = [] }) {
-  return open_alerts.map(({ id, event, for_s }) => ({
-    what: `${id == null ? "Someone" : `Person ${id}`} ${WORDS[event] ?? event}`,
-    since: `for ${duration(for_s)}`,
-  }));
+// On the overview, an alert names its `camera`, and has the `base` of that camera's addresses.
+export function alertsOf({ open_alerts = [] }, { camera, base = "" } = {}) {
+  return open_alerts.map(({ id, event, for_s }) => {
+    const what = `${id === null ? "Someone" : `Person ${id}`} ${WORDS[event] ?? event}`;
+    return { id, base, text: camera ? `${camera}: ${what}` : what, since: `for ${duration(for_s)}` };
+  });
 }
 
-// An alert may name its `camera`. Screen readers hear of it once, and not of each passing second.
+// Screen readers hear of an alert once, and not of each passing second.
 export function showAlerts(alerts) {
-  showRows(alerts.map(({ what, camera }) => (camera ? `${camera}: ${what}` : what)));
+  showRows(alerts.map(({ since, ...alert }) => alert));
   byId("alerts").querySelectorAll(".since").forEach((element, index) => (element.textContent = alerts[index].since));
 }
 
-const showRows = whenChanged((texts) => {
-  const row = (text) => make("p", {}, icon("alert"), make("strong", {}, text), make("span", { className: "since", ariaHidden: "true" }));
-  byId("alerts").replaceChildren(...texts.map(row));
-  document.title = document.title.replace(/^(⚠ )?/u, texts.length ? "⚠ " : "");
+const showRows = whenChanged((alerts) => {
+  byId("alerts").replaceChildren(...alerts.map(row));
+  document.title = document.title.replace(/^(⚠ )?/u, alerts.length ? "⚠ " : "");
 });
+
+function row(alert) {
+  const words = make("div", {}, make("strong", {}, alert.text), " ", make("span", { className: "since", ariaHidden: "true" }));
+  return make("p", {}, icon("alert"), words, make("button", { onclick: () => askToEnd(alert) }, "End alert"));
+}
+
+// A stray tap must not silence an alarm.
+function askToEnd(alert) {
+  const choices = make(
+    "form",
+    { method: "dialog", className: "row" },
+    make("button", { autofocus: true }, "Keep it"),
+    make("button", { className: "primary", onclick: () => end(alert) }, "End alert"),
+  );
+  const question = make("h2", {}, `${alert.text}. End this alert?`);
+  const dialog = make("dialog", { id: "end-alert", className: "card", onclose: () => dialog.remove() }, question, make("p", {}, EFFECT), choices);
+  document.body.appendChild(dialog).showModal();
+}
+
+async function end({ id, base }) {
+  try {
+    const { waiting_for } = await call(`${base}api/alerts`, { action: "acknowledge", id });
+    if (waiting_for) toast("The alert will end with the next frame.");
+  } catch (error) {
+    toast(`The alert was not ended. ${error.message}`);
+  }
+}
