@@ -19,6 +19,7 @@ READERS = {
     ".txt": ("text", "TextFile"),
 }
 EVENT_SUFFIXES = frozenset(READERS)
-WRITTEN_SUFFIXES = (".dat", ".npy", ".h5", ".hdf5", ".csv")
+HDF5_SUFFIXES = (".h5", ".hdf5")
+WRITTEN_SUFFIXES = (".dat", ".npy", *HDF5_SUFFIXES, ".csv")
 TEXT_SUFFIXES = frozenset(suffix for suffix, (module, _) in READERS.items() if module == "text")
 """In a folder with other inputs, these files are more often notes or labels than events."""

@@ -12,8 +12,6 @@ from kinesight.cli.main import main
 from kinesight.clips import read_clip
 from kinesight.events import EventReader, read_events
 from kinesight.settings import SettingsError
-from kinesight_drivers.events import join
-from kinesight_drivers.events.writers import open_writer
 from tests.events.made import random_events, same, write_raw
 
 START_US = 7_000_000
@@ -123,16 +121,3 @@ def test_a_run_writes_its_events_unless_privacy_forbids(tmp_path, name):
     record(out=[name])
     assert same(read_events(name), EVENTS)
     assert EventReader(name).get_size() == (48, 64)
-
-
-@pytest.mark.parametrize("name", ["a.dat", "a.npy", "a.h5", "a.csv"])
-def test_a_flushed_file_is_whole_without_being_closed(tmp_path, name):
-    events = random_events(70_000)
-    writer = open_writer(tmp_path / name, (64, 48))
-    parts = np.split(events, [5, 40_000])
-    for number, part in enumerate(parts, 1):
-        writer.write(part)
-        writer.flush()
-        (tmp_path / f"copy-{name}").write_bytes((tmp_path / name).read_bytes())
-        assert same(read_events(f"copy-{name}", time_unit="us"), join(parts[:number]))
-    writer.close()

@@ -14,6 +14,7 @@ from kinesight.events.registry import TensorMaker
 from kinesight.events.windows import Windows, open_reader, shifted, span_us
 from kinesight.settings.events import EventSettings
 from kinesight.settings.output import refuse_if_private
+from kinesight_drivers.event_suffixes import HDF5_SUFFIXES
 
 VERSION = 1
 MAX_ROWS = 1 << 31
@@ -37,7 +38,7 @@ def write_tensors(
     refuse_if_private(settings, f"{out} would hold events")
     settings = EventSettings.of(settings, **options)
     path, out = Path(path), Path(out)
-    if out.suffix.lower() not in (".h5", ".hdf5"):
+    if out.suffix.lower() not in HDF5_SUFFIXES:
         raise ValueError(f"{out}: tensors are written to .h5 or .hdf5")
     check_output(out, [path])
     window_us, name = round(1000 * settings.window_ms), settings.tensor or "histo"

@@ -14,7 +14,7 @@ from kinesight.events.reader import EventReader
 from kinesight.events.windows import open_reader
 from kinesight.settings.events import EventSettings
 from kinesight.settings.output import refuse_if_private
-from kinesight_drivers.event_suffixes import WRITTEN_SUFFIXES
+from kinesight_drivers.event_suffixes import HDF5_SUFFIXES, WRITTEN_SUFFIXES
 from kinesight_drivers.events.layout import (
     Events,
     as_words,
@@ -70,15 +70,16 @@ def convert_events(
     settings = EventSettings.of(settings, **options)
     with open_reader(path, settings, keep_triggers=True) as reader, atomic_path(out) as partial:
         size = reader.stated_size
-        with closing(open_writer(partial, size)) as writer:
-            with reader.naming_errors():
-                for events in [_sorted(join([*blocks(reader)]))] if sort else blocks(reader):
-                    writer.write(events)
-            triggers = reader.take_triggers()
-            if len(triggers) and hasattr(writer, "add_triggers"):
-                writer.add_triggers(triggers)
-            elif len(triggers):
-                _write_triggers_beside(out, triggers, path)
+        with closing(open_writer(partial, size)) as writer, reader.naming_errors():
+            for events in [_sorted(join([*blocks(reader)]))] if sort else blocks(reader):
+                writer.write(events)
+        triggers = reader.take_triggers()
+        if len(triggers) and out.suffix.lower() in HDF5_SUFFIXES:
+            from kinesight_drivers.events.hdf5_writer import add_triggers
+
+            add_triggers(partial, triggers)
+        elif len(triggers):
+            _write_triggers_beside(out, triggers, path)
     if size and isinstance(writer, CsvWriter):
         log.info("CSV has no place for the sensor's size: read it with --sensor-size %dx%d", *size)
     return count

@@ -3,6 +3,7 @@
 We shuffle and deflate each chunk ourselves, which is several times quicker than HDF5's filters.
 """
 
+from io import BytesIO
 from pathlib import Path
 
 import h5py
@@ -11,13 +12,14 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from kinesight_drivers.events.hdf5 import TRIGGERS, VERSION, VERSION_KEY
+from kinesight_drivers.events.hdf5_growing import GrowingFile
 from kinesight_drivers.events.layout import Events, Words, as_words
 from kinesight_drivers.events.writers import EventWriter, Size
 from kinesight_drivers.jit import kernel
 
 _CHUNK_EVENTS = 1 << 15
-_COLUMNS = {"x": ("<u2", 0), "y": ("<u2", 2), "p": ("u1", 4), "t": ("<i8", 5)}
-"""Each column's type, and the first of its byte planes."""
+_COLUMNS = {"x": "<u2", "y": "<u2", "p": "u1", "t": "<i8"}
+_COLUMN_PLANES = (slice(0, 2), slice(2, 4), slice(4, 5), slice(5, 13))
 _PLANES = 13
 _RUN = 1024
 
@@ -41,31 +43,36 @@ def _shuffle(words: Words, planes: NDArray[np.uint8], at: int) -> None:
                 out[i] = np.uint32(source[i] >> (shift & np.uint32(31)))
 
 
-class Hdf5Writer(EventWriter):
-    def __init__(self, path: Path, size: Size) -> None:
-        self._file = file = h5py.File(path, "w")
+def _empty_file(size: Size) -> tuple[bytes, list[int]]:
+    """A file with no events, and the address of each column's header."""
+    content = BytesIO()
+    with h5py.File(content, "w", libver="earliest") as file:
+        columns = [
+            file.create_dataset(
+                f"events/{name}",
+                (0,),
+                dtype,
+                maxshape=(None,),
+                chunks=(_CHUNK_EVENTS,),
+                compression="gzip",
+                compression_opts=1,
+                shuffle=True,
+            )
+            for name, dtype in _COLUMNS.items()
+        ]
+        addresses = [h5py.h5o.get_info(column.id).addr for column in columns]
         file.attrs[VERSION_KEY] = VERSION
         if size:
             file.attrs["geometry"] = f"{size[0]}x{size[1]}"
         file["t_offset"] = np.int64(0)
-        self._columns = [
-            (
-                file.create_dataset(
-                    f"events/{name}",
-                    (0,),
-                    dtype,
-                    maxshape=(None,),
-                    chunks=(_CHUNK_EVENTS,),
-                    compression="gzip",
-                    compression_opts=1,
-                    shuffle=True,
-                ).id,
-                slice(first, first + np.dtype(dtype).itemsize),
-            )
-            for name, (dtype, first) in _COLUMNS.items()
-        ]
+    return content.getvalue(), addresses
+
+
+class Hdf5Writer(EventWriter):
+    def __init__(self, path: Path, size: Size) -> None:
+        self._file = GrowingFile(path, *_empty_file(size), _CHUNK_EVENTS)
         self._planes = np.zeros((_PLANES, _CHUNK_EVENTS), np.uint8)
-        self._chunk_start = self._filled = 0
+        self._filled = 0
 
     def write(self, events: Events) -> None:
         words = as_words(events)
@@ -75,20 +82,18 @@ class Hdf5Writer(EventWriter):
             _shuffle(part, self._planes, self._filled)
             self._filled += len(part)
             if self._filled == _CHUNK_EVENTS:
-                self._write_chunk()
-                self._chunk_start, self._filled = self._chunk_start + _CHUNK_EVENTS, 0
-
-    def add_triggers(self, triggers: Events) -> None:
-        self._file.create_dataset(TRIGGERS, data=triggers, compression="gzip")
+                self._file.add(self._chunks())
+                self._filled = 0
 
     def flush(self) -> None:
-        if self._filled:
-            self._planes[:, self._filled :] = 0
-            self._write_chunk()
-        super().flush()
+        self._planes[:, self._filled :] = 0
+        self._file.commit(self._chunks(), self._filled)
 
-    def _write_chunk(self) -> None:
-        for column, planes in self._columns:
-            column.set_extent((self._chunk_start + self._filled,))
-            chunk = isal_zlib.compress(self._planes[planes].data, 1)
-            column.write_direct_chunk((self._chunk_start,), chunk)
+    def _chunks(self) -> list[bytes]:
+        return [isal_zlib.compress(self._planes[planes].data, 1) for planes in _COLUMN_PLANES]
+
+
+def add_triggers(path: Path, triggers: Events) -> None:
+    """Add triggers to a finished file."""
+    with h5py.File(path, "r+") as file:
+        file.create_dataset(TRIGGERS, data=triggers, compression="gzip")

@@ -3,12 +3,14 @@
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib import format as npy_format
 
+from kinesight_drivers.event_suffixes import HDF5_SUFFIXES
 from kinesight_drivers.events import dat
 from kinesight_drivers.events.columns import TimeUnitError
 from kinesight_drivers.events.file import BLOCK_EVENTS, Hints
@@ -22,7 +24,7 @@ _NPY_HEADER_BYTES = 256
 
 
 class EventWriter(ABC):
-    """An open event file. It can be read after each `flush`, even if it is never closed."""
+    """An open event file. It can be read up to its last `flush`, even if it is never closed."""
 
     _file: Any
 
@@ -34,7 +36,7 @@ class EventWriter(ABC):
         self._file.flush()
 
     def close(self) -> None:
-        with self._file:
+        with closing(self._file):
             self.flush()
 
 
@@ -46,6 +48,7 @@ class DatWriter(EventWriter):
         self._previous_us: int | None = None
         self._file = path.open("wb")
         self._file.write(header.encode() + bytes([dat.CD_TYPE, dat.EVENT_BYTES]))
+        self.flush()
 
     def write(self, events: Events) -> None:
         if len(events):
@@ -77,6 +80,7 @@ class NpyWriter(EventWriter):
         self._size = size
         self._file = path.open("wb")
         self._file.seek(_NPY_HEADER_BYTES)
+        self.flush()
 
     def write(self, events: Events) -> None:
         words = as_words(events).copy()
@@ -103,6 +107,7 @@ class CsvWriter(EventWriter):
         self._path, self._fields = path, tuple(fields)
         self._file = path.open("w", encoding="ascii")
         self._file.write(",".join(self._fields) + "\n")
+        self.flush()
 
     def write(self, events: Events) -> None:
         line = ",".join("%d" for _ in self._fields) + "\n"
@@ -133,7 +138,7 @@ def _is_doubted(path: Path) -> bool:
 def open_writer(path: Path, size: Size) -> EventWriter:
     """Create a file in the format that its suffix names, for a sensor of this width and height."""
     suffix = path.suffix.lower()
-    if suffix in (".h5", ".hdf5"):
+    if suffix in HDF5_SUFFIXES:
         from kinesight_drivers.events.hdf5_writer import Hdf5Writer
 
         return Hdf5Writer(path, size)
