@@ -1,4 +1,4 @@
-"""What viewers and recording cost. Viewers run in a process of their own, as browsers would."""
+"""What viewers cost. They run in a process of their own, as browsers would."""
 
 import json
 import multiprocessing
@@ -16,13 +16,11 @@ import numpy as np
 import psutil
 
 from kinesight import Pipeline
-from kinesight.recording import RecordingOutput
-from kinesight.recording.source import RecordingSource
 from kinesight.web import ViewOutput
 from kinesight_drivers.frames.video import VideoFile
-from tests.benchmarks.harness import side_by_side, table
+from tests.benchmarks.harness import table
 from tests.media import wait_until, write_video
-from tests.reference import DATA, MIRROR
+from tests.reference import DATA
 from tests.web.viewer import ask, next_scene, open_socket
 
 PAGE_LAYERS = ["picture", "events", "trails"]
@@ -139,42 +137,4 @@ def view_crowd():
                         "memory growth, MB": peak / 1e6,
                     }
                 )
-    return rows
-
-
-@table
-def recording_cost():
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "a.mcap"
-        people = list(Pipeline(crowd_video(Path(folder)), end=2))
-        events = list(Pipeline(MIRROR / "evt2.raw"))
-        rows = []
-        for name, packets, options in (
-            ("640x480 at 30 fps, JPEG", people, {}),
-            ("the same, PNG", people, {"record_frames": "png"}),
-            ("the same, skeletons only", people, {"privacy": True}),
-            ("5 million events/s, 10 ms windows", events, {}),
-        ):
-
-            def write(packets=packets, options=options):
-                output = RecordingOutput(path, **options)
-                for packet in packets:
-                    output.write(packet)
-                output.close()
-
-            def read():
-                return [
-                    packet.frame and packet.frame.rgb for packet in RecordingSource(path).packets()
-                ]
-
-            write_s, read_s = side_by_side(write, read, rounds=3, clock=time.thread_time)
-            length_s = len(packets) * (packets[1].t_us - packets[0].t_us) / 1e6
-            rows.append(
-                {
-                    "content": name,
-                    "write, CPU ms a packet": 1e3 * write_s / len(packets),
-                    "read, CPU ms a packet": 1e3 * read_s / len(packets),
-                    "GB an hour": path.stat().st_size / length_s * 3600 / 1e9,
-                }
-            )
     return rows

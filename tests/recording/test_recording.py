@@ -91,8 +91,12 @@ def test_a_viewer_finds_foxglove_schemas_and_no_secret(tmp_path):
     secrets = {"mqtt": "me:hush@hub", "mqtt_password": "hush", "view_token": "hush" * 3}
     packets = [with_everything(1), with_everything(2)]
     found = stored(record(tmp_path / "a.mcap", packets, sources=["rtsp://me:hush@a"], **secrets))
-    assert set(found) == set(layout.TOPICS)
-    name, time_ns, image = found[topics.CAMERA][1]
+    assert set(found) == set(layout.TOPICS) - {topics.IMAGE}
+    name, time_ns, video = found[topics.VIDEO][1]
+    assert (name, video.format, video.data[:4]) == ("foxglove.CompressedVideo", "h264", b"\0\0\0\1")
+    assert time_ns == video.timestamp.nanos == 80_000_000
+    as_jpeg = stored(record(tmp_path / "b.mcap", packets, record_frames="jpeg"))
+    name, time_ns, image = as_jpeg[topics.IMAGE][1]
     assert (name, image.format, image.data[:2]) == ("foxglove.CompressedImage", "jpeg", b"\xff\xd8")
     assert time_ns == image.timestamp.nanos == 80_000_000
     name, _, drawn = found[topics.ANNOTATIONS][0]
@@ -228,7 +232,7 @@ def test_a_full_disk_leaves_a_recording_that_opens_and_can_go_on(tmp_path):
     output.write(packet(200))
     output.close()
     assert [result.index for result in replay(path)] == [*range(refused[0] + 1), 200]
-    assert len(stored(path)[topics.CAMERA]) == refused[0] + 2
+    assert len(stored(path)[topics.VIDEO]) == refused[0] + 2
 
 
 def test_any_cut_keeps_whole_packets_and_any_damage_is_named(tmp_path, caplog):
@@ -259,12 +263,13 @@ def test_any_cut_keeps_whole_packets_and_any_damage_is_named(tmp_path, caplog):
 
 
 @pytest.mark.parametrize("closed", [True, False])
+@pytest.mark.parametrize("frames", ["jpeg", "h264"])
 @pytest.mark.parametrize("chunk_bytes", [1, 4 << 20])
-def test_a_replay_goes_on_after_damage(tmp_path, caplog, monkeypatch, closed, chunk_bytes):
+def test_a_replay_goes_on_after_damage(tmp_path, caplog, monkeypatch, closed, chunk_bytes, frames):
     monkeypatch.setattr(
         "kinesight.recording.writer.Writer", lambda file, **_: Writer(file, chunk_size=chunk_bytes)
     )
-    path = record(tmp_path / "a.mcap", map(packet, range(70)))
+    path = record(tmp_path / "a.mcap", map(packet, range(70)), record_frames=frames)
     with path.open("rb") as file:
         chunks = make_reader(file).get_summary().chunk_indexes
     # The first chunk of each of two frames, which with small chunks is only a part of the frame.
@@ -284,8 +289,11 @@ def test_a_replay_goes_on_after_damage(tmp_path, caplog, monkeypatch, closed, ch
         for n, time_ns in enumerate(times_ns)
         if not any(c.message_start_time <= time_ns <= c.message_end_time for c in hit)
     ]
+    if frames == "h264" and chunk_bytes == 1:  # These chunks do not begin with a keyframe.
+        whole = [n for n in whole if n not in (*range(20, 27), *range(45, 53))]
     results = list(Pipeline(path, poses=False))
     assert [result.index for result in results] == whole
+    assert [number_of(result.frame.rgb) for result in results] == whole
     assert whole[-1] == 69 and len(whole) <= 68
     assert caplog.text.count(f"{path} is damaged") == 1
 
@@ -307,9 +315,9 @@ def test_other_files_are_refused_with_the_cause(tmp_path, monkeypatch):
     path.write_bytes(record(path, [packet()]).read_bytes()[:500])
     assert "before its first frame" in refusal(path)
     with monkeypatch.context() as later:
-        later.setattr(topics, "FORMAT_VERSION", 2)
+        later.setattr(topics, "FORMAT_VERSION", 3)
         record(path, [packet()])
-    assert "format 2" in refusal(path)
+    assert "format 3" in refusal(path)
 
 
 def test_a_folder_of_segments_replays_past_one_that_a_power_cut_left_empty(tmp_path):

@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
+from foxglove_schemas_protobuf.CompressedVideo_pb2 import CompressedVideo
 from foxglove_schemas_protobuf.ImageAnnotations_pb2 import ImageAnnotations
 from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
 from foxglove_schemas_protobuf.RawImage_pb2 import RawImage
@@ -12,7 +13,8 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from kinesight_drivers.recordings import topics
 
 RAW_TOPICS: dict[str, Any] = {
-    topics.CAMERA: CompressedImage,
+    topics.VIDEO: CompressedVideo,
+    topics.IMAGE: CompressedImage,
     topics.EVENTS: PointCloud,
     topics.EVENT_PICTURE: CompressedImage,
     topics.DEPTH: RawImage,

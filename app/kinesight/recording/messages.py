@@ -17,9 +17,8 @@ from kinesight.core.reset import Reset
 from kinesight.core.results import Disparity, Person
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.encoding import encode_picture
-from kinesight_drivers.frames.frame import Pixels
+from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.recordings import topics
-from kinesight_drivers.recordings.frames import RecordedFrame
 from kinesight_drivers.recordings.points import read_events_message
 
 _ENCODINGS = {"|u1": "mono8", "<u2": "16UC1"}
@@ -48,7 +47,7 @@ def depth_message(points_m: Floats) -> RawImage:
     return plane_message(np.where((depth_mm > 0) & (depth_mm < 2**16), depth_mm, 0).astype("<u2"))
 
 
-def packet_message(packet: Packet, index: int, *, raw: bool) -> bytes:
+def packet_details(packet: Packet, index: int, *, raw: bool) -> dict[str, Any]:
     details: dict[str, Any] = {"index": index, "first": packet.first, "still": packet.still}
     details |= stamp(packet)
     if packet.reset:
@@ -63,10 +62,10 @@ def packet_message(packet: Packet, index: int, *, raw: bool) -> bytes:
     if raw and packet.disparity is not None:
         details["bf_mm_src"] = packet.disparity.bf_mm_src.tolist()
         details["proj_src"] = packet.disparity.proj_src.tolist()
-    return orjson.dumps(details, option=orjson.OPT_SERIALIZE_NUMPY)
+    return details
 
 
-def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
+def read_packet(messages: Mapping[str, bytes], t_us: int, frame: Frame | None) -> Packet:
     """What was captured. With no frame to find people in, the people that were found, too."""
     result = orjson.loads(messages[topics.RESULTS])
     details = orjson.loads(messages[topics.PACKET])
@@ -76,6 +75,7 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
         details["index"],
         t_us,
         *size,
+        frame,
         first=details["first"],
         still=details["still"],
         lap=details.get("lap", 0),
@@ -86,13 +86,10 @@ def read_packet(messages: Mapping[str, bytes], t_us: int) -> Packet:
     for key, value in stamp(packet).items():
         if result.get(key) == value:  # Otherwise it is one of a stage's own extras.
             del result[key]
-    if topics.CAMERA in messages:
-        aspect = details.get("pixel_aspect", 1.0)
-        packet.frame = RecordedFrame(*size, messages[topics.CAMERA], aspect)
-    else:
+    if frame is None:
         packet.wants_detection = False
         packet.people = [_read_person(person) for person in result["people"]]
-    if topics.CAMERA not in messages and topics.EVENTS not in messages:
+    if frame is None and topics.EVENTS not in messages:
         packet.extras = _extras(result, "frame")
     if topics.EVENTS in messages:
         if summary := result.get("events"):  # which says whether they were simulated

@@ -14,6 +14,8 @@ from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.recording.declarations import read_fields
 from kinesight.recording.messages import read_packet
+from kinesight_drivers.recordings import topics
+from kinesight_drivers.recordings.frames import FrameReader
 from kinesight_drivers.recordings.reader import RecordingReader
 
 log = logging.getLogger(__name__)
@@ -50,10 +52,14 @@ class RecordingSource(Source):
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
         reader = self._reader
         start_ns = 1000 * (reader.clock_offset_us + self.origin_us + start_us)
+        frames = FrameReader(reader)
         with closing(reader.packets(start_ns)) as stored:
             for time_ns, messages in stored:
                 with reader.naming_damage():
-                    packet = read_packet(messages, time_ns // 1000 - reader.clock_offset_us)
+                    frame = frames.frame(time_ns, messages)
+                    if frame is None and topics.VIDEO in messages:
+                        continue
+                    packet = read_packet(messages, time_ns // 1000 - reader.clock_offset_us, frame)
                 if packet.time is None and reader.clock_offset_us > _YEAR_2000_US:
                     packet.time = local_time(time_ns // 1000)
                 packet.fields = self._fields

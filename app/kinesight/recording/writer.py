@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any, cast
 
+import orjson
 from mcap.writer import Writer
 
 from kinesight.core.packet import Packet
@@ -18,8 +19,10 @@ from kinesight.recording import layout, messages
 from kinesight.recording.annotations import annotations_message
 from kinesight.recording.declarations import write_fields
 from kinesight.settings import Secret, Settings
+from kinesight_drivers.frames.frame import Pixels
 from kinesight_drivers.recordings import topics
 from kinesight_drivers.recordings.points import events_message
+from kinesight_drivers.recordings.video import VideoEncoder
 
 _FLUSH_US = 500_000
 CHUNK_BYTES = 4 << 20
@@ -81,6 +84,7 @@ class RecordingFile:
         self._writer = Writer(cast(IO[bytes], self._sink), chunk_size=chunk_bytes)
         self._writer.start(library=library)
         self._channels = self._register_channels()
+        self._video = VideoEncoder(settings.record_quality)
         self._offset_us: int | None = None
         self._last_us = self._last_index = -1
         self._index_offset = 0
@@ -97,12 +101,15 @@ class RecordingFile:
         now_us = self._clock(packet)
         for topic, data in self._messages(packet, now_us).items():
             self._writer.add_message(self._channels[topic], 1000 * now_us, data, 1000 * now_us)
-        waited_us = 1e6 * (time.monotonic() - self._flushed_at)
-        if max(now_us - self._flushed_us, waited_us) >= _FLUSH_US:
-            self._flushed_us, self._flushed_at = now_us, time.monotonic()
+        if now_us - self._flushed_us >= _FLUSH_US:
+            self._flushed_us = now_us
+            self._video.request_keyframe()  # so that damage to this chunk spoils no later one
             self.flush()
+        elif time.monotonic() - self._flushed_at >= _FLUSH_US / 1e6:
+            self.flush()  # With no keyframe, or the pictures would depend on the machine's speed.
 
     def flush(self) -> None:
+        self._flushed_at = time.monotonic()
         self._writer.flush()
 
     def close(self) -> None:
@@ -153,7 +160,14 @@ class RecordingFile:
 
     def _messages(self, packet: Packet, now_us: int) -> dict[str, bytes]:
         raw = not self._settings.privacy
+        details = messages.packet_details(packet, self._index(packet), raw=raw)
         parts = self._raw_messages(packet, now_us) if raw else {}
+        kind = self._settings.record_frames
+        if raw and packet.frame is not None and kind != "none":
+            if kind == "h264" and not packet.still:
+                parts[topics.VIDEO], details["video"] = self._video.encode(packet.frame, now_us)
+            else:
+                parts[topics.IMAGE] = self._picture(packet.frame.rgb, lossless=kind == "png")
         for part in parts.values():
             part.timestamp.FromMicroseconds(now_us)
         parts[topics.ANNOTATIONS] = annotations_message(packet, 1000 * now_us)
@@ -164,28 +178,27 @@ class RecordingFile:
             public = settings.model_dump(exclude={*Settings.marked(Secret)})
             encoded[topics.SETTINGS] = json.dumps(public, default=str).encode()
             self._stored_settings = settings
-        encoded[topics.PACKET] = messages.packet_message(packet, self._index(packet), raw=raw)
+        encoded[topics.PACKET] = orjson.dumps(details, option=orjson.OPT_SERIALIZE_NUMPY)
         return encoded
 
     def _raw_messages(self, packet: Packet, now_us: int) -> dict[str, Any]:
-        kind, quality = self._settings.record_frames, self._settings.record_quality
         parts: dict[str, Any] = {}
-        if packet.frame is not None and kind != "none":
-            parts[topics.CAMERA] = messages.picture_message(packet.frame.rgb, kind, quality)
         if packet.events is not None:
             parts[topics.EVENTS] = events_message(packet.events, packet.events_start_us)
         if packet.event_picture and now_us - self._pictured_us >= _EVENT_PICTURE_US:
             self._pictured_us = now_us
-            parts[topics.EVENT_PICTURE] = messages.picture_message(
-                packet.event_picture(), "jpeg", quality
-            )
+            parts[topics.EVENT_PICTURE] = self._picture(packet.event_picture())
         # The planes that come with a disparity map are a frame too.
-        if packet.disparity is not None and kind != "none":
+        if packet.disparity is not None and self._settings.record_frames != "none":
             for name, topic in topics.PLANES.items():
                 parts[topic] = messages.plane_message(getattr(packet.disparity, name))
         if packet.points_m is not None:
             parts[topics.DEPTH] = messages.depth_message(packet.points_m)
         return parts
+
+    def _picture(self, rgb: Pixels, *, lossless: bool = False) -> Any:
+        kind = "png" if lossless else "jpeg"
+        return messages.picture_message(rgb, kind, self._settings.record_quality)
 
 
 class RecordingOutput(Output):

@@ -21,7 +21,11 @@ class RecordingSettings(Section):
     record_segment_s: float = Field(
         300, ge=1, le=86_400, description="Begin a new segment after this many seconds."
     )
-    record_frames: Literal["jpeg", "png", "none"] = Field(
-        "jpeg", description="How a recording stores frames; png is lossless, large and slow."
+    record_frames: Literal["h264", "jpeg", "png", "none"] = Field(
+        "h264",
+        description="How a recording stores frames. jpeg is several times larger than h264, and "
+        "png is lossless, large and slow.",
     )
-    record_quality: int = Field(90, ge=1, le=100, description="JPEG quality of recorded frames.")
+    record_quality: int = Field(
+        90, ge=1, le=100, description="Quality of recorded frames, as h264 or jpeg."
+    )

@@ -114,7 +114,8 @@ def _recording_holds(path: Path, what: str) -> bool:
     from kinesight_drivers.recordings.series import RecordingSeries
 
     with suppress(OSError, ValueError):
-        return RecordingSeries(path).holds(topics.EVENTS if what == "events" else topics.CAMERA)
+        wanted = (topics.EVENTS,) if what == "events" else topics.FRAMES
+        return RecordingSeries(path).holds(*wanted)
     return True
 
 

@@ -20,7 +20,7 @@ class RecordedEvents(EventFile):
         self._series = series = RecordingSeries(path)
         first_us = next(series.times_us(topics.EVENTS), None)
         if first_us is None:
-            found = "frames" if series.holds(topics.CAMERA) else "results"
+            found = "frames" if series.holds(*topics.FRAMES) else "results"
             raise ValueError(f"is a recording of {found}, and holds no events")
         with closing(series.packets(first_us)) as packets:
             for packet in packets:
@@ -36,7 +36,7 @@ class RecordedEvents(EventFile):
         series = self._series
         duration_us = max(series.end_us - series.origin_us, 1)
         with closing(series.packets(from_us)) as packets:
-            for t_us, messages, details, reader in packets:
+            for t_us, messages, details, reader, _ in packets:
                 if topics.EVENTS in messages:
                     with reader.naming_damage():
                         start_us = t_us - details["events_span_us"]
@@ -44,7 +44,7 @@ class RecordedEvents(EventFile):
                     yield Block(events, (t_us - series.origin_us) / duration_us)
 
     def count_frames(self) -> int:
-        return sum(1 for _ in self._series.times_us(topics.CAMERA))
+        return sum(1 for _ in self._series.times_us(*topics.FRAMES))
 
     def last_us(self) -> int | None:
         """Look further and further back from the end, since the last packets may be empty."""

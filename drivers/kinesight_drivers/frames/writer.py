@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any, cast
 
 import av
-import cv2
 import numpy as np
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
+from kinesight_drivers.frames import h264
 from kinesight_drivers.frames.frame import Pixels, resize
 
 FRAGMENT_S = 0.5
 _TICKS_PER_S = 90_000
 _LONGEST_STEP = 6 * 3600 * _TICKS_PER_S  # FFmpeg keeps a picture's duration in 31 bits.
-_BT601 = 6  # FFmpeg's number for the matrix that OpenCV converts with
 _log = logging.getLogger(__name__)
 
 
@@ -49,8 +48,7 @@ class VideoWriter:
         file, container, stream = self._open
         file.save()  # Later pictures refer to those that the disk refused, so those go first.
         codec = stream.codec_context
-        planes = cv2.cvtColor(_fit(rgb, codec.width, codec.height), cv2.COLOR_RGB2YUV_I420)
-        frame = av.VideoFrame.from_numpy_buffer(cast(Pixels, planes), format="yuv420p")
+        frame = h264.yuv_frame(_fit(rgb, codec.width, codec.height), codec)
         frame.pts, frame.time_base = self._tick(t_us), Fraction(1, _TICKS_PER_S)
         self._encode(frame, container, stream)
         file.save()
@@ -92,14 +90,9 @@ class VideoWriter:
             "flush_packets": "1",
         }
         container = av.open(cast(Any, file), "w", "mp4", container_options=muxing)
-        # No look-ahead and no B-frames: no picture waits in the encoder, and a Pi keeps up.
-        options = {"preset": "superfast", "tune": "zerolatency", "crf": "23", "g": "60"}
-        stream = container.add_stream("libx264", rate=30, options=options)
-        codec = stream.codec_context
-        codec.width, codec.height = width + width % 2, height + height % 2
-        codec.pix_fmt = "yuv420p"
-        codec.sample_aspect_ratio = Fraction(pixel_aspect).limit_denominator(1000)
-        codec.colorspace = _BT601
+        stream = container.add_stream("libx264", rate=h264.RATE_HZ)
+        codec, options = stream.codec_context, {"preset": "superfast", "crf": "23", "g": "60"}
+        h264.set_up(codec, width, height, pixel_aspect, options)
         codec.time_base = stream.time_base = Fraction(1, _TICKS_PER_S)
         return file, container, stream
 
@@ -157,11 +150,8 @@ def _defragment(path: Path) -> None:
 
 
 def _fit(rgb: Pixels, width: int, height: int) -> Pixels:
-    spare_x, spare_y = width - rgb.shape[1], height - rgb.shape[0]
-    if spare_x == spare_y == 0:
+    if 0 <= width - rgb.shape[1] <= 1 and 0 <= height - rgb.shape[0] <= 1:
         return rgb
-    if 0 <= spare_x <= 1 and 0 <= spare_y <= 1:  # H.264 wants even sides
-        return cast(Pixels, cv2.copyMakeBorder(rgb, 0, spare_y, 0, spare_x, cv2.BORDER_REPLICATE))
     scale = min(width / rgb.shape[1], height / rgb.shape[0])
     inner_width, inner_height = (max(1, int(side * scale)) for side in rgb.shape[1::-1])
     left, top = (width - inner_width) // 2, (height - inner_height) // 2

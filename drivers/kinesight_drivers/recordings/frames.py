@@ -1,6 +1,6 @@
 """The pictures in a recording."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from pathlib import Path
 
 import orjson
@@ -9,18 +9,19 @@ from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 from kinesight_drivers.frames.encoding import decode_picture
 from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.recordings import topics
+from kinesight_drivers.recordings.reader import RecordingReader
 from kinesight_drivers.recordings.series import RecordingSeries, StoredPacket
+from kinesight_drivers.recordings.video import VideoDecoder, VideoPicture
 
 _SEEK_US = 500_000
 """About one chunk. A frame further ahead than this is reached sooner by seeking."""
 
 
-class RecordedFrame(Frame):
+class _StoredImage(Frame):
     """Decodes on first use, so a frame that no stage looks at costs nothing."""
 
-    def __init__(self, width: int, height: int, message: bytes, pixel_aspect: float = 1.0) -> None:
+    def __init__(self, width: int, height: int, message: bytes) -> None:
         super().__init__(width, height)
-        self.pixel_aspect = pixel_aspect
         self._data = CompressedImage.FromString(message).data
 
     def _make_rgb(self) -> Pixels:
@@ -30,15 +31,39 @@ class RecordedFrame(Frame):
         return rgb
 
 
+class FrameReader:
+    """Gives the frames of one recording's packets."""
+
+    def __init__(self, reader: RecordingReader) -> None:
+        self.reader = reader
+        self._video = VideoDecoder(reader)
+
+    def frame(self, time_ns: int, messages: Mapping[str, bytes]) -> Frame | None:
+        """None if the packet has no frame, or one that damage to an earlier frame has spoilt."""
+        result, details = (orjson.loads(messages[at]) for at in (topics.RESULTS, topics.PACKET))
+        size = result["width"], result["height"]
+        if topics.IMAGE in messages:
+            frame: Frame = _StoredImage(*size, messages[topics.IMAGE])
+        elif topics.VIDEO in messages and (
+            decoded := self._video.decode(time_ns, messages[topics.VIDEO], details["video"])
+        ):
+            frame = VideoPicture(*size, decoded)
+        else:
+            return None
+        frame.pixel_aspect = details.get("pixel_aspect", 1.0)
+        return frame
+
+
 class SeekableRecording:
     """The frames of a recording, or of a folder of segments, by number."""
 
     def __init__(self, path: Path) -> None:
         self._series = RecordingSeries(path)
-        self._times_us = list(self._series.times_us(topics.CAMERA))
+        self._times_us = list(self._series.times_us(*topics.FRAMES))
         if not self._times_us:
             raise ValueError(f"{path} holds no frames")
         self._path = path
+        self._frames: FrameReader | None = None
 
     def __len__(self) -> int:
         return len(self._times_us)
@@ -53,18 +78,15 @@ class SeekableRecording:
                     packets.close()
                     packets = self._series.packets(t_us)
                 packet = next((each for each in packets if each.t_us == t_us), None)
-                if packet is None:
+                if packet is None or (frame := self._frame(packet)) is None:
                     raise ValueError(f"{self._path} is damaged: it lists a frame that it lacks")
                 at_us = t_us
-                yield index, t_us - self._times_us[0], _frame(packet)
+                yield index, t_us - self._times_us[0], frame
         finally:
             packets.close()
 
-
-def _frame(packet: StoredPacket) -> Frame:
-    with packet.reader.naming_damage():
-        result = orjson.loads(packet.messages[topics.RESULTS])
-        aspect = packet.details.get("pixel_aspect", 1.0)
-        return RecordedFrame(
-            result["width"], result["height"], packet.messages[topics.CAMERA], aspect
-        )
+    def _frame(self, packet: StoredPacket) -> Frame | None:
+        if self._frames is None or self._frames.reader is not packet.reader:
+            self._frames = FrameReader(packet.reader)
+        with packet.reader.naming_damage():
+            return self._frames.frame(packet.time_ns, packet.messages)

@@ -105,18 +105,20 @@ class RecordingReader:
             if topic == topics.PACKET:
                 yield time_ns, parts
 
-    def times_ns(self, topic: str) -> Iterator[int]:
-        """The time of each whole packet with a message on this topic."""
+    def times_ns(self, *wanted: str) -> Iterator[int]:
+        """The time of each whole packet with a message on one of these topics."""
         if self._message_indexes is None:
-            yield from (time_ns for time_ns, parts in self.packets(0) if topic in parts)
+            yield from (time_ns for time_ns, parts in self.packets(0) if parts.keys() & wanted)
             return
-        channel = next((id_ for id_, name in self._topics.items() if name == topic), -1)
+        channels = {channel for channel, topic in self._topics.items() if topic in wanted}
         with self._path.open("rb") as file, self.naming_damage():
             for offsets in self._message_indexes:
-                if channel in offsets:
+                times_ns: set[int] = set()
+                for channel in channels & offsets.keys():
                     file.seek(offsets[channel] + _RECORD.size)
                     index = MessageIndex.read(ReadDataStream(file))
-                    yield from (time_ns for time_ns, _ in index.records)
+                    times_ns.update(time_ns for time_ns, _ in index.records)
+                yield from sorted(times_ns)
 
     def _messages(self, start_ns: int) -> Iterator[Message]:
         """Damaged chunks are passed over, unless the file has no others."""

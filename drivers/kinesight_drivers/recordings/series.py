@@ -18,6 +18,8 @@ class StoredPacket(NamedTuple):
     """By topic."""
     details: dict[str, Any]
     reader: RecordingReader
+    time_ns: int
+    """On the file's own clock."""
 
 
 class _Part(NamedTuple):
@@ -76,13 +78,13 @@ class RecordingSeries:
             if from_us is None or from_us <= part.end_us:
                 yield from _read(part, 0 if from_us is None else 1000 * (from_us + part.offset_us))
 
-    def times_us(self, topic: str) -> Iterator[int]:
-        """The time of each packet that has a message on this topic."""
+    def times_us(self, *wanted: str) -> Iterator[int]:
+        """The time of each packet that has a message on one of these topics."""
         for reader, offset_us in self._parts:
-            yield from (time_ns // 1000 - offset_us for time_ns in reader.times_ns(topic))
+            yield from (time_ns // 1000 - offset_us for time_ns in reader.times_ns(*wanted))
 
-    def holds(self, topic: str) -> bool:
-        return next(self.times_us(topic), None) is not None
+    def holds(self, *wanted: str) -> bool:
+        return next(self.times_us(*wanted), None) is not None
 
 
 def _read(part: _Part, from_ns: int) -> Generator[StoredPacket, None, None]:
@@ -91,4 +93,4 @@ def _read(part: _Part, from_ns: int) -> Generator[StoredPacket, None, None]:
         for time_ns, messages in packets:
             with reader.naming_damage():
                 details = orjson.loads(messages[topics.PACKET])
-            yield StoredPacket(time_ns // 1000 - offset_us, messages, details, reader)
+            yield StoredPacket(time_ns // 1000 - offset_us, messages, details, reader, time_ns)

@@ -1,9 +1,12 @@
 """A recording's version and the names of its topics."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA = "kinesight"
 
-CAMERA = "/camera/image"
+VIDEO = "/camera/video"
+IMAGE = "/camera/image"
+FRAMES = (VIDEO, IMAGE)
+"""A packet's frame is on one of these."""
 ANNOTATIONS = "/camera/annotations"
 EVENTS = "/events/points"
 EVENT_PICTURE = "/events/image"
