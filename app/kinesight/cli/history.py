@@ -4,7 +4,6 @@ import heapq
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -16,19 +15,20 @@ import orjson
 from kinesight.core.files import atomic_path, check_output
 from kinesight.history import History
 from kinesight.history.formats import (
-    EVENT_COLUMNS,
-    csv_chunks,
-    event_record,
-    total_columns,
+    Total,
+    event_records,
+    events_csv,
+    time_writer,
     total_records,
+    total_rows,
+    totals_csv,
 )
 from kinesight.history.periods import By, QueryError
-from kinesight.history.reader import NAMED_BY, Filters, matching
+from kinesight.history.reader import NAMED_BY, Filters, Row, matching
 from kinesight.settings import SettingsError
 from kinesight.settings.history import default_history
 from kinesight.settings.load import load_cameras, load_settings
 
-Record = dict[str, Any]
 _SERVICE_CONFIG = Path("/etc/kinesight/kinesight.toml")
 _LATEST = 20
 _log = logging.getLogger(__name__)
@@ -88,17 +88,24 @@ def command(
     if not (last or by or out or given["day"] or given["since"] or given["until"]):
         last = _LATEST
     try:
-        records = _totals(histories, by, filters) if by else _events(histories, last, filters)
-        first = list(islice(records, 1))
+        rows: Iterator[Any] = (
+            _totals(histories, by, filters) if by else _events(histories, last, filters)
+        )
+        first = list(islice(rows, 1))
     except QueryError as error:
         raise SettingsError(str(error)) from None
     if not first:
         _log.info("no events match")
-    if out:
-        columns = total_columns(by) if by else EVENT_COLUMNS
-        _export(chain(first, records), columns, out.expanduser(), [each.path for each in histories])
-    elif first:
-        _print(chain(first, records), by)
+    rows = chain(first, rows)
+    if out is None:
+        _print(_total_lines(rows) if by else _event_lines(rows))
+        return
+    if out.suffix.lower() == ".jsonl":
+        records = total_records(rows, by) if by else event_records(rows)
+        chunks = (orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
+        _export(chunks, out, histories)
+    else:
+        _export(totals_csv(rows, by) if by else events_csv(rows), out, histories)
 
 
 def _usual_file(config: Path | None) -> Path:
@@ -137,49 +144,46 @@ def _remark_on_unknown_names(histories: list[History], given: dict[str, Any]) ->
                 _log.warning("the history has no %s %r; it has %s", key, name, known)
 
 
-def _events(histories: list[History], last: int | None, filters: Filters) -> Iterator[Record]:
+def _events(histories: list[History], last: int | None, filters: Filters) -> Iterator[Row]:
     found = [
-        reversed(history.latest(last, **filters)) if last else history.events(**filters)
+        reversed(history.latest_rows(last, **filters)) if last else history.rows(**filters)
         for history in histories
     ]
-    events = heapq.merge(*found, key=lambda event: event.cursor)
-    return map(event_record, list(events)[-last:] if last else events)
+    rows = heapq.merge(*found, key=itemgetter(0))
+    return iter(list(rows)[-last:] if last else rows)
 
 
-def _totals(histories: list[History], by: By, filters: Filters) -> Iterator[Record]:
-    found = [total_records(history.totals(by, **filters), by) for history in histories]
-    return heapq.merge(*found, key=itemgetter(by))
+def _totals(histories: list[History], by: By, filters: Filters) -> Iterator[Total]:
+    found = [total_rows(history.totals(by, **filters), by) for history in histories]
+    return iter(heapq.merge(*found, key=itemgetter(0)))
 
 
-def _export(
-    records: Iterable[Record], columns: tuple[str, ...], out: Path, inputs: list[Path]
-) -> None:
-    with ExitStack() as stack:
-        file = sys.stdout.buffer
-        if str(out) != "-":
-            check_output(out, inputs)
-            file = stack.enter_context(stack.enter_context(atomic_path(out)).open("wb"))
-        if out.suffix.lower() == ".jsonl":
-            file.writelines(orjson.dumps(record) + b"\n" for record in records)
-        else:
-            file.writelines(csv_chunks(records, columns))
+def _export(chunks: Iterable[bytes], out: Path, histories: list[History]) -> None:
+    if str(out) == "-":
+        sys.stdout.buffer.writelines(chunks)
+        return
+    check_output(out := out.expanduser(), [each.path for each in histories])
+    with atomic_path(out) as partial, partial.open("wb") as file:
+        file.writelines(chunks)
 
 
-def _print(records: Iterator[Record], by: By | None) -> None:
+def _print(lines: Iterator[tuple[str, ...]]) -> None:
     """Aligned a page at a time, so that any number of lines takes little memory."""
-    while page := [_line(record, by) for record in islice(records, 1000)]:
+    while page := list(islice(lines, 1000)):
         widths = [max(map(len, column)) for column in zip(*page, strict=True)]
-        padded = (
-            "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True) if width)
-            for line in page
-        )
-        click.echo("\n".join(map(str.rstrip, padded)))
+        form = "  ".join(f"{{{number}:{width}}}" for number, width in enumerate(widths) if width)
+        click.echo("\n".join(form.format(*line).rstrip() for line in page))
 
 
-def _line(record: Record, by: By | None) -> list[str]:
-    what = [record[key] or "" for key in NAMED_BY]
-    if by:
-        return [record[by][:16].replace("T", " "), *what, str(record["count"])]
-    person = {} if record["id"] is None else {"id": record["id"]}
-    details = " ".join(f"{key}={value}" for key, value in (person | record["details"]).items())
-    return [record["time"][:19].replace("T", " "), *what, details, record["clip"] or ""]
+def _total_lines(rows: Iterable[Total]) -> Iterator[tuple[str, ...]]:
+    for period, (camera, kind, place, event, _), count in rows:
+        yield period[:16].replace("T", " "), camera, kind, place or "", event, str(count)
+
+
+def _event_lines(rows: Iterable[Row]) -> Iterator[tuple[str, ...]]:
+    time_of = time_writer()
+    for key, (camera, kind, place, event, _), id_, details, clip, *_ in rows:
+        values = ({} if id_ is None else {"id": id_}) | orjson.loads(details or "{}")
+        words = " ".join([f"{name}={value}" for name, value in values.items()])
+        when = time_of(key)[:19].replace("T", " ")
+        yield when, camera, kind, place or "", event, words, clip or ""

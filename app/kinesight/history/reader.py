@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
@@ -65,6 +66,11 @@ class Event(NamedTuple):
     """Its place in the order of events, for asking for those before it."""
 
 
+Row: TypeAlias = tuple[int, Series, int | None, str | None, str | None, str | None, float | None]
+"""An event as it is quick to export: its `cursor`, series, `id`, `details` as JSON, the paths
+of its `clip` and `thumbnail` if they exist, and `clip_offset_s`."""
+
+
 class Totals(NamedTuple):
     periods: list[datetime]
     """The start of each hour or day."""
@@ -90,15 +96,20 @@ class History:
 
     def events(self, **filters: Unpack[Filters]) -> Iterator[Event]:
         """The events, oldest first. They are read in pages, so there may be any number."""
-        span = _span(filters)
-        while page := self._page(span, filters, _PAGE, "ASC"):
-            yield from page
-            span = Span(page[-1].cursor + 1, span.end_us)
+        return map(_event, self.rows(**filters))
 
     def latest(
         self, limit: int, before: int | None = None, **filters: Unpack[Filters]
     ) -> list[Event]:
         """Up to `limit` events, newest first. `before` is the `cursor` of the last page's last."""
+        return list(map(_event, self.latest_rows(limit, before, **filters)))
+
+    def rows(self, **filters: Unpack[Filters]) -> Iterator[Row]:
+        return chain.from_iterable(self._pages(filters))
+
+    def latest_rows(
+        self, limit: int, before: int | None = None, **filters: Unpack[Filters]
+    ) -> list[Row]:
         start_us, end_us = _span(filters)
         end_us = end_us if before is None else min(before, end_us)
         return self._page(Span(start_us, end_us), filters, limit, "DESC")
@@ -129,7 +140,13 @@ class History:
         ):
             yield database
 
-    def _page(self, span: Span, filters: Filters, limit: int, order: str) -> list[Event]:
+    def _pages(self, filters: Filters) -> Iterator[list[Row]]:
+        span = _span(filters)
+        while page := self._page(span, filters, _PAGE, "ASC"):
+            yield page
+            span = Span(page[-1][0] + 1, span.end_us)
+
+    def _page(self, span: Span, filters: Filters, limit: int, order: str) -> list[Row]:
         rows: list[Any] = []
         with self._reading() as database:
             chosen = _chosen_series(database, filters)
@@ -150,24 +167,30 @@ class History:
                 )
                 if len(rows) >= limit:
                     break
+        found = cache(self._existing)  # Events share clips.
         return [
-            Event(
-                local_time(key - key % 1000),
-                *chosen[series],
-                person,
-                orjson.loads(details) if details else {},
-                clip and self._existing(clip),
-                thumbnail and self._existing(thumbnail),
-                offset_s,
-                key,
-            )
-            for key, series, person, details, clip, thumbnail, offset_s in rows
+            (key, chosen[series], id_, details, clip and found(clip), still and found(still), at_s)
+            for key, series, id_, details, clip, still, at_s in rows
         ]
 
-    def _existing(self, link: str) -> Path | None:
+    def _existing(self, link: str) -> str | None:
         """Clips are deleted to make room, and do not exist until they are finished."""
         path = os.path.normpath(f"{self._folder}/{link}")
-        return Path(path) if os.access(path, os.F_OK) else None
+        return path if os.access(path, os.F_OK) else None
+
+
+def _event(row: Row) -> Event:
+    key, series, id_, details, clip, thumbnail, offset_s = row
+    return Event(
+        local_time(key - key % 1000),
+        *series,
+        id_,
+        orjson.loads(details) if details else {},
+        Path(clip) if clip else None,
+        Path(thumbnail) if thumbnail else None,
+        offset_s,
+        key,
+    )
 
 
 def count_by_series(database: sqlite3.Connection, span: Span) -> list[tuple[int, int]]:

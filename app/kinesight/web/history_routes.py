@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -18,15 +18,9 @@ from starlette.routing import Route
 from kinesight.core.errors import describe
 from kinesight.core.record import encode_json
 from kinesight.history.clip_folder import may_show
-from kinesight.history.formats import (
-    EVENT_COLUMNS,
-    csv_chunks,
-    event_record,
-    total_columns,
-    total_records,
-)
+from kinesight.history.formats import event_records, events_csv, total_rows, totals_csv
 from kinesight.history.periods import By, QueryError
-from kinesight.history.reader import NAMED_BY, Event, Filters, History
+from kinesight.history.reader import NAMED_BY, Filters, History, Row
 
 if TYPE_CHECKING:
     from kinesight.core.run import Run
@@ -81,13 +75,12 @@ class _HistoryApi:
 
     def events(self, history: History, query: _Query, filters: Filters) -> Response:
         if query.format == "csv":
-            records = map(self._record, history.events(**filters))
-            return _download("events", csv_chunks(records, EVENT_COLUMNS))
-        found = history.latest(query.limit + 1, query.before, **filters)
+            return _download("events", events_csv(map(self._shown, history.rows(**filters))))
+        found = history.latest_rows(query.limit + 1, query.before, **filters)
         page = found[: query.limit]
         return _json(
-            events=list(map(self._record, page)),
-            next=page[-1].cursor if len(found) > len(page) else None,
+            events=list(event_records(map(self._shown, page))),
+            next=page[-1][0] if len(found) > len(page) else None,
         )
 
     def totals(self, history: History, query: _Query, filters: Filters) -> Response:
@@ -95,8 +88,7 @@ class _HistoryApi:
             filters["day"] = "today"
         totals = history.totals(query.by, **filters)
         if query.format == "csv":
-            records = total_records(totals, query.by)
-            return _download("totals", csv_chunks(records, total_columns(query.by)))
+            return _download("totals", totals_csv(total_rows(totals, query.by), query.by))
         return _json(
             by=query.by,
             periods=totals.periods,
@@ -132,16 +124,20 @@ class _HistoryApi:
             event=events,
         )
 
-    def _record(self, event: Event) -> dict[str, Any]:
+    def _shown(self, row: Row) -> Row:
         """Under `privacy`, details leave only if they are of a kind that is declared safe.
 
         The history may be older than the setting, or shared with a camera that lacks it.
         """
-        is_safe = not self._run.settings.privacy or event.kind in self._safe_kinds
-        return event_record(event if is_safe else event._replace(details={}), self._link)
+        key, series, id_, details, clip, thumbnail, offset_s = row
+        if self._run.settings.privacy and series.kind not in self._safe_kinds:
+            details = None
+        clip, thumbnail = clip and self._link(clip), thumbnail and self._link(thumbnail)
+        return key, series, id_, details, clip, thumbnail, offset_s
 
-    def _link(self, path: Path) -> str | None:
-        return f"api/clips/{quote(path.name)}" if self._served(path.name) else None
+    def _link(self, path: str) -> str | None:
+        name = path.rpartition(os.sep)[2]
+        return f"api/clips/{quote(name)}" if self._served(name) else None
 
     def _served(self, name: str) -> Path | None:
         """Under `privacy`, the clips with pictures from before it was set stay on the disk."""
