@@ -5,6 +5,7 @@ sixteen sums in registers, which fills AVX2's sixteen and fits NEON's thirty-two
 fewer than six repeats its last row, which stores the same sum twice.
 """
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,15 +35,40 @@ def padded_to_lanes(array: Floats) -> Floats:
     return padded
 
 
+def aligned_empty(*shape: int) -> Floats:
+    """An array that starts on a cache line, so that no load of `LANES` values spans two."""
+    size = math.prod(shape)
+    spare = np.empty(size + LANES, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start + size].reshape(shape)
+
+
+def in_panels(weights: Floats) -> Floats:
+    """Padded `[K, in, out]` matrices, each with its blocks of `LANES` columns one below another.
+
+    The kernel then reads them in order, whereas the rows of a wide matrix evict each other from the
+    cache.
+    """
+    count, inputs, outputs = weights.shape
+    panels = aligned_empty(count, outputs // LANES, inputs, LANES)
+    panels[:] = weights.reshape(count, inputs, -1, LANES).swapaxes(1, 2)
+    return panels.reshape(count, -1, LANES)
+
+
 @kernel
 def add_row_products(
     x: Floats, weight: Floats, sources: Rows, targets: Rows, start: int, stop: int, out: Floats
 ) -> None:
-    """`out[targets] += x[sources] @ weight`, for the pairs from `start` to `stop`."""
-    for column in range(0, out.shape[1], LANES):
-        for pair in range(start, stop, 6):
-            s0, s1, s2, s3, s4, s5 = _six_rows(sources, pair, stop)
-            t0, t1, t2, t3, t4, t5 = _six_rows(targets, pair, stop)
+    """`out[targets] += x[sources] @ weight`, for the pairs from `start` to `stop`.
+
+    `weight` is a plain matrix, or one from `in_panels`.
+    """
+    inputs, width = x.shape[1], weight.shape[1]
+    for pair in range(start, stop, 6):
+        s0, s1, s2, s3, s4, s5 = _six_rows(sources, pair, stop)
+        t0, t1, t2, t3, t4, t5 = _six_rows(targets, pair, stop)
+        for column in range(0, out.shape[1], LANES):
+            first = column * inputs if width == LANES else column
             a, b, c = (
                 load_lanes(out, t0, column),
                 load_lanes(out, t1, column),
@@ -53,8 +79,8 @@ def add_row_products(
                 load_lanes(out, t4, column),
                 load_lanes(out, t5, column),
             )
-            for i in range(x.shape[1]):
-                w = load_lanes(weight, np.uint32(i), column)
+            for i in range(inputs):
+                w = load(weight, first + i * width, LANES)
                 a, b = multiply_add(a, x[s0, i], w), multiply_add(b, x[s1, i], w)
                 c, d = multiply_add(c, x[s2, i], w), multiply_add(d, x[s3, i], w)
                 e, f = multiply_add(e, x[s4, i], w), multiply_add(f, x[s5, i], w)

@@ -1,12 +1,15 @@
 """The sparse engine beside spconv's CPU build, on a LiDAR scan."""
 
 import functools
+import time
 import tracemalloc
 import warnings
 
+import numba
 import numpy as np
 
 from kinesight import sparse
+from kinesight_drivers.simd import load, multiply_add, total
 from tests.benchmarks.harness import side_by_side, table
 from tests.reference import DATA
 
@@ -22,6 +25,10 @@ def scan_cells():
     first = np.unique(voxels.inverse, return_index=True)[1]
     cells = voxels.tensor.coordinates[np.argsort(first)]
     return (cells - cells.min(axis=0)).astype(np.int32)
+
+
+def coarse_cells():
+    return np.unique(scan_cells() // [1, 32, 32, 32], axis=0).astype(np.int32)
 
 
 def random_features(cells, channels):
@@ -155,13 +162,54 @@ def unet_row(cells, widths):
 def sparse_speed():
     sparse.set_threads(THREADS)
     cells = scan_cells()
-    coarse = np.unique(cells // [1, 32, 32, 32], axis=0).astype(np.int32)
     return [
         *convolution_rows("Scan", cells, 32),
-        *convolution_rows("Scan at 1.6 m", coarse, 64),
+        *convolution_rows("Scan at 1.6 m", coarse_cells(), 64),
         unet_row(cells, (16, 32, 48, 64)),
         unet_row(cells, (32, 32, 64, 128, 256)),
     ]
+
+
+@numba.njit
+def multiply_in_registers(values, products):
+    """As many multiply-adds as the processor can do, since none waits for memory or another."""
+    w, s = load(values, 0, 16), values[0]
+    a, b, c, d, e, f = w, w * 2, w * 3, w * 4, w * 5, w * 6
+    for _ in range(products // (6 * 16)):
+        a, b, c = multiply_add(a, s, w), multiply_add(b, s, w), multiply_add(c, s, w)
+        d, e, f = multiply_add(d, s, w), multiply_add(e, s, w), multiply_add(f, s, w)
+    return total(a + b + c + d + e + f)
+
+
+def peak_row(cells, channels):
+    peer, features = Spconv(cells), random_features(cells, channels)
+    peer.torch.set_num_threads(1)
+    layer, x = sparse.Convolution(channels, channels, CUBE), sparse.SparseTensor(features, cells)
+    theirs = peer.convolution(layer, 0)
+    mapped = theirs(peer.tensor(features)).replace_feature(peer.torch.from_numpy(features))
+    products = len(x.map.kernel_map(x.map, CUBE).source.rows) * channels**2
+    mine, other, least = side_by_side(
+        lambda: layer(x),
+        lambda: theirs(mapped),
+        lambda: multiply_in_registers(np.ones(16, np.float32), products),
+        seconds=2,
+        clock=time.thread_time,
+    )
+    return {
+        "Channels": channels,
+        "Kinesight, ms": mine * 1e3,
+        "spconv, ms": other * 1e3,
+        "Ratio": other / mine,
+        "Peak, ms": least * 1e3,
+        "Share of the peak": f"{least / mine:.0%}",
+        "Ratio at the peak": other / least,
+    }
+
+
+@table
+def sparse_peak():
+    sparse.set_threads(1)
+    return [peak_row(coarse_cells(), channels) for channels in (32, 64, 128, 256)]
 
 
 @table

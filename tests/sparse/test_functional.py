@@ -78,6 +78,15 @@ def test_any_output_coordinates_in_the_order_given():
     )
 
 
+def test_weights_in_panels_give_the_same_sums():
+    rng = np.random.default_rng(0)
+    cells = np.argwhere(np.ones((1, 20, 20)))
+    x, kernel = SparseTensor(rng.normal(size=(400, 7)), cells), Kernel.cross(3, 2)
+    weight = rng.normal(size=(5, 7, 40))
+    expected = obvious.convolve(x, weight, cells, kernel.offsets)
+    assert_allclose(sparse.convolve(x, weight, kernel).features, expected, atol=1e-4)
+
+
 def test_many_tiles_on_many_threads():
     rng = np.random.default_rng(0)
     x = obvious.random_tensor(rng, 2, 3000, channels=48, low=-20, high=20)

@@ -10,6 +10,8 @@ from kinesight_drivers.jit import kernel
 from kinesight_drivers.row_products import (
     LANES,
     add_row_products,
+    aligned_empty,
+    in_panels,
     load_lanes,
     padded_to_lanes,
     plain,
@@ -19,6 +21,8 @@ from kinesight_drivers.simd import multiply_add, store
 
 _PRODUCTS_PER_NS = 50
 _PAIRS_IN_CACHE = 128
+_MIN_PAIRS_FOR_PANELS = 256
+"""With fewer pairs for each offset, rearranging the weights costs more than it saves."""
 
 
 def convolve(
@@ -38,7 +42,9 @@ def convolve(
     if residual is not None and residual.shape != (len(target.order), outputs):
         raise ValueError(f"a residual of shape {residual.shape} does not fit the output")
     features, weight = plain(features), padded_to_lanes(weight)
-    out = np.empty((len(target.order), weight.shape[2]), np.float32)
+    out = aligned_empty(len(target.order), weight.shape[2])
+    if len(source.rows) >= _MIN_PAIRS_FOR_PANELS * offsets:
+        weight = in_panels(weight)
     finish = np.zeros((2, out.shape[1]), np.float32)
     finish[0, :outputs] = 1 if scale is None else scale
     finish[1, :outputs] = 0 if shift is None else shift
@@ -107,27 +113,17 @@ def _add_outer_products(
 ) -> None:
     """`out += x[sources].T @ gradient[targets]`."""
     for start in range(0, len(sources), _PAIRS_IN_CACHE):
+        stop = min(start + _PAIRS_IN_CACHE, len(sources))
         for column in range(0, out.shape[1], LANES):
-            for i in range(0, len(out), 6):
-                i0, i1, i2, i3, i4, i5 = six_indices(i, len(out))
-                a, b, c = (
-                    load_lanes(out, i0, column),
-                    load_lanes(out, i1, column),
-                    load_lanes(out, i2, column),
-                )
-                d, e, f = (
-                    load_lanes(out, i3, column),
-                    load_lanes(out, i4, column),
-                    load_lanes(out, i5, column),
-                )
-                for pair in range(start, min(start + _PAIRS_IN_CACHE, len(sources))):
-                    at = np.uint64(pair)
-                    s, g = (
-                        np.uint32(sources[at]),
-                        load_lanes(gradient, np.uint32(targets[at]), column),
-                    )
+            # Four rows of sums: LLVM unrolls the inner loop, and with six it runs out of registers.
+            for i in range(0, len(out), 4):
+                i0, i1, i2, i3 = six_indices(i, len(out))[:4]
+                a, b = load_lanes(out, i0, column), load_lanes(out, i1, column)
+                c, d = load_lanes(out, i2, column), load_lanes(out, i3, column)
+                for pair in range(np.uint64(start), np.uint64(stop)):
+                    s = np.uint32(sources[pair])
+                    g = load_lanes(gradient, np.uint32(targets[pair]), column)
                     a, b = multiply_add(a, x[s, i0], g), multiply_add(b, x[s, i1], g)
                     c, d = multiply_add(c, x[s, i2], g), multiply_add(d, x[s, i3], g)
-                    e, f = multiply_add(e, x[s, i4], g), multiply_add(f, x[s, i5], g)
-                for row, total in ((i0, a), (i1, b), (i2, c), (i3, d), (i4, e), (i5, f)):
+                for row, total in ((i0, a), (i1, b), (i2, c), (i3, d)):
                     store(out, row * out.shape[1] + column, total)
