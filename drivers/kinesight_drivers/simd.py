@@ -2,7 +2,7 @@
 
 numba widens scalar integers to 64 bits, which keeps LLVM from packing pixels tightly. These
 vectors keep their type and wrap on overflow. They are generic LLVM IR, so they become NEON on Arm
-and SSE or AVX on x86. `+ - * & ^ >>` work lane by lane, and take a scalar on the right.
+and SSE or AVX on x86. `+ - *` work lane by lane, and take a scalar on the right.
 """
 
 import operator
@@ -125,14 +125,13 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
-    """Unsigned lanes as floats or as integers of another width."""
+    """Unsigned lanes as floats or as wider integers."""
     if vector.is_float or vector.dtype.signed:
         return None
     result = Vector(dtype.instance_type, vector.lanes)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        resize = builder.zext if result.dtype.bitwidth > vector.dtype.bitwidth else builder.trunc
-        cast = builder.uitofp if result.is_float else resize
+        cast = builder.uitofp if result.is_float else builder.zext
         return cast(arguments[0], context.get_value_type(result))
 
     return result(vector, dtype), build
@@ -153,7 +152,7 @@ def _lanewise(emit: Callable[[Any, Vector, Any, Any], Any]) -> Any:
     return _intrinsic(operation)
 
 
-def _operator(symbol: Any, on_integers: str, on_floats: str = "") -> None:
+def _operator(symbol: Any, on_integers: str, on_floats: str) -> None:
     operation = _lanewise(
         lambda builder, vector, a, b: getattr(
             builder, on_floats if vector.is_float else on_integers
@@ -167,9 +166,6 @@ def _operator(symbol: Any, on_integers: str, on_floats: str = "") -> None:
 _operator(operator.add, "add", "fadd")
 _operator(operator.sub, "sub", "fsub")
 _operator(operator.mul, "mul", "fmul")
-_operator(operator.and_, "and_")
-_operator(operator.xor, "xor")
-_operator(operator.rshift, "lshr")
 
 # These three are for unsigned lanes.
 minimum = _lanewise(lambda builder, _, a, b: _call(builder, "umin", a.type, a, b))
@@ -234,15 +230,9 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @_intrinsic
-def count_ones(_: Any, vector: Any) -> Any:
-    """The number of set bits in each lane, or in an integer."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if not isinstance(vector, Vector):
-            return builder.ctpop(arguments[0])
-        return _call(builder, "ctpop", arguments[0].type, arguments[0])
-
-    return vector(vector), build
+def count_ones(_: Any, bits: Any) -> Any:
+    """The number of set bits in an integer."""
+    return bits(bits), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
 @_intrinsic

@@ -26,7 +26,7 @@ def run_kernels():
     from kinesight.pose import decode_poses, decoder, feature_maps
     from kinesight.tracking import gate
     from kinesight_drivers import row_products
-    from kinesight_drivers.frontend.software import fast, klt, pyramid, refinement
+    from kinesight_drivers.frontend.software import brief, fast, klt, pyramid, refinement
     from kinesight_drivers.inference.network import Tensor
 
     gray = np.random.default_rng(0).integers(0, 256, (120, 160), np.uint8)
@@ -36,10 +36,12 @@ def run_kernels():
     row_products.add_row_products(square, square, rows, rows, 0, 6, square.copy())
     yield row_products.add_row_products
     frontend.track_klt(gray[None], gray[None], np.full((1, 1, 2), 60, np.int32))
-    yield from (pyramid._halve, klt._template, klt._correlate, klt._track)
+    yield from (pyramid._build, klt._template, klt._correlate, klt._track)
     yield from (refinement._sample, refinement._step)
     fast.find_corners(gray, 20, fast.RADIUS_PX)
     yield from (fast._candidate_runs, fast._score_runs)
+    frontend.match_descriptors(*np.zeros((2, 1, 8), np.int32))
+    yield brief.nearest
     events.histo(events.make_events(0, 0, 0, 0), np.zeros((1, 2, 8, 8), np.float32), 1000)
     tensor_kernels.fade(square[0], np.float32(0.5), np.float32(0), square[1])
     yield from (tensor_kernels.add, tensor_kernels.fade)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from kinesight_drivers.frontend.software.pyramid import Bytes
 from kinesight_drivers.frontend.software.selection import Ints
 from kinesight_drivers.jit import kernel
-from kinesight_drivers.simd import above, count_ones, load, total
+from kinesight_drivers.simd import count_ones
 
 PATCH_RADIUS_PX = 15
 NO_DISTANCE = 257
@@ -35,16 +35,16 @@ def describe(image: Bytes, corners: Ints, descriptors: Ints) -> None:
     for k in range(512):
         x, y = _PATTERN[k & 255, k >> 8]
         offsets[k] = (y + PATCH_RADIUS_PX) * width + x + PATCH_RADIUS_PX
-    samples = np.empty(512, np.uint8)
     for i in range(len(corners)):
         patch = pixels[
             (corners[i, 1] - PATCH_RADIUS_PX) * width + corners[i, 0] - PATCH_RADIUS_PX :
         ]
-        for k in range(512):
-            samples[k] = patch[offsets[k]]
         for word in range(8):
-            first, second = load(samples, 32 * word, 32), load(samples, 256 + 32 * word, 32)
-            descriptors[i, word] = above(second, first)
+            bits = 0
+            for bit in range(32):
+                test = 32 * word + bit
+                bits |= int(patch[offsets[test]] < patch[offsets[256 + test]]) << bit
+            descriptors[i, word] = bits
 
 
 @kernel
@@ -58,18 +58,22 @@ def nearest(
     """
     best = np.zeros(len(queries), np.int32)
     first, second = np.empty_like(best), np.empty_like(best)
-    suitor = np.zeros(len(candidates), np.int32)
+    best_back = np.zeros(len(candidates), np.int32)
     closest = np.full(len(candidates), NO_DISTANCE, np.int32)
+    words, distances = candidates.T.copy(), np.empty_like(closest)
     for i in range(len(queries)):
-        query = load(queries, 4 * i, 4)
+        a, b, c, d = queries[i, 0], queries[i, 1], queries[i, 2], queries[i, 3]
+        for j in range(len(candidates)):  # Apart from the search below, so that it vectorises.
+            low = count_ones(a ^ words[0, j]) + count_ones(b ^ words[1, j])
+            distances[j] = low + count_ones(c ^ words[2, j]) + count_ones(d ^ words[3, j])
         smallest = runner_up = NO_DISTANCE
         for j in range(len(candidates)):
-            bits = int(np.int64(total(count_ones(query ^ load(candidates, 4 * j, 4)))))
+            bits = distances[j]
             if bits < runner_up:
                 if bits < smallest:
                     best[i] = j
                 smallest, runner_up = min(bits, smallest), max(bits, smallest)
             if bits < closest[j]:
-                closest[j], suitor[j] = bits, i
+                closest[j], best_back[j] = bits, i
         first[i], second[i] = smallest, runner_up
-    return best, first, second, suitor
+    return best, first, second, best_back

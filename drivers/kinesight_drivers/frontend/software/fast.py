@@ -70,8 +70,9 @@ def _find(image: Bytes, width: int, threshold: int, border: int) -> NDArray[np.i
 @kernel
 def _doubled(corners: NDArray[np.int32]) -> NDArray[np.int32]:
     larger = np.empty((2 * len(corners), 3), np.int32)
-    for at in range(0, corners.size, _RUN):
-        store(larger, at, load(corners, at, _RUN))
+    source, target = corners.reshape(-1), larger.reshape(-1)
+    for at in range(len(source)):
+        target[at] = source[at]
     return larger
 
 

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.frontend.software.arrays import dense
 from kinesight_drivers.jit import kernel
-from kinesight_drivers.simd import Lanes, convert, load, splat, store
 
 BORDER_PX = 32
 """Wide enough for the largest window, so a window further out can be clamped to the border."""
@@ -50,36 +49,41 @@ def _layout(width: int, height: int, max_level: int) -> tuple[NDArray[np.int64],
     return np.array(levels, np.int64), size
 
 
+# The loops below index with unsigned numbers, which need no check for a negative index and so let
+# LLVM vectorise them.
+
+
 @kernel
 def _build(image: Bytes, levels: NDArray[np.int64], pixels: Bytes) -> None:
-    pairs = pixels.view(np.uint16)
+    flat, pairs = image.reshape(-1), pixels.view(np.uint16)
     for level in range(len(levels)):
         origin, stride, width, height = levels[level]
         for y in range(height):
             row = origin + y * stride
             if level == 0:
-                _copy(image, y * width, pixels, row, width)
+                _copy(flat, y * width, pixels, row, width)
             else:
                 above, step = levels[level - 1, 0] // 2, levels[level - 1, 1] // 2
-                _halve(pairs, above + 2 * y * step, step, pixels, row, width)
+                _halve(pairs, above + 2 * y * step, step, pixels, row, stride - 2 * BORDER_PX)
         for row in range(origin, origin + height * stride, stride):
-            store(pixels, row - BORDER_PX, splat(pixels[row], BORDER_PX))
-            store(pixels, row + width, splat(pixels[row + width - 1], BORDER_PX))
+            _fill_border(pixels, row - BORDER_PX, pixels[row])
+            _fill_border(pixels, row + width, pixels[row + width - 1])
         top, bottom = origin - BORDER_PX, origin - BORDER_PX + (height - 1) * stride
-        for x in range(0, stride, BORDER_PX):
-            first, last = load(pixels, top + x, BORDER_PX), load(pixels, bottom + x, BORDER_PX)
-            for y in range(1, BORDER_PX + 1):
-                store(pixels, top + x - y * stride, first)
-                store(pixels, bottom + x + y * stride, last)
+        for y in range(1, BORDER_PX + 1):
+            _copy(pixels, top, pixels, top - y * stride, stride)
+            _copy(pixels, bottom, pixels, bottom + y * stride, stride)
 
 
 @kernel(forceinline=True)
-def _copy(image: Bytes, source: int, pixels: Bytes, target: int, width: int) -> None:
-    whole = width - width % 32
-    for x in range(0, whole, 32):
-        store(pixels, target + x, load(image, source + x, 32))
-    for x in range(whole, width):
-        store(pixels, target + x, load(image, source + x, 1))
+def _copy(source: Bytes, start: int, pixels: Bytes, target: int, count: int) -> None:
+    for x in range(count):
+        pixels[np.uint64(target + x)] = source[np.uint64(start + x)]
+
+
+@kernel(forceinline=True)
+def _fill_border(pixels: Bytes, target: int, value: np.uint8) -> None:
+    for x in range(BORDER_PX):
+        pixels[np.uint64(target + x)] = value
 
 
 @kernel(forceinline=True)
@@ -87,14 +91,14 @@ def _halve(
     pairs: NDArray[np.uint16], source: int, step: int, pixels: Bytes, target: int, width: int
 ) -> None:
     """One row of the next level: a 1-2-1 blur both ways, at every second pixel."""
-    for x in range(0, width, 16):
+    for x in range(width):
         at = source + x
-        blurred = _blur(pairs, at - step) + _blur(pairs, at) * 2 + _blur(pairs, at + step)
-        store(pixels, target + x, convert((blurred + 8) >> 4, np.uint8))
+        blurred = _blur(pairs, at - step) + 2 * _blur(pairs, at) + _blur(pairs, at + step)
+        pixels[np.uint64(target + x)] = np.uint16(blurred + 8) >> 4
 
 
 @kernel(forceinline=True)
-def _blur(pairs: NDArray[np.uint16], at: int) -> Lanes:
+def _blur(pairs: NDArray[np.uint16], at: int) -> int:
     """Each uint16 holds an even pixel in its low byte and the next pixel in its high byte."""
-    here = load(pairs, at, 16)
-    return (load(pairs, at - 1, 16) >> 8) + (here & 255) * 2 + (here >> 8)
+    before, here = pairs[np.uint64(at - 1)], pairs[np.uint64(at)]
+    return int((before >> 8) + 2 * (here & 255) + (here >> 8))
