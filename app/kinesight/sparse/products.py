@@ -20,7 +20,7 @@ from kinesight_drivers.row_products import (
 from kinesight_drivers.simd import multiply_add, store
 
 _PRODUCTS_PER_NS = 50
-_PAIRS_IN_CACHE = 128
+_PAIRS_IN_CACHE = 48
 _MIN_PAIRS_FOR_PANELS = 256
 """With fewer pairs for each offset, rearranging the weights costs more than it saves."""
 
