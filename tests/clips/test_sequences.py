@@ -123,7 +123,8 @@ def test_other_files_are_refused(sequences, tmp_path, change, message):
 
 
 @pytest.mark.parametrize(
-    ("size", "shape"), [(None, (96, 64)), (32, (48, 32)), ((50, 20), (20, 50))]
+    ("size", "shape"),
+    [(None, (96, 64)), (32, (48, 32)), ((50, 20), (20, 50)), ([50, 20], (20, 50))],
 )
 def test_frames_are_upright_and_scaled(tmp_path, size, shape):
     path = write_video(tmp_path / "a.mp4", [numbered(1)] * 3, rotation=90)

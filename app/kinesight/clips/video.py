@@ -33,10 +33,8 @@ class VideoFrames(ClipSource[VideoClip]):
         size: int | tuple[int, int] | None = None,
         threads: int | None = None,
     ) -> None:
-        if size is not None and not 1 <= np.min(size) <= np.max(size) <= MAX_SIDE_PX:
-            raise ValueError(f"size must be 1 to {MAX_SIDE_PX} px a side, not {size}")
         self.name = readable_name(Path(path))
-        self._size = size
+        self._sides = [] if size is None else _checked_sides(size)
         self._video = _open(Path(path), threads)
 
     def __len__(self) -> int:
@@ -71,12 +69,12 @@ class VideoFrames(ClipSource[VideoClip]):
                     delivered += 1
 
     def _size_for(self, frame: Frame) -> tuple[int, int]:
-        if isinstance(self._size, tuple):
-            return self._size
-        if self._size is None:
+        if len(self._sides) == 2:
+            return self._sides[0], self._sides[1]
+        if not self._sides:
             return frame.width, frame.height
         shown_width = frame.width * frame.pixel_aspect
-        scale = self._size / min(shown_width, frame.height)
+        scale = self._sides[0] / min(shown_width, frame.height)
         return round(shown_width * scale), round(frame.height * scale)
 
     def _empty_clip(self, indices: Indices, width: int, height: int) -> VideoClip:
@@ -88,6 +86,14 @@ class VideoFrames(ClipSource[VideoClip]):
             t_us=np.empty_like(indices),
             frames=np.empty((len(indices), height, width, 3), np.uint8),
         )
+
+
+def _checked_sides(size: int | tuple[int, int]) -> list[int]:
+    sides = np.ravel(size)
+    is_whole = sides.dtype.kind in "iu" and len(sides) in (1, 2)
+    if not (is_whole and 1 <= sides.min() <= sides.max() <= MAX_SIDE_PX):
+        raise ValueError(f"size must be 1 to {MAX_SIDE_PX} whole px a side, not {size}")
+    return [int(side) for side in sides]
 
 
 def _open(path: Path, threads: int | None) -> "SeekableVideo | SeekableRecording":
