@@ -61,7 +61,7 @@ class ClipSampler(FrameSampler):
         self.clip_length = _positive("clip_length", clip_length)
         self.frame_step = _positive("frame_step", frame_step)
         self.test_mode = test
-        self._dice = _Dice(rng)
+        self._random = _RandomPicks(rng)
 
     @property
     def span(self) -> int:
@@ -73,7 +73,7 @@ class ClipSampler(FrameSampler):
         spare = length - self.span
         if spare < 0:
             return [max(index, 0) for index in range(spare, length, self.frame_step)]
-        start = spare // 2 if self.test_mode else int(self._dice.uniform() * (spare + 1))
+        start = spare // 2 if self.test_mode else int(self._random.uniform() * (spare + 1))
         return slice(start, start + self.span, self.frame_step)
 
     def __repr__(self) -> str:
@@ -111,7 +111,7 @@ class TemporalSegmentSampler(FrameSampler):
                 f"sample_count ({sample_count}) cannot exceed segment_count ({segment_count})"
             )
         self.test_mode = test
-        self._dice = _Dice(rng)
+        self._random = _RandomPicks(rng)
 
     def sample(self, video_length: int) -> FrameIndex:
         length = _checked_length(video_length)
@@ -137,9 +137,9 @@ class TemporalSegmentSampler(FrameSampler):
     def _random_starts(self, length: int) -> list[int]:
         count = self.segment_count
         if length < count * self.snippet_length:
-            return self._dice.choose(count, length - self.snippet_length + 1)
+            return self._random.choose(count, length - self.snippet_length + 1)
         starts = []
-        for segment, chance in enumerate(self._dice.uniforms(count).tolist()):
+        for segment, chance in enumerate(self._random.uniforms(count).tolist()):
             first, end = segment * length // count, (segment + 1) * length // count
             starts.append(first + int(chance * (end - first - self.snippet_length + 1)))
         return starts
@@ -148,7 +148,7 @@ class TemporalSegmentSampler(FrameSampler):
         kept, total = self.sample_count, self.segment_count
         if self.test_mode:
             return [(2 * group + 1) * total // (2 * kept) for group in range(kept)]
-        return self._dice.choose(kept, total)
+        return self._random.choose(kept, total)
 
     def __repr__(self) -> str:
         fewer = self.sample_count < self.segment_count
@@ -196,9 +196,8 @@ def frame_idx_to_list(frames_idx: FrameIndex | ArrayLike) -> list[int]:
     return indices
 
 
-class _Dice:
-    """Random picks. Without an `rng` they come from NumPy's global state, which
-    `np.random.seed` fixes and PyTorch reseeds in each loader process."""
+class _RandomPicks:
+    """Draws from `rng`, or else from NumPy's global state, which PyTorch reseeds in each worker."""
 
     def __init__(self, rng: Rng) -> None:
         self._rng = None if rng is None else np.random.default_rng(rng)

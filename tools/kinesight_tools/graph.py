@@ -221,6 +221,7 @@ class Graph:
                 operator.largeCustomOptionsOffset = operator.largeCustomOptionsSize = 0
 
     def _check_references(self) -> None:
+        """Follow every index once, so that a bad one raises a LookupError now."""
         for operator in self.operators:
             self.kind(operator)
             operator.outputs[0]

@@ -13,7 +13,8 @@ from kinesight.events.windows import load_until, open_reader, shifted
 from kinesight.settings.events import EventSettings
 from kinesight_drivers.events.layout import Words, as_words, from_words
 
-_WITHOUT_PADDING = (1 << 48) - 1  # whatever lies there would make equal clips differ on disk
+_WITHOUT_PADDING = (1 << 48) - 1
+"""Clears an event's two padding bytes, which would otherwise make equal clips differ on disk."""
 
 
 class EventWindows(ClipSource[EventClip]):

@@ -48,9 +48,7 @@ class ClipSource(ABC, Generic[ClipT]):
         return map(self._take, picks)
 
     def _checked(self, indices: FrameIndex | ArrayLike, room: int) -> Indices:
-        span = (indices.stop or 0) - (indices.start or 0) if isinstance(indices, slice) else 0
-        too_many = span > room * (getattr(indices, "step", None) or 1) > 0
-        if too_many or len(picked := frame_idx_to_list(indices)) > room:
+        if _slice_length(indices) > room or len(picked := frame_idx_to_list(indices)) > room:
             raise ValueError(
                 f"{self.name}: more than {MAX_INDICES:,} indices are asked for at once"
             )
@@ -67,3 +65,10 @@ class ClipSource(ABC, Generic[ClipT]):
                 f"{self.name}: this needs {size_bytes / 2**30:.1f} GiB at once, and the limit "
                 f"is {MAX_CLIP_BYTES >> 30} GiB: sample less of it, or at a smaller size"
             )
+
+
+def _slice_length(indices: object) -> float:
+    """About how many indices a slice holds, so that a huge one is refused before it is listed."""
+    if not isinstance(indices, slice):
+        return 0
+    return float(((indices.stop or 0) - (indices.start or 0)) / (indices.step or 1))

@@ -7,11 +7,11 @@ from kinesight.frontend.motion import CameraMotion, camera_motion
 from kinesight_drivers.arrays import Floats
 
 _MARGIN = 0.1
-"""Of a box's longer side: corners on an outline move with it, and so do shadows."""
+"""Boxes grow by this share of their longer side, since outlines and shadows move with them."""
 _GRID = 7
 _TOLERANCES_PX = 0.2, 0.6, 1.5
 _MIN_SPREAD = 0.15
-"""Points all over the picture have 0.29, and those on a quarter of it 0.14."""
+"""Points all over the picture have a spread of 0.29, and those on a quarter of it 0.14."""
 
 
 def background_motion(
@@ -19,8 +19,8 @@ def background_motion(
 ) -> CameraMotion | None:
     """The motion of points outside the `foreground` boxes, or None if they cover too little.
 
-    Things that no box marks lose too: each part of the picture has one vote, however many corners
-    it has, and a tight fit is tried first so that slow things do not blend in.
+    Moving things without a box are outvoted, because each part of the picture has one vote however
+    many corners it has. A tight fit is tried first, so that slow things do not blend in.
     """
     outside = np.flatnonzero(~(_in_boxes(before, foreground) | _in_boxes(after, foreground)))
     cells = np.floor(after[outside] / size * _GRID) @ [1, _GRID + 1]

@@ -13,7 +13,7 @@ from kinesight_drivers.jit import kernel
 MIN_INLIERS = 6
 MIN_INLIER_SHARE = 0.2
 _MAX_TRIALS = 256
-_MISS_CHANCE = 1e-4
+_MAX_FAILURE_CHANCE = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +72,12 @@ def _fit(before: Plane, after: Plane, limit: float) -> tuple[complex, complex, N
     """MSAC over pairs of points, then least squares over those that agree."""
     count = len(before)
     inliers = np.zeros(count, np.bool_)
-    turn, shift, lowest, state = complex(np.nan), 0j, np.inf, 1
-    misfortune = 1.0  # The chance that one trial draws an outlier.
+    turn, shift, lowest_cost, state = complex(np.nan), 0j, np.inf, 1
+    outlier_chance = 1.0  # that one trial draws an outlier
     for trial in range(_MAX_TRIALS):
-        if misfortune**trial < _MISS_CHANCE:
+        if outlier_chance**trial < _MAX_FAILURE_CHANCE:
             break
+        # Lehmer's generator, so that the result is repeatable.
         first = state * 48271 % 2147483647
         state = first * 48271 % 2147483647
         i, j = first % count, state % count
@@ -84,9 +85,9 @@ def _fit(before: Plane, after: Plane, limit: float) -> tuple[complex, complex, N
         if _norm(span) > limit:
             tried = complex(after[j] - after[i]) * span.conjugate() * (1 / _norm(span))
             cost = _mark_inliers(before, after, tried, after[i] - tried * before[i], limit, inliers)
-            if cost < lowest:
-                turn, shift, lowest = tried, after[i] - tried * before[i], cost
-                misfortune = 1 - (1 - cost / (count * limit)) ** 2
+            if cost < lowest_cost:
+                turn, shift, lowest_cost = tried, after[i] - tried * before[i], cost
+                outlier_chance = 1 - (1 - cost / (count * limit)) ** 2
     for _ in range(3):
         _mark_inliers(before, after, turn, shift, limit, inliers)
         turn, shift = _least_squares(before, after, inliers)

@@ -27,8 +27,8 @@ from .module import TorchModule as TorchModule
 from .networks import MinkowskiNet as MinkowskiNet
 from .networks import MinkowskiUNet as MinkowskiUNet
 from .stream import EventLabeller as EventLabeller
-from .tensor import IGNORE_LABEL as IGNORE_LABEL
 from .tensor import SparseTensor as SparseTensor
-from .tensor import Voxels as Voxels
-from .tensor import quantize as quantize
 from .threads import set_threads as set_threads
+from .voxels import IGNORE_LABEL as IGNORE_LABEL
+from .voxels import Voxels as Voxels
+from .voxels import quantize as quantize

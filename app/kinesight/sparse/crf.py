@@ -6,7 +6,8 @@ from kinesight.sparse.backend import backend_of
 from kinesight.sparse.kernels import Kernel
 from kinesight.sparse.layers import Convolution, Layer
 from kinesight.sparse.maps import CoordinateMap
-from kinesight.sparse.tensor import SparseTensor, cells_of
+from kinesight.sparse.tensor import SparseTensor
+from kinesight.sparse.voxels import cells_of
 
 
 class TrilateralCRF(Layer):

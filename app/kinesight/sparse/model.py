@@ -20,7 +20,8 @@ from kinesight.sparse.inputs.poses import Movement, PoseEncoding
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.layers import Layer, Seed
 from kinesight.sparse.networks import MinkowskiNet, MinkowskiUNet, blocks_by_stage
-from kinesight.sparse.tensor import SparseTensor, Voxels
+from kinesight.sparse.tensor import SparseTensor
+from kinesight.sparse.voxels import Voxels
 from kinesight_drivers.arrays import Floats
 
 Encoding: TypeAlias = EventEncoding | PoseEncoding | CloudEncoding
@@ -38,10 +39,10 @@ class CrfShape(Stored):
 
 
 class OpenSet(Stored):
-    """Of a network with one more output than it has classes, which stands for none of them."""
+    """Marks a network whose extra, last output means that the input is of no known class."""
 
     noise_classes: tuple[str, ...]
-    """Those that were mostly noise in training. No other is given to noise."""
+    """The classes that were mostly noise in training. Only these may be given to noise."""
 
 
 class Description(Stored):

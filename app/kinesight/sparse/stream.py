@@ -10,9 +10,9 @@ from kinesight.sparse.model import Model, Prediction
 from kinesight_drivers.events.layout import Events
 
 _STEADY_SHARE = 1 / 6
-"""Of the time that the model sees at once."""
+"""Answers are averaged over this share of the time that the model sees at once."""
 _KEEP_SHARE = 0.8
-"""Of the threshold: a label that has been given stays down to here, so that it cannot flicker."""
+"""A label stays until its score falls below this share of the threshold, so it cannot flicker."""
 
 
 class SteadyLabel:

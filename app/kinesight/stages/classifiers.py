@@ -21,8 +21,8 @@ from kinesight.sparse.inputs.events import Recording
 from kinesight.sparse.inputs.poses import Movement, PoseEncoding
 from kinesight.sparse.model import Model, Prediction, load_model
 from kinesight.sparse.stream import EventLabeller, SteadyLabel
-from kinesight.sparse.tensor import Voxels
 from kinesight.sparse.threads import set_threads
+from kinesight.sparse.voxels import Voxels
 from kinesight_drivers.events.layout import EVENT_DTYPE
 
 _MAX_FRAME_RATE_HZ = 240

@@ -12,7 +12,8 @@ from pydantic import Field
 from kinesight.settings.sparse import MAX_FRAMES, Axis
 from kinesight.sparse.inputs.encoding import Stored
 from kinesight.sparse.keys import Integers
-from kinesight.sparse.tensor import SparseTensor, Voxels, quantize
+from kinesight.sparse.tensor import SparseTensor
+from kinesight.sparse.voxels import Voxels, quantize
 from kinesight_drivers.jit import kernel
 
 _UPRIGHT: dict[Axis, list[list[int]]] = {

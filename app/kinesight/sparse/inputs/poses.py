@@ -9,7 +9,8 @@ from pydantic import Field
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.sparse.inputs.encoding import Stored
 from kinesight.sparse.keys import Integers
-from kinesight.sparse.tensor import SparseTensor, quantize
+from kinesight.sparse.tensor import SparseTensor
+from kinesight.sparse.voxels import quantize
 from kinesight_drivers.arrays import Floats
 
 MAX_POSES = 256

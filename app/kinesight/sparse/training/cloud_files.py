@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinesight.core.results import PointCloud
 from kinesight.sparse.inputs.clouds import Cloud, as_extrinsics, read_extrinsics
-from kinesight.sparse.tensor import IGNORE_LABEL
+from kinesight.sparse.voxels import IGNORE_LABEL
 
 Matrix = NDArray[np.float64]
 

@@ -20,7 +20,7 @@ from kinesight.sparse.training.metrics import Scores
 from kinesight_drivers.events.layout import Events, join
 
 _SCORED_WINDOWS = 7
-"""In each example. It shares no factor with the usual numbers of bins, so their edges vary."""
+"""Windows scored in each example. Seven divides no usual number of bins, so bin edges vary."""
 _SETTLING_WINDOWS = 2
 _LEAD_WINDOWS = 1.5
 """How much of what came before an example is read with it."""
@@ -34,13 +34,13 @@ class EventExample(Example):
     label: int
     size: tuple[int, int]
     read: Callable[[], Events]
-    """Its events, after those that lead up to it."""
+    """Reads its events, together with those that lead up to it."""
     start_us: int
     duration_us: int
     is_first: bool
     """Whether the recording begins with it, so that nothing leads up to it."""
     others: Sequence["EventExample"] = field(default=(), repr=False)
-    """Those that may come before it in a stream."""
+    """The examples that may come before it in a stream."""
 
     def draw(self, rng: Generator, augment: bool) -> Encoded:
         return Encoded(self.encoding.encode(self.window(rng, augment)), np.array([self.label]))
@@ -55,7 +55,10 @@ class EventExample(Example):
         return vary_events(recording, rng) if augment else recording
 
     def _stream(self, rng: Generator) -> tuple[Events, float]:
-        """It after itself, silence or another; and the least share of it that decides the class."""
+        """The events, preceded at random by themselves, by silence or by another example.
+
+        Also returns the share of the example that a window must reach to count as its class.
+        """
         chance = rng.random()
         if not self.is_first or chance < 0.55:
             return self._repeated(gap_us=int(rng.integers(self.encoding.bin_us))), 0
@@ -81,7 +84,7 @@ class EventExample(Example):
         return shifted(self.read(), -self.start_us)
 
     def _repeated(self, gap_us: int) -> Events:
-        """A first stretch leads up to itself, as an action that is done again and again."""
+        """The events. A recording's first stretch has nothing before it, so it is repeated."""
         events = self._events()
         if not self.is_first:
             return events
@@ -99,7 +102,7 @@ def _between(events: Events, start_us: float, end_us: float) -> Events:
 def event_examples(
     encoding: EventEncoding, label: int, recording: Spooled, spool: Spool
 ) -> Iterator[EventExample]:
-    """The recording in equal stretches, but for those in which nothing happens."""
+    """The recording cut into equal stretches, leaving out those without events."""
     times = np.ascontiguousarray(spool.read(recording.span)["t"])
     count = max(round(recording.duration_us / encoding.window_us), 1)
     edges = [int(times[0]) + recording.duration_us * part // count for part in range(count + 1)]

@@ -16,12 +16,13 @@ from kinesight.settings.sparse import DATA_KEYS, TrainSettings
 from kinesight.sparse.layers import BatchNorm
 from kinesight.sparse.model import CrfShape, Description, Model, OpenSet, read_file, write_file
 from kinesight.sparse.module import TorchModule
-from kinesight.sparse.tensor import IGNORE_LABEL, SparseTensor
+from kinesight.sparse.tensor import SparseTensor
 from kinesight.sparse.threads import set_threads
 from kinesight.sparse.training.dataset import Dataset, Encoded, evaluate
 from kinesight.sparse.training.event_examples import EventExample
 from kinesight.sparse.training.metrics import Scores
 from kinesight.sparse.training.outliers import OUTLIER_SHARE, Outlier, noise_labels
+from kinesight.sparse.voxels import IGNORE_LABEL
 
 MOMENTUM = 0.9
 POLY_POWER = 0.9

@@ -16,7 +16,7 @@ from kinesight.sparse.training.event_examples import EventExample
 from kinesight_drivers.events.layout import Events, as_words, from_words, make_events
 
 OUTLIER_SHARE = 0.2
-"""Of the number of real examples."""
+"""How many outliers an epoch draws for each real example."""
 _NOISE_SAMPLES = 15
 _MAX_EVENTS = 200_000
 
@@ -40,7 +40,7 @@ def noise_labels(examples: Sequence[EventExample]) -> set[int]:
 
 @dataclass
 class Outlier(Example):
-    """A real window in pieces, or strokes and patches that drift."""
+    """A real window with its tiles shuffled, or random strokes and patches that drift."""
 
     real: Sequence[EventExample]
     label: int

@@ -15,7 +15,6 @@ from kinesight.settings.sparse import TrainSettings
 from kinesight.sparse.inputs.clouds import Cloud, CloudEncoding
 from kinesight.sparse.keys import Integers
 from kinesight.sparse.model import MAX_CLASSES, Model
-from kinesight.sparse.tensor import IGNORE_LABEL, Voxels
 from kinesight.sparse.training.augment import vary_clouds
 from kinesight.sparse.training.cloud_files import (
     CLOUD_SUFFIXES,
@@ -26,6 +25,7 @@ from kinesight.sparse.training.cloud_files import (
 from kinesight.sparse.training.dataset import Dataset, Encoded, Example
 from kinesight.sparse.training.metrics import Scores
 from kinesight.sparse.training.splits import files_under
+from kinesight.sparse.voxels import IGNORE_LABEL, Voxels
 
 
 class _Frame(NamedTuple):
