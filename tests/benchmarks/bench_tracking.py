@@ -231,16 +231,17 @@ def tracking_waking():
         for index in range(10, len(poses) - 10)
         if poses[index] and not poses[index - 10 : index].any() and people[index + 10]
     ]
-    delays_ms = [
-        (t_us[index + gated[index:].astype(bool).argmax()] - t_us[index]) / 1e3
-        for index in entrances
-    ]
+    delays_ms, ungated_ms = (
+        np.array([t_us[i + counts[i:].astype(bool).argmax()] - t_us[i] for i in entrances]) / 1e3
+        for counts in (gated, people)
+    )
     return [
         {
             "Entrances": len(entrances),
             "Median delay, ms": np.median(delays_ms).item(),
             "Longest, ms": max(delays_ms).item(),
-            "Within 200 ms": sum(delay <= 200 for delay in delays_ms),
+            "Within 200 ms": int((delays_ms <= 200).sum()),
+            "Longest behind `--no-gate`, ms": (delays_ms - ungated_ms).max().item(),
             "Frames": len(ran),
             "Rested": int((ran == 0).sum()),
             "With another head count than `--no-gate`": int((gated != people).sum()),

@@ -49,6 +49,16 @@ def test_the_network_runs_less_often_the_surer_flow_is_and_soonest_for_a_newcome
     assert list(scans([person], known(is_sure=True))) == list(range(0, 90, 2))
 
 
+def test_distant_people_are_seen_half_as_often_and_nobody_else_waits_for_them():
+    distant, near, newcomer = [100, 100, 120, 160], [300, 100, 380, 340], [600, 9, 620, 69]
+    changes, planner = np.float32([distant, near, newcomer]), Planner()
+    for t_us in range(200_000, 800_000, 100_000):
+        due, people = planner.put_off_distant(t_us, changes, known(distant, near))
+        waiting = t_us // 100_000 % 2
+        assert due.tolist() == changes[waiting:].tolist()
+        assert people.boxes.tolist() == [distant, near][waiting:]
+
+
 def test_a_moving_hand_brings_its_whole_person_and_all_is_swept_now_and_then():
     planned = scans([[132, 150, 144, 162]], known([100, 100, 140, 220], [400, 100, 440, 220]))
     ((left, top, right, bottom, zoom),) = planned[3].regions

@@ -74,6 +74,11 @@ class Feedback:
         ahead_s = np.float32(min((t_us - self.t_us) / 1e6, _LONGEST_GUESS_S))
         return replace(self, t_us=t_us, boxes=self.boxes + np.tile(self.velocities, 2) * ahead_s)
 
+    def of(self, people: NDArray[np.bool_]) -> "Feedback":
+        """About only some of the people."""
+        lists = ("boxes", "statures", "velocities", "are_missed")
+        return replace(self, **{name: getattr(self, name)[people] for name in lists})
+
 
 def read_ahead(detect_every: int) -> int:
     """The most packets that may wait between the early and the late stages."""

@@ -63,6 +63,8 @@ class GateStage(Stage):
             if wanted and settings.gate and settings.track:
                 changes = self._changes(packet, changed)
                 wanted = settings.detect_every > 1 or planner.is_due(packet.t_us, changes, known)
+                if wanted and known and settings.detect_every == 1:
+                    changes, known = planner.put_off_distant(packet.t_us, changes, known)
         self._frames_to_skip -= 1
         if wanted:
             packet.scan = planner.plan(packet.t_us, (packet.width, packet.height), changes, known)

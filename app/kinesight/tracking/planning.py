@@ -8,6 +8,10 @@ from kinesight_drivers.arrays import Floats
 
 _PERIOD_US, _SURE_PERIOD_US = 100_000, 200_000
 _NEWCOMER_PERIOD_US = 60_000
+_DISTANT_PX, _DISTANT_PERIOD_US = 100, 200_000
+"""Under this stature in the network's input, flow places joints as well as the network does."""
+_GROUP = 2.0
+"""In statures: the height of the largest change that distant people explain."""
 _TIMING_SLACK = 0.9
 """A frame that comes this near to the period counts, or rounding would skip one more."""
 _SWEEP_US, _WHOLE_SWEEP_US = 2_500_000, 500_000
@@ -29,7 +33,7 @@ class Planner:
 
     def __init__(self) -> None:
         self._scanned_us: int | None = None
-        self._swept_us = 0
+        self._swept_us = self._distant_us = 0
 
     def is_due(self, t_us: int, changes: Floats, known: Feedback | None) -> bool:
         """Whether optical flow has carried people for long enough."""
@@ -39,6 +43,21 @@ class Planner:
         if known and not parts.near_people(changes, known, _STRAYED).any(axis=1).all():
             period_us = _PERIOD_US if len(known.boxes) else _NEWCOMER_PERIOD_US
         return t_us - self._scanned_us >= _TIMING_SLACK * period_us
+
+    def put_off_distant(
+        self, t_us: int, changes: Floats, known: Feedback
+    ) -> tuple[Floats, Feedback]:
+        """The changes and people that cannot wait. Distant people are looked at less often."""
+        is_too_soon = 0 < t_us - self._distant_us < _TIMING_SLACK * _DISTANT_PERIOD_US
+        if known.input_scale is None or not is_too_soon:
+            self._distant_us = t_us
+            return changes, known
+        is_distant = known.statures * known.input_scale < _DISTANT_PX
+        near = parts.near_people(changes, known, _STRAYED)
+        heights = changes[:, 3:] - changes[:, 1:2]
+        can_wait = (near & is_distant & (heights < _GROUP * known.statures)).any(axis=1)
+        can_wait &= ~(near & ~is_distant).any(axis=1)
+        return changes[~can_wait], known.of(~is_distant)
 
     def plan(
         self, t_us: int, size: tuple[int, int], changes: Floats | None, known: Feedback | None
