@@ -1,5 +1,6 @@
 """The few operations in which NumPy and torch differ. Everything above them is written once."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any, Literal, Protocol, TypeAlias, cast, get_args
 
@@ -65,7 +66,12 @@ def backend_of(features: Array, *others: Array | None) -> Backend:
     torch = is_torch(features)
     if any(each is not None and is_torch(each) != torch for each in others):
         raise ValueError("features and weights must be all NumPy arrays or all torch tensors")
-    return cast(Backend, import_module(f"kinesight.sparse.{'torch' if torch else 'numpy'}_backend"))
+    return _backend("torch" if torch else "numpy")
+
+
+@cache
+def _backend(name: str) -> Backend:
+    return cast(Backend, import_module(f"kinesight.sparse.{name}_backend"))
 
 
 def as_array(values: Array) -> Array:

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
@@ -19,9 +18,11 @@ MAX_STEP = 2**20
 
 def per_axis(value: PerAxis, dimensions: int, name: str) -> tuple[int, ...]:
     """One positive whole number for each axis."""
+    if type(value) is int and 1 <= value <= MAX_STEP:  # The usual case, on every layer's call.
+        return (value,) * dimensions
     values = tuple(value) if isinstance(value, Iterable) else (value,) * dimensions
     if len(values) != dimensions or not all(
-        isinstance(each, Integral) and 1 <= each <= MAX_STEP for each in values
+        isinstance(each, int | np.integer) and 1 <= each <= MAX_STEP for each in values
     ):
         raise ValueError(
             f"{name} must be a whole number from 1 to {MAX_STEP:,}, or {dimensions} of them, "

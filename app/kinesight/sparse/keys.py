@@ -5,6 +5,8 @@ as the rows do whatever the box, and moving a row by an offset adds a constant t
 """
 
 import math
+from itertools import accumulate
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +20,6 @@ Rows = NDArray[np.int32]
 MAX_DIMENSIONS = 7
 MAX_COORDINATE = 2**60
 MAX_ROWS = 2**31 - 1
-END = np.int64(2**63 - 1)
-"""A sentinel that is greater than every key."""
 _COUNTED_CELLS_PER_ROW = 16  # Counting sort is quicker in a box this full, as a depth frame's is.
 
 
@@ -65,7 +65,7 @@ class Box(NamedTuple):
                 f"the coordinates span {' x '.join(map(str, sizes))} cells (batch first), too "
                 "large for 63-bit keys: use larger voxels, or split the input"
             )
-        return np.array([math.prod(sizes[i + 1 :]) for i in range(len(sizes))], np.int64), cells
+        return np.array([*accumulate(sizes[:0:-1], mul, initial=1)][::-1], np.int64), cells
 
 
 class Sorted(NamedTuple):
@@ -147,37 +147,3 @@ def _groups(keys: Integers, order: Rows) -> tuple[Rows, Rows]:
             count += 1
         group[row] = count - 1
     return group, first[:count]
-
-
-@kernel
-def seek(sources: Integers, targets: Integers, shift: int, cursors: Rows) -> None:
-    """Merge two ascending lists: each cursor is the first source not below `target + shift`.
-
-    Here and in `match`, `sources` ends with END.
-    """
-    source = target = np.uint64(0)  # unsigned indices need no check of their sign
-    while target < np.uint64(len(targets)):
-        # No branches: which list is ahead cannot be predicted.
-        behind = sources[source] < targets[target] + shift
-        cursors[target] = source
-        source += np.uint64(behind)
-        target += np.uint64(not behind)
-
-
-@kernel
-def match(sources: Integers, targets: Integers, shift: int, cursors: Rows, found: Rows) -> int:
-    """Put the places where `source == target + shift` in `found[:, :n]`, and return n.
-
-    The cursors come from `seek`, and are left ready for a slightly larger shift. So the offsets
-    along a line of a kernel share one merge, which is the slow part.
-    """
-    count = np.uint64(0)
-    for target in range(len(targets)):
-        source, wanted = np.uint64(np.uint32(cursors[target])), targets[target] + shift
-        while sources[source] < wanted:
-            source += np.uint64(1)
-        hit = np.uint64(sources[source] == wanted)
-        found[0, count], found[1, count] = source, target
-        cursors[target] = source + hit
-        count += hit
-    return int(count)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from operator import mul
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,18 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinesight.sparse.kernels import Kernel, PerAxis, per_axis
-from kinesight.sparse.keys import (
-    END,
-    Box,
-    Integers,
-    Rows,
-    as_coordinates,
-    match,
-    pack,
-    seek,
-    sort_rows,
-)
-from kinesight.sparse.threads import share
+from kinesight.sparse.keys import Box, Integers, Rows, as_coordinates, pack, sort_rows
+from kinesight.sparse.neighbours import END, Search, find_pairs, plan_search, scaled_offsets
 from kinesight_drivers.jit import kernel as compiled
 
 TILE_ROWS = 256
@@ -127,7 +117,7 @@ class CoordinateMap:
     def expanded(self, kernel: Kernel, stride: PerAxis, dilation: PerAxis = 1) -> CoordinateMap:
         """Every cell that a transposed convolution reaches from these, as a map with `stride`."""
         stride = per_axis(stride, self.dimensions, "stride")
-        offsets = self._offsets(kernel, stride, dilation)
+        offsets = scaled_offsets(kernel, self._spacing(kernel, stride, dilation))
         key = (stride, offsets.tobytes())
         if key not in self._derived:
             cells = (self._rows[None] + offsets[:, None]).reshape(-1, 1 + self.dimensions)
@@ -145,12 +135,10 @@ class CoordinateMap:
         """Pair each cell u of `target` with the cells `u + offset * dilation * self.stride`."""
         if target.dimensions != self.dimensions:
             raise ValueError(f"the input is {self.dimensions}D, the output {target.dimensions}D")
-        offsets = self._offsets(kernel, self.stride, dilation)
-        known, key = self._kernel_maps.setdefault(target, {}), offsets.tobytes()
+        search = plan_search(kernel, self._spacing(kernel, self.stride, dilation), target is self)
+        known, key = self._kernel_maps.setdefault(target, {}), search.key
         if key not in known:
-            found = self._match(target, offsets, kernel.opposites)
-            starts = np.cumsum([0, *(places.shape[1] for places in found)], dtype=np.int64)
-            sources, targets = np.concatenate(found, axis=1)
+            (sources, targets), starts = self._find_pairs(target, search)
             known[key] = KernelMap(
                 self._side(sources, starts), target._side(targets, starts), starts
             )
@@ -160,43 +148,23 @@ class CoordinateMap:
         if kernel.dimensions != self.dimensions:
             raise ValueError(f"the kernel is {kernel.dimensions}D, the tensor {self.dimensions}D")
 
-    def _offsets(self, kernel: Kernel, stride: tuple[int, ...], dilation: PerAxis) -> Integers:
+    def _spacing(
+        self, kernel: Kernel, stride: tuple[int, ...], dilation: PerAxis
+    ) -> tuple[int, ...]:
+        """The distance between neighbouring offsets along each axis."""
         self.check_kernel(kernel)
-        offsets = np.zeros((len(kernel), 1 + self.dimensions), np.int64)
-        offsets[:, 1:] = kernel.offsets * stride * per_axis(dilation, self.dimensions, "dilation")
-        return offsets
+        return tuple(map(mul, stride, per_axis(dilation, self.dimensions, "dilation")))
 
-    def _match(
-        self, target: CoordinateMap, offsets: Integers, opposites: list[int | None]
-    ) -> list[Rows]:
-        """For each offset, `[2, pairs]` places in key order: this map's, then the target's."""
+    def _find_pairs(self, target: CoordinateMap, search: Search) -> tuple[Rows, Integers]:
         # The box holds every shifted cell too, so that no key wraps round into another row.
         box = Box(
-            np.minimum(self._box.low, target._box.low + offsets.min(axis=0, initial=0)),
-            np.maximum(self._box.high, target._box.high + offsets.max(axis=0, initial=0)),
+            np.minimum(self._box.low, target._box.low + search.reach.low),
+            np.maximum(self._box.high, target._box.high + search.reach.high),
         )
         steps, _ = box.steps()
-        shifts = (offsets @ steps).tolist()
-        same = target is self
-        keys = np.append(pack(self._rows, self._order, box.low, steps), END)
-        wanted = keys[:-1] if same else pack(target._rows, target._order, box.low, steps)
-
-        # Within one map, an offset's pairs are those of its negative with the two ends swapped.
-        mirrors = {k: o for k, o in enumerate(opposites) if same and o is not None and o < k}
-        ascending = sorted(set(range(len(offsets))) - mirrors.keys(), key=shifts.__getitem__)
-        line_of = offsets[:, :-1].tolist()
-        lines = [list(line) for _, line in groupby(ascending, key=line_of.__getitem__)]
-        found: dict[int, Rows] = {}
-
-        def work(start: int, stop: int) -> None:
-            cursors, places = np.empty(len(target), np.int32), np.empty((2, len(target)), np.int32)
-            for line in lines[start:stop]:
-                seek(keys, wanted, shifts[line[0]], cursors)
-                for k in line:
-                    found[k] = places[:, : match(keys, wanted, shifts[k], cursors, places)].copy()
-
-        share(work, len(lines), cost_ns=3 * len(lines) * (len(self) + len(target)))
-        return [found[mirrors[k]][::-1] if k in mirrors else found[k] for k in range(len(offsets))]
+        keys = np.concatenate((pack(self._rows, self._order, box.low, steps), [END]))
+        wanted = keys[:-1] if target is self else pack(target._rows, target._order, box.low, steps)
+        return find_pairs(search, keys, wanted, steps)
 
     def _side(self, places: Rows, starts: Integers) -> Side:
         cuts = _cuts(places, starts, len(self))

@@ -42,9 +42,11 @@ def convolve(
     if residual is not None and residual.shape != (len(target.order), outputs):
         raise ValueError(f"a residual of shape {residual.shape} does not fit the output")
     features, weight = plain(features), padded_to_lanes(weight)
-    out = aligned_empty(len(target.order), weight.shape[2])
+    shape = len(target.order), weight.shape[2]
     if len(source.rows) >= _MIN_PAIRS_FOR_PANELS * offsets:
-        weight = in_panels(weight)
+        weight, out = in_panels(weight), aligned_empty(*shape)
+    else:
+        out = np.empty(shape, np.float32)
     finish = np.zeros((2, out.shape[1]), np.float32)
     finish[0, :outputs] = 1 if scale is None else scale
     finish[1, :outputs] = 0 if shift is None else shift
