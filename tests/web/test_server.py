@@ -13,6 +13,7 @@ from kinesight import Pipeline
 from kinesight.core.packet import Packet
 from kinesight.settings import Live, Secret, Settings, Shapes
 from kinesight.web import routes, scene
+from kinesight.web.output import _listen
 from kinesight_drivers.frames.frame import ArrayFrame
 from tests.media import Counting, number_of, numbered, wait_until
 from tests.web.viewer import ask, find_everything, next_scene, open_socket
@@ -121,7 +122,7 @@ def test_every_live_number_has_a_slider_whose_whole_range_is_valid(serve):
     assert set(controls) == set(Settings.marked(Live)) - {*Settings.marked(Shapes), "rest_zones"}
     for name, control in controls.items():
         if control["kind"] == "slider":
-            assert control["min"] <= control["default"] <= control["max"]
+            assert control["min"] <= control["start"] <= control["max"]
             for value in (control["min"], control["min"] + control["step"], control["max"]):
                 assert getattr(Settings.of(**{name: value}), name) == value
 
@@ -274,3 +275,10 @@ def test_a_port_in_use_is_named():
         port = taken.getsockname()[1]
         with pytest.raises(OSError, match=f"port {port}: Address already in use; see view_host"):
             Pipeline(Counting(1), poses=False, view=True, view_port=port).run()
+
+
+def test_a_connection_sends_each_piece_without_waiting():
+    with _listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

@@ -36,8 +36,8 @@ def describe_page(run: Run, start: Settings) -> dict[str, Any]:
 
 
 def _control(name: str, field: dict[str, Any], start: Any) -> dict[str, Any] | None:
-    kind, default = field.get("type"), field.get("default")
-    control = {"name": name, "help": field["description"], "default": default, "start": start}
+    kind = field.get("type")
+    control = {"name": name, "help": field["description"], "start": start}
     if "enum" in field:
         return {**control, "kind": "choice", "choices": field["enum"]}
     if kind == "boolean":

@@ -164,9 +164,12 @@ def _listen(host: str, port: int) -> socket.socket:
     host = host.strip("[] ")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
     except OSError as error:
         cause = describe(error).partition(" (while")[0]
         raise OSError(
             f"cannot serve the view on {host} port {port}: {cause}; see view_host and view_port"
         ) from None
+    # Connections inherit this. Without it, each body waits 40 ms for its header's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
