@@ -314,7 +314,7 @@ def test_under_privacy_footprints_remain_and_an_alert_stays_in_sight(start):
     _, you = start(room, size=SMALL_PHONE, privacy=True, stages=[alerting])
     rows = eventually(lambda: you.browser.evaluate(LABEL_ROWS), lambda found: len(found) == 2)
     assert abs(rows["#1"] - rows["motion #5"]) >= 15
-    you.sees("#alerts :is(strong, span)", "Person 1 has fallen", "for 2 min")
+    you.sees("#alerts :is(strong, .since)", "Person 1 has fallen", "for 2 min")
     assert not you.overflows() and you.is_on_screen("#sign-out")
     you.point("details:has(#copy)")
     assert you.is_on_screen("#alerts") and you.is_on_screen("canvas")
@@ -326,7 +326,16 @@ def test_under_privacy_footprints_remain_and_an_alert_stays_in_sight(start):
     assert "around your skeleton" in hint and "footprints" not in hint
     you.tap("#shape-cancel")
 
+    hide = "Object.defineProperty(document, 'hidden', {value: true, configurable: true})"
+    you.browser.evaluate(f"void ({hide}, window.frameAsked = requestAnimationFrame)")
+    you.browser.evaluate("void (requestAnimationFrame = (then) => (window.held = then))")
+    eventually(lambda: you.browser.evaluate("Boolean(window.held)"), True)
+    assert you.browser.evaluate("document.title") == "⚠ Kinesight"
     room.x, alerting.open_alerts = None, ()
+    eventually(lambda: you.browser.evaluate("document.title"), "Kinesight")
+    you.browser.evaluate(
+        "void (delete document.hidden, requestAnimationFrame = frameAsked, held())"
+    )
     you.sees("#alerts p")
     you.sees("#people", "0")
     green = "e.getContext('2d').getImageData(e.width * {} / 96, e.height * 42 / 64, 1, 1).data[1]"

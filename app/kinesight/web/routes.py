@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
@@ -130,6 +130,7 @@ class _Api:
             "bad_files": run.stats.bad_files,
             "kept": run.store is not None,
             "keep_problem": run.store and run.store.problem,
+            "open_alerts": _open_alerts(latest[0]) if (latest := self._feed.latest) else [],
             "playback": playback,
             "settings": live_values(run.settings),
             "toml": live_toml(run.settings),
@@ -224,8 +225,13 @@ class _Api:
             asking.cancel()
 
 
+def _open_alerts(packet: Packet) -> Sequence[dict[str, Any]]:
+    alerts: Sequence[dict[str, Any]] = packet.extras.get("open_alerts", ())
+    return alerts
+
+
 def _alerted(packet: Packet) -> set[int | None]:
-    return {alert["id"] for alert in packet.extras.get("open_alerts", ())}
+    return {alert["id"] for alert in _open_alerts(packet)}
 
 
 def _json(body: object) -> Response:

@@ -4,12 +4,11 @@ import { call, sleep } from "./api.js";
 import { byId, make, setMessage, setText, whenChanged } from "./dom.js";
 import { Link } from "./link.js";
 import { alertsOf, showAlerts } from "./panels/alerts.js";
-import { problemsOf, stateOf } from "./panels/state.js";
+import { problemsOf, showState, stateOf } from "./panels/state.js";
 import { FIRST_LAYERS } from "./picture/layers.js";
 import { Screen } from "./picture/screen.js";
 import { offerSignOut } from "./session.js";
 import { shapesOf } from "./shapes/tables.js";
-import { capital } from "./words.js";
 
 const LIST_MS = 3000;
 const SCENE_REST_MS = 400;
@@ -46,21 +45,21 @@ class Tile {
   }
 
   greet(page) {
-    this.#screen.style = page;
+    this.#screen.greet(page);
   }
 
   status(now) {
     this.#screen.shapes = shapesOf(now.settings);
     this.#show(...stateOf(now, Boolean(this.#screen.scene)));
     setMessage(this.#problem, problemsOf(now).join(" "));
+    this.alerts = alertsOf(now, this.#owner);
+    this.element.classList.toggle("alarmed", this.alerts.length > 0);
+    showAlerts(tiles.flatMap((tile) => tile.alerts));
   }
 
   scene(scene) {
     this.#screen.show(scene);
     setText(this.#people, whoIsThere(scene.result));
-    this.alerts = alertsOf(scene.result, this.#owner);
-    this.element.classList.toggle("alarmed", this.alerts.length > 0);
-    showAlerts(tiles.flatMap((tile) => tile.alerts));
   }
 
   lost(cause) {
@@ -68,10 +67,7 @@ class Tile {
   }
 
   #show(state, notice) {
-    this.#state.dataset.state = state;
-    setText(this.#state, capital(state));
-    setMessage(this.#notice, notice);
-    this.element.classList.toggle("stale", Boolean(notice));
+    showState({ pill: this.#state, note: this.#notice, whole: this.element }, state, notice);
   }
 }
 

@@ -3,6 +3,8 @@
 import { call, NOT_ANSWERING, sleep } from "./api.js";
 
 const POLL_MS = 500;
+// A hidden tab still has to show an alert in its title.
+const HIDDEN_POLL_MS = 2000;
 const RETRY_MS = 1000;
 
 async function readScene(buffer) {
@@ -44,8 +46,12 @@ export class Link {
       try {
         this.#page.greet(await this.get("page"));
         this.#open();
+        let polledAt = -Infinity;
         while (this.#socket.readyState <= WebSocket.OPEN && !this.#closed) {
-          if (!document.hidden) await this.#poll();
+          if (!document.hidden || performance.now() - polledAt > HIDDEN_POLL_MS) {
+            polledAt = performance.now();
+            await this.#poll();
+          }
           await sleep(POLL_MS + this.#restMs);
         }
       } catch (error) {
@@ -117,7 +123,7 @@ export class Link {
     });
   }
 
-  // A hidden tab gets no animation frames, so it stops asking and costs the camera nothing.
+  // A hidden tab gets no animation frames, so it stops asking for scenes.
   async #show(buffer) {
     const reading = readScene(buffer);
     await new Promise(requestAnimationFrame);

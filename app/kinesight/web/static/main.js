@@ -35,18 +35,13 @@ function nameCamera(name) {
 }
 
 function greet(page) {
-  screen.style = page;
+  screen.greet(page);
   nameCamera(page.camera);
   offerSignOut();
 }
 
-function scene(next) {
-  screen.show(next);
-  showAlerts(alertsOf(next.result));
-}
-
 const parts = [
-  { greet, scene },
+  { greet, scene: (next) => screen.show(next), status: (now) => showAlerts(alertsOf(now)) },
   new State(),
   new Figures(),
   new ShapeList(screen, new Editor(screen, sendEdit), sendEdit),

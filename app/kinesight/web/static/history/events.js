@@ -22,7 +22,7 @@ const WORDS = {
   "alert acknowledged": () => "Alert ended by hand",
 };
 
-// The chart counts a visit or an alert once, at its start.
+// The chart counts a visit at its start, and each `fall` and `down`, but not how either ends.
 export const isStart = ({ kind, event }) => !(KINDS.includes(kind) && FOLLOW_UPS.includes(event));
 export const kindClass = (kind) => `kind-${KINDS.includes(kind) ? kind.replace("motion ", "") : "other"}`;
 export const byKind = (a, b) => (KINDS.indexOf(a) + 1 || Infinity) - (KINDS.indexOf(b) + 1 || Infinity) || 0;

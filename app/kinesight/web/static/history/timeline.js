@@ -89,7 +89,7 @@ export class Timeline {
       byId("totals-csv").href = `api/history/totals?${query({ ...filter, by: since ? "hour" : "day", format: "csv" })}`;
       setMessage(byId("timeline-note"), events.length ? null : view.day ? "Nothing happened on this day." : "Nothing has happened yet today.");
     } catch (error) {
-      setMessage(byId("timeline-note"), error.message);
+      if (view === this.#view) setMessage(byId("timeline-note"), error.message);
     } finally {
       if (this.#loading === view) this.#loading = null;
     }

@@ -5,10 +5,10 @@ import { byId, icon, make, toast, whenChanged } from "../dom.js";
 import { duration } from "../words.js";
 
 const WORDS = { fall: "has fallen", down: "is lying down" };
-const EFFECT = "It ends for everyone, also in Home Assistant. No new alert comes while this person stays where they lie.";
+const EFFECT = "The alert ends for everyone, also in Home Assistant. No new alert comes while this person stays where they lie.";
 
 // On the overview, an alert names its `camera`, and has the `base` of that camera's addresses.
-export function alertsOf({ open_alerts = [] }, { camera, base = "" } = {}) {
+export function alertsOf({ open_alerts }, { camera, base = "" } = {}) {
   return open_alerts.map(({ id, event, for_s }) => {
     const what = `${id === null ? "Someone" : `Person ${id}`} ${WORDS[event] ?? event}`;
     return { id, base, text: camera ? `${camera}: ${what}` : what, since: `for ${duration(for_s)}` };
@@ -27,7 +27,7 @@ const showRows = whenChanged((alerts) => {
 });
 
 function row(alert) {
-  const words = make("div", {}, make("strong", {}, alert.text), " ", make("span", { className: "since", ariaHidden: "true" }));
+  const words = make("span", { className: "text" }, make("strong", {}, alert.text), " ", make("span", { className: "since", ariaHidden: "true" }));
   return make("p", {}, icon("alert"), words, make("button", { onclick: () => askToEnd(alert) }, "End alert"));
 }
 
@@ -39,15 +39,15 @@ function askToEnd(alert) {
     make("button", { autofocus: true }, "Keep it"),
     make("button", { className: "primary", onclick: () => end(alert) }, "End alert"),
   );
-  const question = make("h2", {}, `${alert.text}. End this alert?`);
-  const dialog = make("dialog", { id: "end-alert", className: "card", onclose: () => dialog.remove() }, question, make("p", {}, EFFECT), choices);
+  const words = [make("h2", {}, "End this alert?"), make("p", {}, `${alert.text}. ${EFFECT}`)];
+  const dialog = make("dialog", { id: "end-alert", className: "card", onclose: () => dialog.remove() }, ...words, choices);
   document.body.appendChild(dialog).showModal();
 }
 
 async function end({ id, base }) {
   try {
-    const { waiting_for } = await call(`${base}api/alerts`, { action: "acknowledge", id });
-    if (waiting_for) toast("The alert will end with the next frame.");
+    const { open_alerts } = await call(`${base}api/alerts`, { action: "acknowledge", id });
+    if (open_alerts.some((alert) => alert.id === id)) toast("The alert will end with the next frame.");
   } catch (error) {
     toast(`The alert was not ended. ${error.message}`);
   }

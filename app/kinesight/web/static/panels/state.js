@@ -14,6 +14,14 @@ export function stateOf({ playback, waiting_for, idle_s }, hasPicture) {
   return ["live", blank];
 }
 
+// `whole` is dimmed while there is a notice.
+export function showState({ pill, note, whole }, state, notice) {
+  pill.dataset.state = state;
+  setText(pill, capital(state));
+  setMessage(note, notice);
+  whole.classList.toggle("stale", Boolean(notice));
+}
+
 export function problemsOf({ bad_files, failing, keep_problem }) {
   return [
     ...bad_files,
@@ -46,10 +54,7 @@ export class State {
   }
 
   #show(state, notice) {
-    byId("state").dataset.state = state;
-    setText(byId("state"), capital(state));
-    setMessage(byId("notice"), notice);
-    document.body.classList.toggle("stale", Boolean(notice));
+    showState({ pill: byId("state"), note: byId("notice"), whole: document.body }, state, notice);
   }
 
   #showProblems = whenChanged((problems) => {

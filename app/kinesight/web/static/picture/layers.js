@@ -1,6 +1,6 @@
 // The buttons that show and hide layers. A layer is offered when the run has it.
 
-import { byId, make } from "../dom.js";
+import { byId, make, whenChanged } from "../dom.js";
 import { capital } from "../words.js";
 
 const OF_PEOPLE = ["skeletons", "ids", "boxes", "footprints"];
@@ -15,7 +15,6 @@ export class Layers {
   #link;
   #buttons = new Map(LAYERS.map((name) => [name, make("button", { id: `layer-${name}`, hidden: true }, capital(name))]));
   #hasPeople = false;
-  #greeted = false;
 
   constructor(screen, link) {
     this.#screen = screen;
@@ -33,9 +32,10 @@ export class Layers {
   }
 
   greet({ privacy }) {
-    if (privacy && !this.#greeted) this.#set("footprints", true);
-    this.#greeted = true;
+    this.#followPrivacy(privacy);
   }
+
+  #followPrivacy = whenChanged((privacy) => privacy && this.#set("footprints", true));
 
   status({ stage_ms }) {
     this.#hasPeople ||= "people" in stage_ms;

@@ -23,6 +23,12 @@ export class Screen extends EventTarget {
     new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
+  // The camera may be away when privacy is turned on, and its last picture must not stay.
+  greet(page) {
+    this.style = page;
+    if (page.privacy && this.scene) this.show({ ...this.scene, layers: {}, available: [] });
+  }
+
   show(scene) {
     for (const layer of Object.values(this.scene?.layers ?? {})) layer.close?.();
     this.scene = scene;

@@ -38,7 +38,9 @@ export class Editor {
       event.preventDefault();
       this.#save(screen.draft);
     };
-    addEventListener("keydown", ({ key, isComposing }) => key === "Escape" && !isComposing && this.#setDraft(null));
+    addEventListener("keydown", ({ key, isComposing, target }) => {
+      if (key === "Escape" && !isComposing && !target.closest("dialog")) this.#setDraft(null);
+    });
   }
 
   open(shape) {
