@@ -97,6 +97,11 @@ def test_the_service_s_settings_may_name_another_file(house):
     assert len(ask().stdout.splitlines()) == 5
 
 
+def test_a_mistake_in_the_service_s_settings_does_not_hide_its_history(house):
+    cli._SERVICE_CONFIG.write_text("flipp = true")
+    assert len(ask().stdout.splitlines()) == 5
+
+
 def test_a_history_in_the_working_folder_comes_first(house, monkeypatch):
     monkeypatch.delenv("STATE_DIRECTORY")
     monkeypatch.chdir(house.parent)

@@ -56,9 +56,12 @@ def test_reloading(tmp_path):
         service.wait_for_more("WATCHDOG")
         reload("keeping the old settings: unknown setting 'flipp'", flipp=True)
         reload("keeping the old settings: gone.mp4", sources=["gone.mp4"])
+        service.wait_until(lambda: "reload refused: gone.mp4" in service.told("STATUS")[-1])
         service.config.write_text("flip = ")
         reload("is not TOML")
+        service.wait_until(lambda: "is not TOML" in service.told("STATUS")[-1])
         reload("changed: max_poses", max_poses=3)
+        service.wait_until(lambda: "refused" not in service.told("STATUS")[-1])
         service.wait_for_results()
         assert service.told("RELOADING") == []
 

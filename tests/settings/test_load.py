@@ -32,6 +32,7 @@ def test_a_file_as_people_type_it(toml):
     ("text", "cause"),
     [
         ("conf = 0.5", "unknown setting 'conf': did you mean score_threshold"),
+        ("stream = true", "unknown setting 'stream': leave it out"),
         ("imgsz = 320", "unknown setting 'imgsz': did you mean size"),
         ("size = 320", "size = 320: a size is WIDTHxHEIGHT"),
         ("max_pose = 3", "unknown setting 'max_pose': did you mean max_poses"),

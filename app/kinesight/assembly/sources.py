@@ -81,7 +81,10 @@ def _as_source(given: object, settings: Settings) -> Source:
     if isinstance(given, Source):
         return given
     if not isinstance(given, Iterable):
-        raise TypeError(f"a source is a name, an iterable of arrays or a Source, not {given!r}")
+        hint = ': for a webcam, write "camera" or "/dev/videoN"' if isinstance(given, int) else ""
+        raise TypeError(
+            f"a source is a name, an iterable of arrays or a Source, not {given!r}{hint}"
+        )
     from kinesight.sources.arrays import ArraySource
 
     return ArraySource(given, settings.fps, settings.camera_rotation)

@@ -115,7 +115,7 @@ def _usual_file(config: Path | None) -> Path:
     try:
         if not (config or load_settings().history or by_hand.is_file()):
             config = _SERVICE_CONFIG if _SERVICE_CONFIG.exists() else None
-        (path, *others) = {each.history for each in load_cameras(config).values()}
+        (path, *others) = _named_histories(config)
         if others:
             raise ValueError(f"the cameras of {config} keep several histories: name their FILEs")
         if config and config.resolve() == _SERVICE_CONFIG:
@@ -131,6 +131,17 @@ def _usual_file(config: Path | None) -> Path:
             raise
         raise ValueError("the service's history is private: run this with sudo") from None
     return path
+
+
+def _named_histories(config: Path | None) -> set[Path | None]:
+    try:
+        return {each.history for each in load_cameras(config).values()}
+    except SettingsError as error:
+        # The service runs on after a faulty edit, and its alerts must still be found.
+        if config != _SERVICE_CONFIG or isinstance(error.__cause__, OSError):
+            raise
+        _log.warning("looking for the history in its usual place, because of: %s", error)
+        return {None}
 
 
 def _remark_on_unknown_names(histories: list[History], given: dict[str, Any]) -> None:

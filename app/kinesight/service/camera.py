@@ -45,6 +45,8 @@ class Camera:
         """After the service's start or a reload, it has neither worked nor failed yet."""
         self.is_alive = False
         """At the last poll, it had given a new result or was waiting on purpose."""
+        self.refusal: str | None = None
+        """Why the last reload's settings are not in use."""
         self.prefix = f"{name}: " if name else ""
         """For messages about it."""
         self._shared = shared
@@ -120,6 +122,7 @@ class Camera:
                     parts.append(f"{stats.stage_ms['latency']:.0f} ms latency")
             parts += stats.remarks() if self.is_alive else ()
         parts += (f"{where} fails: {cause}" for where, cause in health.failing.items())
+        parts += [f"reload refused: {self.refusal}"] if self.refusal else []
         return self.prefix + ", ".join(parts)
 
     def poll(self, stall_s: float) -> None:
@@ -154,13 +157,14 @@ class Camera:
         """Take the settings, or keep the old ones. Either way, a wish for privacy is granted."""
         if run := self.run:
             run.source.retry()
-        before = self.saved.from_file
+        before, self.refusal = self.saved.from_file, None
         changed = _changed_keys(before, from_file)
         is_rebuilt = bool(_fixed(changed))
         try:
             successor = Pipeline(settings=from_file, shared=self._shared) if is_rebuilt else None
         except START_ERRORS as error:
-            _log.error("%skeeping the old settings: %s", self.prefix, describe(error))
+            self.refusal = describe(error)
+            _log.error("%skeeping the old settings: %s", self.prefix, self.refusal)
             if from_file.privacy:
                 self.turn_private()
             return
@@ -218,7 +222,7 @@ class Camera:
     def _go_back(self, error: BaseException, last_good: Settings) -> None:
         """Some errors, such as a model that does not load, show only at run time."""
         _log.error("%sgoing back to the old settings: %s", self.prefix, describe(error))
-        self._last_good = None
+        self._last_good, self.refusal = None, describe(error)
         self._take(last_good)
         if not self._reopening:
             self._restart()

@@ -44,6 +44,7 @@ def install(root: Path, settings_file: Path | None) -> None:
     _write(root / _USERS, _shipped("kinesight.sysusers"))
     if not (root / SETTINGS).exists():
         _write(root / SETTINGS, text, mode=0o640)  # The settings file may later hold passwords.
+    (root / _STATE).mkdir(0o750, parents=True, exist_ok=True)  # For inputs to be copied into.
     (root / _ENABLED).parent.mkdir(parents=True, exist_ok=True)
     (root / _ENABLED).unlink(missing_ok=True)
     (root / _ENABLED).symlink_to("/" / UNIT)

@@ -63,6 +63,7 @@ class Supervisor:
         """Cameras that a reload took away, until they have stopped."""
         self._starting_since_s: float | None = time.monotonic()
         self._has_been_ready = False
+        self._refusal: str | None = None
         self._began_at_boot = time.monotonic() < _BOOT_S  # That clock counts from boot.
         self._stuck_since_s: float | None = None
 
@@ -142,10 +143,12 @@ class Supervisor:
         return Camera(name, saved, shared, self._signals.wake)
 
     def _reload(self) -> None:
+        self._refusal = None
         try:
             self._apply(self._read_settings())
         except START_ERRORS as error:
-            _log.error("keeping the old settings: %s", describe(error))
+            self._refusal = describe(error)
+            _log.error("keeping the old settings: %s", self._refusal)
             if self._config:
                 for name in cameras_asking_for_privacy(self._config, self.cameras):
                     self.cameras[name].turn_private()
@@ -172,6 +175,7 @@ class Supervisor:
         cameras, since_s = self.cameras.values(), self._starting_since_s
         is_alive = any(camera.is_alive for camera in cameras)
         status = "; ".join(camera.status_line() for camera in cameras)
+        status += f"; reload refused: {self._refusal}" if self._refusal else ""
         if since_s is None:
             self._systemd.send(**{"WATCHDOG": 1} if is_alive else {}, STATUS=status)
         elif is_alive and (

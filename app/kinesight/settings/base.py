@@ -116,6 +116,10 @@ class Section(BaseModel):
             close = difflib.get_close_matches(key.lower(), cls.model_fields, n=3)
             if _ULTRALYTICS_NAMES.get(key) in cls.model_fields:
                 close = [_ULTRALYTICS_NAMES[key]]
+            if key == "stream":
+                return (
+                    "unknown setting 'stream': leave it out, since results always come one by one"
+                )
             choices = " or ".join(close) if close else ", ".join(sorted(cls.model_fields))
             return f"unknown setting {key!r}: {'did you mean' if close else 'use one of'} {choices}"
         if not location:
