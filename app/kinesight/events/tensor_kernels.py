@@ -2,7 +2,7 @@
 
 Each takes event records, a `Grid` as a plain tuple, and the tensor as a flat array. It stops at the
 first event that does not fit, and returns how many it has done. Events go in blocks, with checks
-and arithmetic first, in loops that vectorise. While a block is scattered, later ones are fetched.
+and arithmetic first, in loops that vectorise.
 """
 
 from typing import Any
@@ -12,11 +12,8 @@ from numpy.typing import NDArray
 
 from kinesight.events.locating import BLOCK, Shape, locate, new_block
 from kinesight_drivers.jit import kernel
-from kinesight_drivers.simd import prefetch
 
 Flat = NDArray[Any]
-
-_AHEAD = 384
 
 
 @kernel
@@ -40,7 +37,6 @@ def assign(events: Any, grid: Shape, out: Flat, value: Any) -> int:
     for done in range(0, len(events), BLOCK):
         count = locate(events, done, grid, cells, ticks, ons)
         for i in range(count):
-            prefetch(events, done + i + _AHEAD)
             out[cells[i]] = value
         if count < BLOCK:
             return done + count
@@ -53,7 +49,6 @@ def count_saturating(events: Any, grid: Shape, out: Flat, most: Any) -> int:
     for done in range(0, len(events), BLOCK):
         count = locate(events, done, grid, cells, ticks, ons)
         for i in range(count):
-            prefetch(events, done + i + _AHEAD)
             out[cells[i]] = min(out[cells[i]], most - one) + one
         if count < BLOCK:
             return done + count
@@ -70,7 +65,6 @@ def add_wrapping(events: Any, grid: Shape, out: Flat, wraps: NDArray[np.int32]) 
     for done in range(0, len(events), BLOCK):
         count = locate(events, done, grid, cells, ticks, ons)
         for i in range(count):
-            prefetch(events, done + i + _AHEAD)
             cell, sign = cells[i], 2 * np.int64(ons[i]) - 1
             exact = np.int64(out[cell]) + sign
             if out.dtype.type(exact) != exact:
@@ -90,7 +84,6 @@ def add(events: Any, grid: Shape, out: Flat, steps: Flat, limit: Any) -> int:
     for done in range(0, len(events), BLOCK):
         count = locate(events, done, grid, cells, ticks, ons)
         for i in range(count):
-            prefetch(events, done + i + _AHEAD)
             out[cells[i]] = _clipped(out[cells[i]] + steps[ons[i]], limit)
         if count < BLOCK:
             return done + count
@@ -113,7 +106,6 @@ def add_split(events: Any, grid: Shape, out: Flat, steps: Flat, limit: Any) -> i
             kept[i], shared[i] = step - share, share
             neighbours[i] = cells[i] + np.uint64(stride if past_centre > 0 else -stride)
         for i in range(count):
-            prefetch(events, done + i + _AHEAD)
             cell, neighbour = cells[i], neighbours[i]
             out[cell] = _clipped(out[cell] + kept[i], limit)
             if neighbour < np.uint64(len(out)):
@@ -124,9 +116,8 @@ def add_split(events: Any, grid: Shape, out: Flat, steps: Flat, limit: Any) -> i
 
 
 @kernel(inline="always")
-def _keep_greatest(events: Any, done: int, cells: Flat, values: Flat, out: Flat) -> None:
+def _keep_greatest(cells: Flat, values: Flat, out: Flat) -> None:
     for i in range(len(cells)):
-        prefetch(events, done + i + _AHEAD)
         value, held = values[i], out[cells[i]]
         out[cells[i]] = value if value > held else held
 
@@ -144,7 +135,7 @@ def keep_latest(
                 ticks[i] = (ticks[i] - zero_tick) / ticks_per_unit
         for i in range(count):
             times[i] = ticks[i] if ticks[i] < most else most
-        _keep_greatest(events, done, cells[:count], times, out)
+        _keep_greatest(cells[:count], times, out)
         if count < BLOCK:
             return done + count
     return len(events)
@@ -160,7 +151,7 @@ def keep_freshest(events: Any, grid: Shape, out: Flat, fine: Flat, coarse: Flat,
         for i in range(count):
             age = np.uint64(grid[4] - np.int64(ticks[i]))
             decays[i] = fine[age & np.uint64(len(fine) - 1)] * coarse[age >> np.uint64(bits & 63)]
-        _keep_greatest(events, done, cells[:count], decays, out)
+        _keep_greatest(cells[:count], decays, out)
         if count < BLOCK:
             return done + count
     return len(events)

@@ -12,7 +12,6 @@ import numpy as np
 from kinesight_drivers.events.layout import Words
 from kinesight_drivers.events.little_endian import Bytes, u16, u32
 from kinesight_drivers.jit import kernel
-from kinesight_drivers.simd import count_ones
 
 _PACKET_TYPES = ("event_camera_msgs/msg/EventPacket", "event_array_msgs/msg/EventArray")
 _ARRAY_FIELDS = re.compile(
@@ -23,6 +22,7 @@ _ARRAY_PACKAGES = ("dvs_msgs", "prophesee_event_msgs", "dv_ros_msgs", "dv_ros2_m
 _LITTLE_ENDIAN_CDR = b"\x00\x01"
 _U32, _SIZE, _TIMES = struct.Struct("<I"), struct.Struct("<II"), struct.Struct("<QQ")
 _EVENT_BYTES = 13
+_BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 _TIME_HIGH, _TIME_LOW, _ADDR_X, _ADDR_Y, _VECT_BASE_Y, _VECT_8 = range(6)
 
 
@@ -115,7 +115,7 @@ def count_libcaer_cmp(data: Bytes) -> int:
     count = 0
     for i in range(len(data) // 2):
         word = u16(data, 2 * i)
-        count += (word >> 12 == _ADDR_Y) + (word >> 12 == _VECT_8) * count_ones(word & 0xFF)
+        count += (word >> 12 == _ADDR_Y) + (word >> 12 == _VECT_8) * _BITS_SET[word & 0xFF]
     return count
 
 
