@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from kinesight import Pipeline
 from kinesight.recording import RecordingOutput
 from kinesight.recording.source import RecordingSource
 from kinesight_drivers.frames.frame import ArrayFrame
+from tests.benchmarks.bench_analytics import alerts_in, home_clips
 from tests.benchmarks.harness import side_by_side, table
 from tests.media import write_video
 from tests.reference import DATA, MIRROR
@@ -106,3 +108,30 @@ def recording_other():
                 ("5 million events a second, in 10 ms windows", events, {}),
             )
         ]
+
+
+@table(slow=True)
+def recording_falls():
+    falls, others = home_clips()
+    found = {
+        "The first run": Counter(),
+        "A replay of h264": Counter(),
+        "A replay of jpeg": Counter(),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "a.mcap"
+        for clip in (*falls, *others):
+            packets = list(Pipeline(clip, poses=False))
+            for name, counts in found.items():
+                if is_replay := "replay" in name:
+                    record(path, packets, record_frames=name.split()[-1])
+                alerts = alerts_in(path if is_replay else clip)
+                counts[clip in falls] += any(kind == "fall" for kind, _ in alerts)
+    return [
+        {
+            "Run": name,
+            f"Clips with a `fall`, of {len(falls)} falls": counts[True],
+            f"Of the other {len(others)}": counts[False],
+        }
+        for name, counts in found.items()
+    ]
