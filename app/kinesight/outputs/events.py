@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kinesight.core.packet import EVENT_CAMERA_PATIENCE_US, Packet
 from kinesight.core.parts import Output
+from kinesight_drivers.event_suffixes import HDF5_SUFFIXES
 from kinesight_drivers.events.layout import as_events
 from kinesight_drivers.events.writers import EventWriter, open_writer
 
@@ -20,6 +21,10 @@ class EventOutput(Output):
         self._writer: EventWriter | None = None
         self._waiting_since_us: int | None = None
         self._flushed_at = time.monotonic()
+        if path.suffix.lower() in HDF5_SUFFIXES:
+            from kinesight_drivers.events import hdf5_writer
+
+            hdf5_writer.warm_up()
 
     def write(self, packet: Packet) -> None:
         if packet.events is None:

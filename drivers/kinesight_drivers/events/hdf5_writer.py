@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.events.hdf5 import TRIGGERS, VERSION, VERSION_KEY
 from kinesight_drivers.events.hdf5_growing import GrowingFile
-from kinesight_drivers.events.layout import Events, Words, as_words
+from kinesight_drivers.events.layout import Events, Words, as_words, new_words
 from kinesight_drivers.events.writers import EventWriter, Size
 from kinesight_drivers.jit import kernel
 
@@ -41,6 +41,11 @@ def _shuffle(words: Words, planes: NDArray[np.uint8], at: int) -> None:
             out = planes[plane, at + start : at + start + count]
             for i in range(count):
                 out[i] = np.uint32(source[i] >> (shift & np.uint32(31)))
+
+
+def warm_up() -> None:
+    """Compile the kernel before a camera starts, so that no events are dropped meanwhile."""
+    _shuffle(new_words(0), np.zeros((_PLANES, 0), np.uint8), 0)
 
 
 def _empty_file(size: Size) -> tuple[bytes, list[int]]:

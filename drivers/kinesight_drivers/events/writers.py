@@ -1,9 +1,10 @@
 """Writing events as DAT, NPY, HDF5 or CSV. What a format cannot give back exactly is refused."""
 
+import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -32,30 +33,54 @@ class EventWriter(ABC):
     def write(self, events: Events) -> None:
         """Add `EVENT_DTYPE` events."""
 
-    def flush(self) -> None:
-        self._file.flush()
+    @abstractmethod
+    def flush(self) -> None: ...
 
     def close(self) -> None:
         with closing(self._file):
             self.flush()
 
 
-class DatWriter(EventWriter):
+class _RowWriter(EventWriter):
+    """A header, and then one row for each event."""
+
+    def __init__(self, path: Path, header: bytes) -> None:
+        self._path = path
+        self._file = path.open("wb", buffering=0)
+        self._bytes = 0
+        self._append(header)
+
+    def flush(self) -> None:
+        """Nothing is buffered."""
+
+    def _append(self, data: bytes | memoryview) -> None:
+        """All or nothing: after half a row on a full disk, every later row would be misread."""
+        view, done = memoryview(data).cast("B"), 0
+        try:
+            while done < len(view):
+                done += self._file.write(view[done:])
+        except OSError as error:
+            with suppress(OSError):  # A pipe cannot be cut back.
+                self._file.truncate(self._file.seek(self._bytes))
+            error.filename = str(self._path)
+            raise
+        self._bytes += done
+
+
+class DatWriter(_RowWriter):
     def __init__(self, path: Path, size: Size) -> None:
         header = "% Data file containing CD events.\n% Version 2\n"
         if size:
             header += f"% Width {size[0]}\n% Height {size[1]}\n"
         self._previous_us: int | None = None
-        self._file = path.open("wb")
-        self._file.write(header.encode() + bytes([dat.CD_TYPE, dat.EVENT_BYTES]))
-        self.flush()
+        super().__init__(path, header.encode() + bytes([dat.CD_TYPE, dat.EVENT_BYTES]))
 
     def write(self, events: Events) -> None:
         if len(events):
             x, y, p, t = (events[name].astype(np.int64) for name in "xypt")
             _check_dat(x, y, t, self._previous_us)
+            self._append((t & 0xFFFFFFFF | x << 32 | y << 46 | p << 60).data)
             self._previous_us = int(t[-1])
-            self._file.write((t & 0xFFFFFFFF | x << 32 | y << 46 | p << 60).data)
 
 
 def _check_dat(x: Any, y: Any, t: Any, previous_us: int | None) -> None:
@@ -75,46 +100,41 @@ def _check_dat(x: Any, y: Any, t: Any, previous_us: int | None) -> None:
     raise ValueError(f"DAT cannot hold {problem}: write .h5, .npy or .csv")
 
 
-class NpyWriter(EventWriter):
+class NpyWriter(_RowWriter):
     def __init__(self, path: Path, size: Size) -> None:
         self._size = size
-        self._file = path.open("wb")
-        self._file.seek(_NPY_HEADER_BYTES)
-        self.flush()
+        super().__init__(path, self._header(0))
 
     def write(self, events: Events) -> None:
-        words = as_words(events).copy()
-        words[:, 0] &= (1 << 48) - 1  # no stray padding
-        self._file.write(words.data)
+        if len(events):
+            words = as_words(events).copy()
+            words[:, 0] &= (1 << 48) - 1  # no stray padding
+            self._append(words.data)
 
     def flush(self) -> None:
-        end = self._file.tell()
-        count = (end - _NPY_HEADER_BYTES) // EVENT_DTYPE.itemsize
+        count = (self._bytes - _NPY_HEADER_BYTES) // EVENT_DTYPE.itemsize
+        os.pwrite(self._file.fileno(), self._header(count), 0)
+
+    def _header(self, count: int) -> bytes:
         # The header is a Python literal, so NumPy passes over a comment after it.
         fields = {"descr": EVENT_DTYPE.descr, "fortran_order": False, "shape": (count,)}
         text = repr(fields) + (" # geometry {}x{}".format(*self._size) if self._size else "")
         magic = npy_format.magic(1, 0)
         length = _NPY_HEADER_BYTES - len(magic) - 2
-        self._file.seek(0)
-        self._file.write(magic + length.to_bytes(2, "little"))
-        self._file.write(text.ljust(length - 1).encode() + b"\n")
-        self._file.seek(end)
-        super().flush()
+        return magic + length.to_bytes(2, "little") + text.ljust(length - 1).encode() + b"\n"
 
 
-class CsvWriter(EventWriter):
+class CsvWriter(_RowWriter):
     def __init__(self, path: Path, size: Size, fields: Iterable[str] = "xypt") -> None:
-        self._path, self._fields = path, tuple(fields)
-        self._file = path.open("w", encoding="ascii")
-        self._file.write(",".join(self._fields) + "\n")
-        self.flush()
+        self._fields = tuple(fields)
+        super().__init__(path, ",".join(self._fields).encode() + b"\n")
 
     def write(self, events: Events) -> None:
-        line = ",".join("%d" for _ in self._fields) + "\n"
+        line = b",".join(b"%d" for _ in self._fields) + b"\n"
         for start in range(0, len(events), BLOCK_EVENTS):
             rows = events[start : start + BLOCK_EVENTS]
             values = np.stack([rows[name] for name in self._fields], axis=1)
-            self._file.write(line * len(rows) % tuple(values.reshape(-1).tolist()))
+            self._append(line * len(rows) % tuple(values.reshape(-1).tolist()))
 
     def close(self) -> None:
         """Name the unit in the header if the times would be doubted without it."""

@@ -106,6 +106,16 @@ def test_hdf5_stays_whole_on_a_full_disk_and_goes_on_afterwards(tmp_path):
     assert same(read_events(path), EVENTS)
 
 
+@pytest.mark.parametrize("name", ["a.dat", "a.npy", "a.csv"])
+def test_rows_after_a_full_disk_are_read_rightly(tmp_path, name):
+    with closing(open_writer(tmp_path / name, (64, 48))) as writer:
+        writer.write(EVENTS[:100])
+        with room_for(20_001), pytest.raises(OSError, match=name):
+            writer.write(EVENTS[100:30_000])
+        writer.write(EVENTS[30_000:])
+    assert same(read_events(tmp_path / name), np.delete(EVENTS, slice(100, 30_000)))
+
+
 def test_a_killed_run_leaves_its_events_in_hdf5(tmp_path):
     """A stopped process leaves what a killed one would, so one run stands for many kills."""
     events = random_events(20_000, span_us=60_000_000)
