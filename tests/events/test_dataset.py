@@ -108,3 +108,10 @@ def test_spawned_workers_get_the_same_windows(folder):
     assert all(
         np.array_equal(a[0], b[0]) and a[1] == b[1] for a, b in zip(here, there, strict=True)
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"window_ms": 10}])
+def test_events_later_than_the_last_one_are_kept(tmp_path, options):
+    events = make_events([1, 2, 3, 4], 0, 1, [0, 19_000, 21_000, 19_500])
+    write_events(tmp_path / "a.dat", events, (8, 8))
+    assert sum(tensor.sum() for tensor, _ in EventDataset(tmp_path / "a.dat", **options)) == 4

@@ -128,3 +128,10 @@ def test_limits(folder, tmp_path):
     write_events(tmp_path / "huge.npy", make_events(65_535, 65_535, 1, 0))
     with pytest.raises(ValueError, match=r"huge\.npy: a 65536x65536 sensor"):
         EventReader(tmp_path / "huge.npy").get_size()
+
+
+@pytest.mark.parametrize("name", ["a.dat", "a.h5", "a.csv", "a.raw"])
+def test_last_us_is_the_latest_time_even_if_it_is_out_of_order(tmp_path, name):
+    events = make_events([1, 2, 3, 4], 0, 1, [0, 19_000, 21_000, 19_500])
+    (write_raw if name == "a.raw" else write_events)(tmp_path / name, events)
+    assert EventReader(tmp_path / name).last_us == 21_000

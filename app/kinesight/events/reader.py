@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from kinesight.events.buffer import EventBuffer
-from kinesight_drivers.events.file import Block, Hints, IndexedFile
+from kinesight_drivers.events.file import MAX_LATE_US, Block, Hints, IndexedFile
 from kinesight_drivers.events.formats import open_event_file
 from kinesight_drivers.events.layout import (
     EVENT_DTYPE,
@@ -34,9 +34,6 @@ _CLOCK_FROM_ZERO_US = 1_000_000
 _MAX_GUESS_EVENTS = 1 << 26
 _RUN = 128
 _OF_THE_OPEN_FILE = ("file", "_blocks", "_block", "_words", "_triggers")
-
-MAX_LATE_US = 5000
-"""Real EVT3 streams step back by up to one TIME_HIGH, 4,096 us. More means an unsorted file."""
 
 
 @kernel
@@ -112,7 +109,7 @@ class EventReader:
 
     @cached_property
     def last_us(self) -> int | None:
-        """The last event's time. RAW, AEDAT4 and text files are read once to find it."""
+        """The latest event's time. RAW, AEDAT4 and text files are read once to find it."""
         with self.naming_errors():
             return self.file.last_us()
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinesight.events.reader import MAX_LATE_US, EventReader
+from kinesight.events.reader import EventReader
 from kinesight.settings.events import EventSettings
+from kinesight_drivers.events.file import MAX_LATE_US
 from kinesight_drivers.events.layout import (
     EVENT_DTYPE,
     MAX_WINDOW_EVENTS,

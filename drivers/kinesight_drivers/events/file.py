@@ -16,6 +16,8 @@ from kinesight_drivers.events.layout import NO_TRIGGERS, Allocator, Events, new_
 
 BLOCK_EVENTS = 1 << 15
 """Half a megabyte, so that a block is still in the cache when it is used."""
+MAX_LATE_US = 5000
+"""Real EVT3 streams step back by up to one TIME_HIGH, 4,096 us. More means an unsorted file."""
 
 
 class Block(NamedTuple):
@@ -85,15 +87,12 @@ class EventFile(ABC):
         return sum(1 for _ in self.frames())
 
     def last_us(self) -> int | None:
-        """The last event's time."""
-        return self._last_from(2**62)
+        """The time of the latest event, which need not be the file's last."""
+        return self._latest_from(None)
 
-    def _last_from(self, from_us: int) -> int | None:
-        last = None
-        for block in self.blocks(from_us):
-            if len(block.events):
-                last = int(block.events["t"][-1])
-        return last
+    def _latest_from(self, from_us: int | None) -> int | None:
+        blocks = (block.events for block in self.blocks(from_us))
+        return max((int(events["t"].max()) for events in blocks if len(events)), default=None)
 
 
 class IndexedFile(EventFile):
@@ -115,7 +114,9 @@ class IndexedFile(EventFile):
         if not self.count:
             return None
         with self._clock() as time_at:
-            return time_at(self.count - 1)
+            last_us = time_at(self.count - 1)
+        latest_us = self._latest_from(last_us - MAX_LATE_US)
+        return last_us if latest_us is None else max(last_us, latest_us)
 
 
 def find_size(text: str) -> tuple[int, int] | None:

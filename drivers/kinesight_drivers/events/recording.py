@@ -51,7 +51,7 @@ class RecordedEvents(EventFile):
         back_us = _FIRST_LOOK_BACK_US
         while True:
             from_us = self._series.end_us - back_us
-            last_us = self._last_from(from_us)
+            last_us = self._latest_from(from_us)
             if last_us is not None or from_us < self._series.origin_us:
                 return last_us
             back_us *= 8

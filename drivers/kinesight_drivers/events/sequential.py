@@ -6,7 +6,7 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Generic, NamedTuple, TypeVar
 
-from kinesight_drivers.events.file import Block, EventFile
+from kinesight_drivers.events.file import MAX_LATE_US, Block, EventFile
 
 Place = TypeVar("Place")
 
@@ -53,7 +53,6 @@ class SequentialFile(EventFile, Generic[Place]):
                 yield block
 
     def last_us(self) -> int | None:
-        last_us = super().last_us()
-        if last_us is None and self._bookmarks[-1].latest_us > _BEFORE_ALL_US:
-            return self._bookmarks[-1].latest_us
-        return last_us
+        for _ in self.blocks(2**62):  # which leaves bookmarks up to the end
+            pass
+        return self._latest_from(self._bookmarks[-1].latest_us - MAX_LATE_US)
