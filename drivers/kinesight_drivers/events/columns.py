@@ -109,9 +109,9 @@ def layout_by_values(rows: Column) -> Layout:
         raise ValueError(f"has {rows.shape[1]} columns and no names for them: {ASK_COLUMNS}")
     if not len(rows):
         return Layout({role: place for place, role in enumerate("xypt")})
-    rows = rows.astype(np.float64)
+    rows = rows.astype(np.float64, order="F")  # since each sum below runs down a column
     is_pixel = ((rows == np.floor(rows)) & (rows >= 0) & (rows <= 65_535)).mean(axis=0) > 0.9
-    is_polarity = np.isin(rows, (-1, 0, 1)).mean(axis=0) > 0.9
+    is_polarity = ((rows == 0) | (abs(rows) == 1)).mean(axis=0) > 0.9
     steps_back = (np.diff(rows, axis=0) < 0).sum(axis=0)
     is_rising = steps_back <= len(rows) // 100
     orders = [

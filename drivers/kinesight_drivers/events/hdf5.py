@@ -42,7 +42,9 @@ class Hdf5File(TableFile):
             self._count_rows([dataset.shape for dataset in datasets])
             self._layout = columns[0] if columns else array_layout(quickest(node), hints)
 
-            if (rows := (datasets[0].chunks or (0,))[0]) in range(1, 8 * BLOCK_EVENTS):
+            if not datasets[0].chunks:
+                self.block_events = 4 * BLOCK_EVENTS  # since each call of h5py is costly
+            elif (rows := datasets[0].chunks[0]) < 8 * BLOCK_EVENTS:
                 self.block_events = rows * max(self.block_events // rows, 1)
 
             nodes = hdf5_streams.surroundings(file, stream)
