@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.events.aedat_header import camera_size, read_header
 from kinesight_drivers.events.file import BLOCK_EVENTS, Block, Hints
-from kinesight_drivers.events.layout import NO_TRIGGERS, TRIGGER_DTYPE, Words, from_words
+from kinesight_drivers.events.layout import Words, first_events, first_triggers
 from kinesight_drivers.events.sequential import SequentialFile
 from kinesight_drivers.jit import kernel
 
@@ -152,8 +152,7 @@ class Aedat3File(SequentialFile[_Place]):
                 if after[0] == place.offset:
                     break
                 place = _Place(*after)
-                triggers = scratch[:found].flatten().view(TRIGGER_DTYPE) if found else NO_TRIGGERS
-                events = from_words(out[:count] if 2 * count >= len(out) else out[:count].copy())
+                events, triggers = first_events(out, count), first_triggers(scratch, found)
                 yield Block(events, min(place.offset / end, 1), triggers), place
         if place.offset != end or place.events_left:
             self.damage = "it ends inside a packet"

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kinesight_drivers.event_suffixes import READERS
+from kinesight_drivers.recordings import topics
 
 OPENING_BYTES = 64
 
@@ -92,13 +93,13 @@ def holds_events(path: Path) -> bool:
     """False for a recording with no events, and for an `.npz` file of other arrays."""
     if path.suffix.lower() == ".npz":
         return is_event_archive(path) or not _array_names(path)
-    return not is_recording(path) or _recording_holds(path, "events")
+    return not is_recording(path) or _recording_holds(path, topics.EVENTS)
 
 
 def holds_frames(path: Path) -> bool:
     """False for a recording with no frames, and for a ROS 2 bag."""
     if is_recording(path):
-        return _recording_holds(path, "frames")
+        return _recording_holds(path, *topics.FRAMES)
     return not (path.is_dir() or path.suffix.lower() == ".mcap")
 
 
@@ -109,12 +110,10 @@ def holds_only_events(path: Path) -> bool:
     return path.suffix.lower() in READERS
 
 
-def _recording_holds(path: Path, what: str) -> bool:
-    from kinesight_drivers.recordings import topics
+def _recording_holds(path: Path, *wanted: str) -> bool:
     from kinesight_drivers.recordings.series import RecordingSeries
 
     with suppress(OSError, ValueError):
-        wanted = (topics.EVENTS,) if what == "events" else topics.FRAMES
         return RecordingSeries(path).holds(*wanted)
     return True
 

@@ -27,7 +27,6 @@ from kinesight_drivers.jit import kernel
 
 FILTER = 0x8ECF
 
-
 _MAX_EVENTS = 65_535
 _HEAD_BYTES = 12
 _PIXELS_PACKED, _COLUMNS_PACKED = 2, 1
@@ -68,44 +67,40 @@ def _note_times(data: Bytes, at: int, count: int, flat: Words) -> int:
     return at if i == count else _DAMAGED
 
 
-@kernel
-def _note_rows(data: Bytes, at: int, count: int, flat: Words) -> int:
-    """16 bits are y and a run's length in 5 bits; 31 means that the real one follows."""
+@kernel(inline="always")
+def _note_runs(
+    data: Bytes, at: int, count: int, flat: Words, size: int, length_bits: int, shift: int
+) -> int:
+    """`size` bytes are a value and, below it, a run's length.
+
+    The greatest length means that the real one follows in 16 bits.
+    """
     i = previous = 0
+    longest = (1 << length_bits) - 1
     while i < count:
-        if at + 2 > len(data):
+        if at + size > len(data):
             return _DAMAGED
-        word = u16(data, at)
-        y, length = word >> 5, word & 31
-        at += 2
-        if length == 31:
+        word = u16(data, at) if size == 2 else int(np.int64(data[np.uint64(at)]))
+        value, length = word >> length_bits, word & longest
+        at += size
+        if length == longest:
             if at + 2 > len(data):
                 return _DAMAGED
             length = u16(data, at)
             at += 2
-        flat[np.uint64(2 * i)] += (y - previous) << 16
-        i, previous = i + length, y
+        flat[np.uint64(2 * i)] += (value - previous) << shift
+        i, previous = i + length, value
     return at if i == count else _DAMAGED
+
+
+@kernel
+def _note_rows(data: Bytes, at: int, count: int, flat: Words) -> int:
+    return _note_runs(data, at, count, flat, 2, 5, 16)
 
 
 @kernel
 def _note_polarities(data: Bytes, at: int, count: int, flat: Words) -> int:
-    """A byte is the polarity and a run's length in 7 bits; 127 means that the real one follows."""
-    i = previous = 0
-    while i < count:
-        if at >= len(data):
-            return _DAMAGED
-        byte = int(np.int64(data[np.uint64(at)]))
-        p, length = byte >> 7, byte & 127
-        at += 1
-        if length == 127:
-            if at + 2 > len(data):
-                return _DAMAGED
-            length = u16(data, at)
-            at += 2
-        flat[np.uint64(2 * i)] += (p - previous) << 32
-        i, previous = i + length, p
-    return at if i == count else _DAMAGED
+    return _note_runs(data, at, count, flat, 1, 7, 32)
 
 
 @kernel

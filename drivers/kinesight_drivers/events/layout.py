@@ -103,6 +103,16 @@ def from_words(words: Words) -> Events:
     return words.reshape(-1).view(EVENT_DTYPE)
 
 
+def first_events(words: Words, count: int) -> Events:
+    """What a decoder wrote. A few events are copied, so as not to keep a large buffer alive."""
+    return from_words(words[:count] if 2 * count >= len(words) else words[:count].copy())
+
+
+def first_triggers(rows: Words, count: int) -> Events:
+    """A copy of what a decoder wrote as rows of edge, time and input."""
+    return rows[:count].flatten().view(TRIGGER_DTYPE) if count else NO_TRIGGERS
+
+
 def join(parts: Sequence[Events]) -> Events:
     """Concatenate `EVENT_DTYPE` arrays. A single part is returned as it is."""
     if len(parts) < 2:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from kinesight_drivers.events.layout import (
     NO_TRIGGERS,
-    TRIGGER_DTYPE,
     Allocator,
     Events,
-    from_words,
+    first_events,
+    first_triggers,
     new_words,
 )
 
@@ -79,11 +79,8 @@ class RawDecoder:
         else:
             out = room(kernels.count_evt21(words, self._swap_bits) + kernels.SPARE)
             count, triggers = kernels.decode_evt21(words, state, out, scratch, self._swap_bits)
-        self.triggers = (
-            scratch[:triggers].flatten().view(TRIGGER_DTYPE) if triggers else NO_TRIGGERS
-        )
-        # A few events must not keep a large buffer alive.
-        return from_words(out[:count] if 2 * count >= len(out) else out[:count].copy())
+        self.triggers = first_triggers(scratch, triggers)
+        return first_events(out, count)
 
     def _whole_words(self, chunk: Any) -> NDArray[Any]:
         data = np.frombuffer(chunk, np.uint8)
