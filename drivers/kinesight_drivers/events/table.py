@@ -9,13 +9,13 @@ from kinesight_drivers.events.columns import (
     Column,
     Layout,
     SplitRows,
-    TimeScale,
     layout_by_hint,
     layout_by_names,
     layout_by_values,
 )
 from kinesight_drivers.events.file import BLOCK_EVENTS, Block, Hints, IndexedFile
 from kinesight_drivers.events.layout import EventValueError, make_events
+from kinesight_drivers.events.time_scale import TimeScale
 
 Slicer = Callable[[int, int, str], Mapping[str, Column]]
 

@@ -13,8 +13,6 @@ from kinesight_drivers.events.columns import (
     ASK_COLUMNS,
     Column,
     Layout,
-    TimeScale,
-    TimeUnitError,
     layout_by_hint,
     layout_by_names,
     layout_by_values,
@@ -23,6 +21,7 @@ from kinesight_drivers.events.columns import (
 )
 from kinesight_drivers.events.file import Block, EventFile, Hints, find_size
 from kinesight_drivers.events.layout import EventValueError
+from kinesight_drivers.events.time_scale import TimeScale, TimeUnitError
 
 _BLOCK_CHARACTERS = 1 << 19
 _MAX_LINE_CHARACTERS = 4096

@@ -13,10 +13,10 @@ from numpy.lib import format as npy_format
 
 from kinesight_drivers.event_suffixes import HDF5_SUFFIXES
 from kinesight_drivers.events import dat
-from kinesight_drivers.events.columns import TimeUnitError
 from kinesight_drivers.events.file import BLOCK_EVENTS, Hints
 from kinesight_drivers.events.layout import EVENT_DTYPE, Events, as_words
 from kinesight_drivers.events.text import TextFile
+from kinesight_drivers.events.time_scale import TimeUnitError
 
 Size: TypeAlias = tuple[int, int] | None
 
