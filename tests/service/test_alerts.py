@@ -62,3 +62,14 @@ def test_acknowledging_ends_it_on_the_broker_in_the_history_and_for_good(
         ("alert", "acknowledged")
     ]
     assert json.loads(kept.read_text())["people"] == []
+
+
+def test_switching_falls_off_takes_its_last_word_off_the_broker(folder, broker):
+    broker.start()
+    heard = broker.listen()
+    settings = {"sources": "a.mp4", "mqtt": f"127.0.0.1:{broker.port}", "mqtt_name": "hall"}
+    with Running(folder, **settings, falls=True) as service:
+        wait_until(lambda: heard.last.get("kinesight/hall/down") == "false")
+        service.reload(**settings)
+        wait_until(lambda: heard.last["kinesight/hall/down"] == "")
+    assert heard.last["kinesight/hall/people"] == "0"

@@ -88,7 +88,7 @@ class MqttOutput(Output):
         self._rows: dict[str, list[str]] | None = None
         """Of each table. Until a result shows them, nothing on the broker is left over."""
         self._in_use: set[str] = set()
-        self._found_retained: set[str] = set()
+        self._found_retained: dict[str, bytes] = {}
         self._sent_at_s: dict[str, float] = {}
         self._held: dict[str, bytes] = {}
         self._retained |= discovery_messages(self._topics, fields, {})
@@ -166,6 +166,7 @@ class MqttOutput(Output):
                 self._topics.today(of, row) for of in fields.event_lists for row in of.places(rows)
             ]
         states.append(self._topics.counts["movers" if fields.motion_only else "people"])
+        states += [self._topics.state(field) for field in fields.published]
         self._in_use, self._today = {*entities, *states}, None
         self._clear_left_overs()
         for topic, payload in entities.items():
@@ -174,10 +175,13 @@ class MqttOutput(Output):
     def _clear_left_overs(self) -> None:
         if self._rows is None:
             return
-        for topic in (self._found_retained | self._retained.keys()) - self._in_use:
+        known = self._found_retained | self._retained
+        for topic in known.keys() - self._in_use:
             if any(topic_matches_sub(pattern, topic) for pattern in self._filters):
-                self._retain(topic, b"")
-                del self._retained[topic]
+                # A sensor that has gone must not leave its last word, such as that nobody is down.
+                for each in {topic, *self._topics.plain_state_in(known[topic])} - self._in_use:
+                    self._retain(each, b"")
+                    del self._retained[each]
         self._found_retained.clear()
 
     def _update_state(self, field: Field, packet: Packet) -> None:
@@ -282,7 +286,7 @@ class MqttOutput(Output):
                     self._send_state()
                     self._outbox.repeat_missed()
             elif message.retain and payload and self._may_remove(payload):
-                self._found_retained.add(topic)
+                self._found_retained[topic] = bytes(payload)
                 self._clear_left_overs()
 
     def _may_remove(self, payload: bytes | bytearray) -> bool:

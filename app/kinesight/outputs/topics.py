@@ -46,6 +46,11 @@ class Topics:
     def config(self, component: str, key: str) -> str:
         return f"{self.discovery}/{component}/{self.node}/{key}/config"
 
+    def plain_state_in(self, config: bytes) -> list[str]:
+        """The topic of the frame's field that a discovery message is about, if it is about one."""
+        pattern = rf'"state_topic":"({re.escape(self._base)}/\w+)"'
+        return re.findall(pattern, config.decode(errors="replace"))
+
     def filters(self, fields: Fields) -> list[str]:
         """Everything retained that a removed row or entity would leave behind."""
         tables = [f"{self.state(f)}/+" for f in fields.published if isinstance(f, Table)]
