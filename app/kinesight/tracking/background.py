@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.tracking.flow import NO_MOTION
 from kinesight.tracking.scene import window
 from kinesight.tracking.smoothing import blend
 from kinesight_drivers.arrays import Floats
@@ -16,7 +17,7 @@ _LEARNING_S = 3.0
 _CHANGE_LEVELS, _CHANGE_SHARE = 10.0, 0.1
 """A pixel differs if it is off by this many grey levels, plus this share of its brightness."""
 _LEAST_KNOWN = 0.4
-_STILL_CAMERA_PX = 0.05
+_LEAST_SHIFT_PX = 0.3
 
 
 class Background:
@@ -29,17 +30,28 @@ class Background:
         self._mean: Floats = np.empty((0, 0), np.float32)
         self._now: Pixels = np.empty((0, 0), np.uint8)
         self._zoom = 1.0
+        self._pending = NO_MOTION
+        """The camera's motion since the average was last moved."""
 
     def see(self, small: Pixels, frame_width: int, camera: NDArray[np.float64]) -> None:
         """Take the next frame's thumbnail. `camera` maps the last frame to this one."""
         self._now, self._zoom = small, small.shape[1] / frame_width
         if self._mean.shape != small.shape:
             self._mean = np.full(small.shape, np.nan, np.float32)
-        moved = camera * [1, 1, self._zoom]
-        if (np.abs(moved - np.eye(2, 3)) @ [*small.shape[::-1], 1]).max() > _STILL_CAMERA_PX:
-            size = small.shape[::-1]
-            self._mean = cast(Floats, cv2.warpAffine(self._mean, moved, size, borderValue=np.nan))
+        self._follow_camera(camera * [1, 1, self._zoom])
         _follow_exposure(self._mean, small)
+
+    def _follow_camera(self, moved: NDArray[np.float64]) -> None:
+        """Each warp blurs, and shadows fake small motions, so a warp must improve the fit."""
+        self._pending = moved @ np.vstack([self._pending, (0, 0, 1)])
+        size = self._now.shape[::-1]
+        if (np.abs(self._pending - NO_MOTION) @ [*size, 1]).max() > _LEAST_SHIFT_PX:
+            warped = cast(
+                Floats, cv2.warpAffine(self._mean, self._pending, size, borderValue=np.nan)
+            )
+            if _gain_in_fit(self._mean, warped, self._now) > 0:
+                self._mean = warped
+            self._pending = NO_MOTION
 
     def learn(self, people: Floats, dt_s: float) -> None:
         """Blend in all that lies outside the `[n, 4]` boxes of people."""
@@ -52,6 +64,18 @@ class Background:
     def foreground(self, points: Floats) -> float:
         """The share of `[k, 2]` points that differ from the background; NaN if that is unknown."""
         return _foreground(self._mean, self._now, (points + 0.5) * np.float32(self._zoom))
+
+
+@kernel
+def _gain_in_fit(old: Floats, new: Floats, now: Pixels) -> float:
+    """By how much one average is nearer to the picture than another, where both are known."""
+    gain = 0.0
+    for y in range(now.shape[0]):
+        for x in range(now.shape[1]):
+            if not np.isnan(old[y, x] + new[y, x]):
+                gain += min(abs(now[y, x] - old[y, x]), 2 * _CHANGE_LEVELS)
+                gain -= min(abs(now[y, x] - new[y, x]), 2 * _CHANGE_LEVELS)
+    return gain
 
 
 @kernel
