@@ -94,23 +94,6 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Hint that `array[index]` will soon be read. It reads nothing, so any index is safe."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        view = context.make_array(array)(context, builder, arguments[0])
-        place = context.cast(builder, arguments[1], index, types.intp)
-        offset = builder.mul(place, builder.extract_value(view.strides, 0))
-        address = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        # for reading, high locality, data cache
-        builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])
-
-    return types.void(array, index), build
-
-
-@_intrinsic
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """`lanes` copies of a scalar, of the scalar's type."""
     if not isinstance(lanes, types.IntegerLiteral):
