@@ -1,5 +1,7 @@
 """The front end against OpenCV: speed, accuracy, and what the quality options keep."""
 
+import time
+from functools import partial
 from itertools import islice
 
 import cv2
@@ -18,6 +20,7 @@ VIDEOS = [
     "clips/store_aisle_three_people.mp4",
     "clips/one_person_enter_leave.mp4",
 ]
+cpu_times = partial(side_by_side, clock=time.thread_time)
 
 
 def grey_frames(video, size, start, stop):
@@ -103,8 +106,8 @@ def frontend_speed():
         timings = {}
         for video in VIDEOS:
             for job, peer, calls in races(*grey_frames(video, size, 40, 42)):
-                timings.setdefault((job, peer), []).append(side_by_side(*calls, seconds=0.3))
-        timings["MetoakDepth", "cvtColor, reprojectImageTo3D"] = [side_by_side(*depth_race(size))]
+                timings.setdefault((job, peer), []).append(cpu_times(*calls, seconds=0.3))
+        timings["MetoakDepth", "cvtColor, reprojectImageTo3D"] = [cpu_times(*depth_race(size))]
         label = "{}x{}".format(*size)
         rows += [speed_row(job, label, peer, each) for (job, peer), each in timings.items()]
     return rows
@@ -141,7 +144,7 @@ def frontend_tools():
     for size in SIZES:
         clips = [grey_frames(video, size, 40, 60) for video in VIDEOS[:2]]
         timings = [
-            side_by_side(lambda c=c: own_tracker(c), lambda c=c: opencv_tracker(c)) for c in clips
+            cpu_times(lambda c=c: own_tracker(c), lambda c=c: opencv_tracker(c)) for c in clips
         ]
         peer = "goodFeaturesToTrack, calcOpticalFlowPyrLK twice, estimateAffinePartial2D"
         label = "{}x{}".format(*size)
@@ -149,7 +152,7 @@ def frontend_tools():
     matcher = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True)
     for count in (500, 3000):
         a, b = np.random.default_rng(0).integers(0, 256, (2, count, 32), np.uint8)
-        timings = side_by_side(
+        timings = cpu_times(
             lambda a=a, b=b: frontend.match_descriptors(a.view(np.int32), b.view(np.int32)),
             lambda a=a, b=b: matcher.match(a, b),
         )
