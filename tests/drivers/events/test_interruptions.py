@@ -3,9 +3,11 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -14,6 +16,7 @@ import pytest
 from kinesight.events import read_events
 from kinesight_drivers.events import hdf5_growing, hdf5_writer
 from kinesight_drivers.events.writers import open_writer
+from tests.drivers.events import killed_writers
 from tests.events.made import random_events, same, write_raw
 from tests.media import KINESIGHT, room_for, wait_until
 
@@ -63,6 +66,15 @@ def test_hdf5_is_whole_after_every_page_that_is_written(tmp_path, monkeypatch):
             writer.flush()
             wait_until(lambda stop=stop: counts and counts[-1] == stop)
     assert counts == sorted(counts) and len(counts) > 300
+
+
+def test_hdf5_writers_that_are_killed_keep_all_but_their_last_flush(tmp_path):
+    command = [sys.executable, "-m", killed_writers.__name__, tmp_path, "40"]
+    counts = subprocess.check_output(command, cwd=Path(__file__).parents[3]).split()
+    assert len(counts) == 40
+    for number, count in enumerate(map(int, counts)):
+        events = by_the_library(tmp_path / f"{number}.h5")
+        assert len(events) >= count > 0 and same(events, killed_writers.EVENTS[: len(events)])
 
 
 @pytest.mark.parametrize("chunks", [64**2 - 1, 64**2, 64**2 + 65])
