@@ -33,8 +33,8 @@ def one_lap():
 
 
 @cache
-def recording():
-    return join([shifted(one_lap(), lap * LAP_US) for lap in range(LAPS)])
+def recording(laps=LAPS):
+    return join([shifted(one_lap(), lap * LAP_US) for lap in range(laps)])
 
 
 def records(x, y, p, t):
@@ -69,11 +69,11 @@ def ecf(path):
     return {"evlib": peer}
 
 
-def hdf5_columns(path, **options):
+def hdf5_columns(path, laps=LAPS, chunks=(40_000,), **options):
     with h5py.File(path, "w") as file:
         for name, dtype in zip("xypt", ("u2", "u2", "i1", "i8"), strict=True):
-            column = recording()[name].astype(dtype)
-            file.create_dataset(f"prophesee/left/{name}", data=column, chunks=(40_000,), **options)
+            column = recording(laps)[name].astype(dtype)
+            file.create_dataset(f"prophesee/left/{name}", data=column, chunks=chunks, **options)
 
     def peer():
         with h5py.File(path) as file:
@@ -84,8 +84,8 @@ def hdf5_columns(path, **options):
     return {"h5py": peer, **others}
 
 
-def mvsec(path):
-    events = recording()
+def mvsec(path, laps=LAPS):
+    events = recording(laps)
     with h5py.File(path, "w") as file:
         columns = [events["x"], events["y"], events["t"] / 1e6, 2 * events["p"] - 1]
         file["davis/left/events"] = np.stack(columns, 1)
@@ -224,6 +224,29 @@ def event_files():
                 }
             )
             path.unlink()
+    return rows
+
+
+@table
+def event_files_long():
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for title, write in {
+            "Plain columns": hdf5_columns,
+            "Plain columns, not in chunks": partial(hdf5_columns, chunks=None),
+            "Table (MVSEC)": mvsec,
+        }.items():
+            peer = write(path := Path(folder, "a.h5"), laps=40)["h5py"]
+            assert same(ke.read_events(path), peer()), title
+            ours_s, peer_s = race(partial(ke.read_events, path), peer)
+            rows.append(
+                {
+                    "HDF5": title,
+                    "Whole, M events/s": len(recording(40)) / ours_s / 1e6,
+                    "h5py, M events/s": len(recording(40)) / peer_s / 1e6,
+                    "Ratio": peer_s / ours_s,
+                }
+            )
     return rows
 
 
