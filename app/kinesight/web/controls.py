@@ -1,12 +1,13 @@
 """The page's controls, derived from the fields that the settings mark as live."""
 
+from functools import cache
 from typing import Any
 
 import tomli_w
 
 from kinesight.core.run import Run
 from kinesight.pose.drawing import BONES, PALETTE, TRAIL, VISIBLE_SCORE
-from kinesight.settings import READ_BY, SECTIONS, Live, Settings, Shapes
+from kinesight.settings import READ_BY, SECTIONS, Live, Section, Settings, Shapes
 from kinesight.settings.shapes import MAX_FRACTION, as_text
 
 _SLIDER_REACH = 4
@@ -17,7 +18,7 @@ def describe_page(run: Run, start: Settings) -> dict[str, Any]:
     """What the page must know once. A control's reset goes back to its value in `start`."""
     groups, values = [], live_values(start)
     for section in SECTIONS:
-        fields = section.model_json_schema()["properties"] if section.marked(Live) else {}
+        fields = _schema(section) if section.marked(Live) else {}
         controls = [_control(name, fields[name], values[name]) for name in section.marked(Live)]
         if controls := [control for control in controls if control]:
             stages = READ_BY.get(section)
@@ -33,6 +34,11 @@ def describe_page(run: Run, start: Settings) -> dict[str, Any]:
         "trail": TRAIL,
         "visible_score": VISIBLE_SCORE,
     }
+
+
+@cache
+def _schema(section: type[Section]) -> dict[str, Any]:
+    return dict(section.model_json_schema()["properties"])
 
 
 def _control(name: str, field: dict[str, Any], start: Any) -> dict[str, Any] | None:
