@@ -10,6 +10,7 @@ import numpy as np
 from kinesight import Pipeline
 from kinesight_drivers.frames.video import VideoFile
 from tests.benchmarks.bench_home import dim_and_grey
+from tests.benchmarks.bench_live import slowed
 from tests.benchmarks.bench_tracking import path_of, run
 from tests.benchmarks.harness import table
 from tests.reference import DATA, MIRROR
@@ -142,6 +143,28 @@ def falls_found():
                 f"Alerts in the other {len(others)}": sum(len(watch(path)) for path in others),
             }
         )
+    return rows
+
+
+@table(slow=True)
+def falls_live():
+    def watch(path):
+        """After a second of the first frame, since a camera is on before anyone falls."""
+        rate_hz, pictures = VideoFile(path).rate_hz, [f.rgb for *_, f in VideoFile(path).frames()]
+        second = round(rate_hz)
+        pictures = pictures[:1] * second + pictures + pictures[-1:] * second
+        return [kind for kind, _ in alerts_in(pictures, fps=rate_hz, realtime=True)]
+
+    (falls, others), rows = home_clips(), []
+    for whole_s in (0.1, 0.3):
+        with slowed(whole_s):
+            rows.append(
+                {
+                    "Network, ms": round(1e3 * whole_s),
+                    f"Falls found, of {len(falls)}": sum(watch(path) == ["fall"] for path in falls),
+                    f"Alerts in the other {len(others)}": sum(len(watch(path)) for path in others),
+                }
+            )
     return rows
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -19,8 +20,8 @@ import pytest
 from kinesight import Pipeline
 from kinesight.core.parts import Output
 from kinesight.core.record import to_json
-from kinesight.pose import PoseDetector
 from kinesight_drivers.frames.video import VideoFile
+from kinesight_drivers.inference.network import LiteRtNetwork
 from kinesight_models import fetch
 from tests.benchmarks.harness import table
 from tests.drivers.inference.stand_in import stand_in
@@ -34,12 +35,23 @@ SAMPLE = "one-by-one-person-detection.mp4"
 HOLDS_S = (2, 2.7, 3.4)
 
 
-class Slowed(PoseDetector):
-    def detect(self, frame, settings=None):
-        due = time.perf_counter() + 0.1
-        poses = super().detect(frame, settings)
+@contextmanager
+def slowed(whole_s):
+    """Every network takes as long for each pixel as one that needs `whole_s` for 641x481.
+
+    The follower's 256x256 count half, as its model is that much lighter.
+    """
+    run = LiteRtNetwork.run
+
+    def slowly(network, picture):
+        share = picture.size / (3 * 641 * 481) / (2 if picture.dtype.kind == "f" else 1)
+        due = time.perf_counter() + whole_s * share
+        outputs = run(network, picture)
         time.sleep(max(0, due - time.perf_counter()))
-        return poses
+        return outputs
+
+    with mock.patch.object(LiteRtNetwork, "run", slowly):
+        yield
 
 
 class Stopwatch(Output):
@@ -68,11 +80,11 @@ def webcam():
         yield kernel, kernel.plug("video0", Node({"MJPG": [(640, 480, 30)]})), Path(folder)
 
 
-def _latency(label, detector, pictures, **settings):
+def _latency(label, whole_s, pictures, **settings):
     watch, count = Stopwatch(), 300
-    with webcam() as (_, node, _):
+    with slowed(whole_s), webcam() as (_, node, _):
         pipeline = Pipeline(
-            "/dev/video0", detector=detector, outputs=[watch], gate=False, **settings
+            "/dev/video0", outputs=[watch], gate=False, **settings
         )
         with (
             repeating(lambda: node.capture(pictures[node.sequence % len(pictures)]), 1 / 30),
@@ -95,9 +107,9 @@ def _latency(label, detector, pictures, **settings):
 def live_latency():
     pictures = jpegs(150)
     return [
-        _latency("slowed to 100 ms", Slowed(threads=1), pictures),
-        _latency("slowed, and corners tracked", Slowed(threads=1), pictures, features=True),
-        _latency("at its own speed", PoseDetector(), pictures),
+        _latency("slowed to 100 ms", 0.1, pictures),
+        _latency("slowed, and corners tracked", 0.1, pictures, features=True),
+        _latency("at its own speed", 0, pictures),
     ]
 
 
