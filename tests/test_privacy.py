@@ -1,5 +1,7 @@
 """Under privacy, what is written depends on the skeletons and on nothing else in the scene."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,8 @@ def written(folder, monkeypatch, seed, privacy):
 
 
 def test_two_scenes_with_the_same_skeletons_write_the_same_bytes(tmp_path, monkeypatch):
+    # A recording also ends a chunk after half a second of real time, which a busy machine may take.
+    monkeypatch.setattr("kinesight.recording.writer.time", SimpleNamespace(monotonic=lambda: 0.0))
     first, second = (written(tmp_path / f"private{n}", monkeypatch, n, True) for n in (1, 2))
     assert len(first) == 9 and first == second
     first, second = (written(tmp_path / f"open{n}", monkeypatch, n, False) for n in (1, 2))
