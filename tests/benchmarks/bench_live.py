@@ -83,9 +83,7 @@ def webcam():
 def _latency(label, whole_s, pictures, **settings):
     watch, count = Stopwatch(), 300
     with slowed(whole_s), webcam() as (_, node, _):
-        pipeline = Pipeline(
-            "/dev/video0", outputs=[watch], gate=False, **settings
-        )
+        pipeline = Pipeline("/dev/video0", outputs=[watch], gate=False, **settings)
         with (
             repeating(lambda: node.capture(pictures[node.sequence % len(pictures)]), 1 / 30),
             pipeline,

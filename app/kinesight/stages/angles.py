@@ -73,7 +73,7 @@ class AngleStage(Stage):
             person.extras["angles"] = dict(zip(ANGLE_NAMES, degrees, strict=True))
 
     def _measure(self, person: Person, frame: Frame) -> Floats:
-        from kinesight.tracking.following import anchors_of
+        from kinesight.tracking.squares import anchors_of
         from kinesight.tracking.tracks import sightings, upward
 
         body = sightings(person.keypoints[None], np.ones(1, np.float32), None)[0]

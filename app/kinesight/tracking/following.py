@@ -6,9 +6,7 @@ returns is refused if it has left the body, is on a neighbour, or shows only the
 
 from __future__ import annotations
 
-import cmath
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +14,17 @@ import numpy as np
 from kinesight.pose.overlap import extent_px
 from kinesight.tracking import updates
 from kinesight.tracking.appearance import describe_looks, look_distance
-from kinesight.tracking.births import FEW, is_proven, lies_on
+from kinesight.tracking.births import FEW, lies_on
+from kinesight.tracking.candidates import (
+    CROWDED,
+    DROPPING,
+    UPRIGHT,
+    WEAK_SCORE,
+    choose,
+    count_in_view,
+    is_going_down,
+)
+from kinesight.tracking.squares import RESTART_DEG, anchors_of, restart_square, squares_to_try
 from kinesight.tracking.tracks import (
     Flags,
     Record,
@@ -38,29 +46,16 @@ if TYPE_CHECKING:
 
 CLEAR_SCORE = 0.72
 """The follower hands back to a pose that scores this."""
-_WEAK_SCORE = 0.62
-"""It takes over below this."""
-_UPRIGHT = math.cos(math.radians(35))
-_MAX_FOLLOWED = 3
-"""In one frame. More than these take turns."""
 _PERIOD_S = 0.06
 """The least time between two runs for one person."""
-_DROPPING, _WALKING, _STIRRING = 0.4, 0.25, 0.1
+_STIRRING = 0.1
 """In statures a second."""
 _PRESENT = 0.5
 """The presence from which the follower has seen somebody."""
-_SMALLEST_SHARE = 0.18
-"""Of the picture's shorter side. The follower cannot make out anyone smaller."""
-_CROWDED = 0.25
-"""The share of a box that lies in someone else's."""
 _TOUCHING = 0.1
 """From this overlap on, a fresh start may well give a pose that is made of two people."""
 _TRESPASS = 0.25
 """The share of a pose's joints that may have left its person's box for a neighbour's."""
-_AT_SIDE, _NEAR_SIDE = 0.15, 0.3
-"""In statures from the picture's left or right edge."""
-_TALL, _LOW = 0.75, 1.2
-"""A standing person's box is over so many statures high, and a low one under so many widths."""
 _STANDING = 0.6
 """In statures: the least height of a standing person's keypoints."""
 _EMPTY, _OCCUPIED = 0.25, 0.5
@@ -71,14 +66,7 @@ _MAX_LEAP, _MAX_GROWTH = 0.6, 2.0
 """In statures: how far from its person a pose may be, and how large."""
 _SURE = 0.99
 """The follower's presence on a pose that is right, and not merely on something."""
-_LEAST_REACH, _USUAL_REACH = 0.4, 0.55
-"""Of its square, in statures. Left alone, the square closes in on a part of the body."""
-_RESTART_DEG = (90, 270, 45, 315, 0, 135, 225, 180)
-"""From upright."""
 _MAX_RESTARTS = 32
-_RESTART_DROP, _RESTART_GROWTH = 0.1, 1.5
-_RETRY_TURN, _TURNED_RETRIES = math.pi / 3, 2
-"""A square that fails is also tried turned either way, in so many frames in a row."""
 _WHOLE = 0.8
 """In statures: the span of a pose that covers all of its body."""
 _AGREEMENT_WEIGHT, _FOREGROUND_WEIGHT, _SIZE_WEIGHT, _NEAR_MERIT = 5, 4, 3, 0.5
@@ -86,13 +74,6 @@ _AGREEMENT_WEIGHT, _FOREGROUND_WEIGHT, _SIZE_WEIGHT, _NEAR_MERIT = 5, 4, 3, 0.5
 _STATURE_PER_REACH = 1.8
 _BOX_MARGIN = 0.06
 _FOLLOWED_SCORE = 0.6
-
-
-def anchors_of(joints: Floats, up: complex, stature: float) -> Floats:
-    """The follower's square for a body whose `[17, 2]` joints are known."""
-    hips = joints[11:13].mean(axis=0)
-    reach = 1.1 * float(np.linalg.norm(joints - hips, axis=1).max()) + 0.05 * stature
-    return _anchors(complex(*hips), complex(*hips) + up * reach)
 
 
 class Follower:
@@ -109,9 +90,9 @@ class Follower:
         speeds = tracks["velocity"] / tracks["stature"][:, None]
         is_lost = tracks["coasted_s"] > 0
         wanted = tracks["followed"] & (is_lost | (np.hypot(*speeds.T) > _STIRRING))
-        if _count_in_view(tracks) < FEW:
-            wanted |= (speeds[:, 1] > _DROPPING) & (tracks["missed_s"] == 0)
-        for row in _chosen(tracks, wanted & (tracks["unseen_s"] >= _PERIOD_S), frame):
+        if count_in_view(tracks) < FEW:
+            wanted |= (speeds[:, 1] > DROPPING) & (tracks["missed_s"] == 0)
+        for row in choose(tracks, wanted & (tracks["unseen_s"] >= _PERIOD_S), frame):
             self._follow(tracks, row, frame)
 
     def after_run(self, tracks: Table, seen: Table, pairs: dict[int, int], frame: Frame) -> Flags:
@@ -124,14 +105,14 @@ class Follower:
         for row, paired in pairs.items():
             if tracks["followed"][row] and _overrules(seen[paired], tracks[row]):
                 scores[row] = 1
-        wanted = scores < np.where(tracks["followed"], CLEAR_SCORE, _WEAK_SCORE)
+        wanted = scores < np.where(tracks["followed"], CLEAR_SCORE, WEAK_SCORE)
         wanted &= tracks["missed_s"] > 0
-        is_crowded = (_count_in_view(tracks) >= FEW) | (tracks["overlap"] >= _CROWDED)
+        is_crowded = (count_in_view(tracks) >= FEW) | (tracks["overlap"] >= CROWDED)
         for row in np.flatnonzero(wanted & is_crowded & tracks["in_view"]).tolist():
-            wanted[row] = _is_going_down(tracks[row])
+            wanted[row] = is_going_down(tracks[row])
             tracks["followed"][row] &= wanted[row]
         explained = np.zeros(len(seen), np.bool_)
-        for row in _chosen(tracks, wanted, frame):
+        for row in choose(tracks, wanted, frame):
             track, column = tracks[row], pairs.pop(row, None)
             if self._follow(tracks, row, frame):
                 explained |= _lying_on(
@@ -150,7 +131,7 @@ class Follower:
         """Whether the track has been updated."""
         track = tracks[row]
         neighbours = tracks[(tracks["id"] > 0) & tracks["in_view"] & (tracks["id"] != track["id"])]
-        for anchors in self._squares(track, frame):
+        for anchors in squares_to_try(self._last_square(track, frame), track):
             if (seen := self._look(track, anchors, neighbours, frame)) is not None:
                 if self._lies_still(tracks, row):
                     seen = self._steadied(track, seen)
@@ -158,7 +139,7 @@ class Follower:
                 updates.absorb_followed(track, seen, seen["presence"] >= _SURE, self._smooth)
                 return True
         track["failed_follows"] += 1
-        track["followed"] |= not len(neighbours) or _is_going_down(track)  # It goes on trying.
+        track["followed"] |= not len(neighbours) or is_going_down(track)  # It goes on trying.
         return False
 
     def _lies_still(self, tracks: Table, row: int) -> bool:
@@ -177,38 +158,27 @@ class Follower:
         )
         return seen if new > old + _NEAR_MERIT else track.copy()
 
-    def _squares(self, track: Record, frame: Frame) -> Iterator[Floats]:
-        """Where to look, from the likeliest on. A run of failures gets fewer tries a frame."""
-        stature = float(track["stature"])
+    def _last_square(self, track: Record, frame: Frame) -> Floats:
         if track["anchors"][0, 2]:
-            anchors = track["anchors"] + np.append(track["centre"], np.float32(0))
-        else:  # A square from another model's pose is rough, and one run puts it right.
-            anchors = anchors_of(track["joints"], upward(track), stature)
-            first = self._detector.follow(frame, anchors)
-            anchors = first.anchors if first.certainty >= _PRESENT else anchors
-        hips, top = (complex(x, y) for x, y, _ in anchors.tolist())
-        up = cmath.rect(max(abs(top - hips), _LEAST_REACH * stature), cmath.phase(top - hips))
-        yield _anchors(hips, hips + up)
-        if (failures := int(track["failed_follows"])) < _TURNED_RETRIES:
-            for turn in (_RETRY_TURN, -_RETRY_TURN):
-                yield _anchors(hips, hips + up * cmath.rect(1, turn))
-        if track["followed"]:  # Whoever is lost in a fall is further down.
-            drop_px = _RESTART_DROP * (1 + failures % 3) * stature
-            yield _restart(hips + 1j * drop_px, stature, failures)
+            return np.asarray(track["anchors"] + np.append(track["centre"], np.float32(0)))
+        # A square from another model's pose is rough, and one run puts it right.
+        anchors = anchors_of(track["joints"], upward(track), float(track["stature"]))
+        first = self._detector.follow(frame, anchors)
+        return first.anchors if first.certainty >= _PRESENT else anchors
 
     def _improved(self, track: Record, seen: Record, neighbours: Table, frame: Frame) -> Record:
         """The follower can settle on a wrong pose. Try one other start, and keep the better."""
-        if np.hypot(*track["velocity"]) > _DROPPING * track["stature"]:
-            track["restarts"] %= len(_RESTART_DEG)
+        if np.hypot(*track["velocity"]) > DROPPING * track["stature"]:
+            track["restarts"] %= len(RESTART_DEG)
         is_whole = extent_px(seen["keypoints"]) > _WHOLE * track["stature"]
-        has_tried_all = track["restarts"] >= len(_RESTART_DEG)
+        has_tried_all = track["restarts"] >= len(RESTART_DEG)
         is_settled = seen["presence"] >= _SURE and (is_whole or has_tried_all)
         if is_settled or not track["followed"] or track["restarts"] >= _MAX_RESTARTS:
             return seen
         if _stands(seen, track) or (track["overlap"] > _TOUCHING and len(neighbours)):
             return seen
         middle = complex(*seen["joints"].mean(axis=0))
-        start = _restart(middle, float(track["stature"]), int(track["restarts"]))
+        start = restart_square(middle, float(track["stature"]), int(track["restarts"]))
         track["restarts"] += 1
         first = self._detector.follow(frame, start)
         other = self._look(track, first.anchors, neighbours, frame)
@@ -248,7 +218,7 @@ class Follower:
         looks_empty = foreground < _OCCUPIED and not len(neighbours)
         if looks_empty and self._background.foreground(body_points(track)) >= _OCCUPIED:
             return False
-        is_clear = seen["presence"] >= _SURE and -upward(seen).imag > _UPRIGHT
+        is_clear = seen["presence"] >= _SURE and -upward(seen).imag > UPRIGHT
         if foreground >= _OCCUPIED and not len(neighbours) and not is_clear:
             return True  # A body that tumbles shows parts that have not been seen before.
         limit = _EMPTY_LOOK if foreground < _EMPTY else _STRANGER_LOOK
@@ -272,13 +242,6 @@ def _lying_on(track: Record, seen: Table, taken: list[int]) -> Flags:
     return is_on
 
 
-def _restart(centre: complex, stature: float, attempt: int) -> Floats:
-    turn = math.radians(_RESTART_DEG[attempt % len(_RESTART_DEG)])
-    # Someone who falls towards the camera grows, so every other round takes a larger square.
-    reach = _USUAL_REACH * stature * (_RESTART_GROWTH if attempt // len(_RESTART_DEG) % 2 else 1)
-    return _anchors(centre, centre - 1j * cmath.rect(reach, turn))
-
-
 def _merit(seen: Record, track: Record) -> float:
     """A right pose has a presence of several nines, and is as large as its person."""
     nines = -math.log10(max(1 - float(seen["presence"]), 1e-4))
@@ -290,54 +253,13 @@ def _merit(seen: Record, track: Record) -> float:
 def _stands(seen: Record, track: Record) -> bool:
     """Whether a pose is upright, and too tall to be a mistaken one on a body that is down."""
     height_px = float(np.ptp(seen["keypoints"][:, 1]))
-    return bool(-upward(seen).imag > _UPRIGHT and height_px > _STANDING * track["stature"])
+    return bool(-upward(seen).imag > UPRIGHT and height_px > _STANDING * track["stature"])
 
 
 def _overrules(seen: Record, track: Record) -> bool:
     """Whether the pose model sees someone stand whom the follower has with the head down."""
     is_turned = -upward(track).imag < 0
-    return bool(is_turned and seen["score"] >= _WEAK_SCORE and _stands(seen, track))
-
-
-def _is_going_down(track: Record) -> bool:
-    if track["velocity"][1] > _DROPPING * track["stature"]:
-        return True
-    if not (track["followed"] or track["score"] > _WEAK_SCORE):
-        return False  # The slant of a poor pose means nothing.
-    left, top, right, bottom = track["edges"]
-    is_low = track["followed"] and bottom - top < _LOW * (right - left)
-    return bool(is_low or -upward(track).imag < _UPRIGHT)
-
-
-def _count_in_view(tracks: Table) -> int:
-    return int(np.count_nonzero((tracks["id"] > 0) & tracks["in_view"]))
-
-
-def _chosen(tracks: Table, wanted: Flags, frame: Frame) -> list[int]:
-    """The rows to follow in this frame, of those that are `wanted`."""
-    wanted = wanted & (tracks["id"] > 0) & tracks["in_view"]
-    wanted &= tracks["followed"] | ~tracks["in_dark"]
-    # Someone who is lost in a crowd or at the side of the picture is hidden, and has not fallen.
-    x, statures = tracks["centre"][:, 0], tracks["stature"]
-    is_free = tracks["overlap"] < _CROWDED
-    if _count_in_view(tracks) < FEW:  # One of a pair may go down beside the other.
-        for row in np.flatnonzero(wanted & ~is_free).tolist():
-            is_free[row] = _is_going_down(tracks[row])
-    can_start = is_proven(tracks) & is_free
-    to_side = np.minimum(x, frame.width - x) / statures
-    outwards = np.sign(x - frame.width / 2) * tracks["velocity"][:, 0] / statures
-    is_tall = tracks["edges"][:, 3] - tracks["edges"][:, 1] > _TALL
-    is_leaving = (to_side < 0) | ((to_side < _NEAR_SIDE) & (outwards > _WALKING) & is_tall)
-    tracks["followed"] &= ~is_leaving
-    can_start &= (to_side > _AT_SIDE) & ~is_leaving
-    can_start &= statures >= _SMALLEST_SHARE * min(frame.width, frame.height)
-    rows = np.flatnonzero(wanted & (tracks["followed"] | can_start))
-    chosen: list[int] = rows[np.argsort(-tracks["unseen_s"][rows], kind="stable")].tolist()
-    return chosen[:_MAX_FOLLOWED]
-
-
-def _anchors(hips: complex, top: complex) -> Floats:
-    return np.array([[hips.real, hips.imag, 1], [top.real, top.imag, 1]], np.float32)
+    return bool(is_turned and seen["score"] >= WEAK_SCORE and _stands(seen, track))
 
 
 def _sighting(landmarks: Landmarks, frame: Frame) -> Table:
