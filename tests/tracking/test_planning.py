@@ -1,6 +1,8 @@
 """Where and when the network runs."""
 
 import itertools
+import threading
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -14,13 +16,17 @@ from kinesight.core.scan import Feedback, Region, Scan
 from kinesight.pose import PoseDetector
 from kinesight.pose.mosaic import Mosaic
 from kinesight.pose.views import View
+from kinesight.tracking.background import Background
 from kinesight.tracking.planning import Planner
 from kinesight.tracking.scene import CutDetector
+from kinesight.tracking.search import Search
+from kinesight.tracking.tracks import TRACK
 from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.frames.images import read_image
 from kinesight_drivers.inference.runtime import ModelFile
+from tests.media import wait_until
 from tests.tracking.home import Frames, timed_frames
-from tests.tracking.scene import Figure, paint
+from tests.tracking.scene import Figure, paint, poses_of
 
 NOTHING = np.empty((0, 4), np.float32)
 SIZE = (640, 480)
@@ -154,3 +160,26 @@ def test_a_scan_that_a_busy_network_drops_is_made_up_for():
     moved_on = Scan((), (walker._replace(left=320, right=420),))
     assert moved_on.including(Scan((), (door, walker))) == Scan((), (*moved_on.regions, door))
     assert moved_on.including(Scan((1.0,))) == Scan((1.0,), moved_on.regions)
+
+
+def test_a_camera_s_frame_does_not_wait_for_a_turned_look():
+    release, lying = threading.Event(), poses_of([Figure(100)])
+    slow = SimpleNamespace(scan=lambda *_: release.wait() and lying)
+    search, nobody = Search(slow, aside=True), np.zeros(0, TRACK)
+    clock = itertools.count(0, 100_000)
+    assert [search.look(None, next(clock), nobody, None) for _ in range(10)] == [None] * 10
+    release.set()
+    wait_until(lambda: search.look(None, next(clock), nobody, None))
+
+
+def test_shadows_that_fake_a_moving_camera_leave_the_background_alone_and_a_pan_does_not():
+    room = cv2.resize(np.random.default_rng(0).integers(0, 256, (24, 40), np.uint8), (160, 96))
+    person, beside = np.float32([[40, 30, 60, 70]]), np.float32([[36, y] for y in range(30, 70)])
+    background, drift = Background(), np.array([[1, 0, 0.2], [0, 1, 0]])
+    for index in range(60):
+        background.see(room[:, :128].copy(), 128, drift)
+        background.learn(person - np.float32([20 * (index > 0), 0, 0, 0]), 0.03)
+    assert background.foreground(beside) == 0
+    for shift in range(1, 9):
+        background.see(room[:, shift : shift + 128].copy(), 128, np.array([[1, 0, -1], [0, 1, 0]]))
+    assert background.foreground(beside + np.float32([50, 0])) == 0

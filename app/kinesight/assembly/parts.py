@@ -51,11 +51,12 @@ def assemble(
     alerts = None
     if shared and mode is not FILE:
         alerts = AlertStore(shared.alerts_path, replays=Trait.FILE in sources[0].traits)
+    late = late_stages(settings, stats, lambda: slot.detector, alerts, keeps_pace=mode.keeps_pace)
     return Parts(
         sources,
         early_stages(settings, stats),
         slot,
-        [*late_stages(settings, stats, lambda: slot.detector, alerts), *own_stages],
+        [*late, *own_stages],
         RunOutputs(files, outputs, shared),
         warm_up,
     )

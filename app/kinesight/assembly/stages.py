@@ -39,12 +39,14 @@ def late_stages(
     stats: Stats,
     detector: Callable[[], Detector],
     alerts: AlertStore | None = None,
+    *,
+    keeps_pace: bool = False,
 ) -> list[Stage]:
     """Those that run after it. One that is switched off still declares what a replay may bring."""
     return [
         IgnoreCheckStage(),
         MoverStage(settings),
-        PeopleStage(settings, stats, detector),
+        PeopleStage(settings, stats, detector, keeps_pace=keeps_pace),
         AngleStage(settings, detector),
         FeatureStage(settings, stats),
         DepthStage(),

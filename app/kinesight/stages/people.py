@@ -29,13 +29,22 @@ _SHOWN_LEAD = 0.15
 
 
 class PeopleStage(Stage):
-    """Fills `packet.people`. `detector` gives the run's detector, for second looks."""
+    """Fills `packet.people`. `detector` gives the run's detector, for second looks.
+
+    If it `keeps_pace` with a camera, the turned looks do not hold a frame up.
+    """
 
     name = "people"
 
     def __init__(
-        self, settings: Settings, stats: Stats, detector: Callable[[], Detector] | None = None
+        self,
+        settings: Settings,
+        stats: Stats,
+        detector: Callable[[], Detector] | None = None,
+        *,
+        keeps_pace: bool = False,
     ) -> None:
+        self._keeps_pace = keeps_pace
         self._settings = settings
         self._stats = stats
         self._open_detector = detector
@@ -133,7 +142,8 @@ class PeopleStage(Stage):
 
         settings, detector = self._settings, self._open_detector and self._open_detector()
         self._detector = detector if isinstance(detector, PoseDetector) else None
-        self._search = Search(self._detector) if self._detector and settings.follow else None
+        if self._detector and settings.follow:
+            self._search = Search(self._detector, aside=self._keeps_pace)
         return PersonTracker(settings, frontend=settings.frontend, detector=self._detector)
 
     def _turned_look(self, packet: Packet, settings: Settings, t_us: int) -> Poses | None:

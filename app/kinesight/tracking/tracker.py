@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,19 @@ _SETTLED_S, _APART = 0.5, 0.2
 """Flow is trusted with someone who has been known for this long, and overlaps less than this."""
 _SLOW = 0.15
 """In statures a second."""
+
+
+class _Found(NamedTuple):
+    keypoints: Floats
+    scores: Floats
+    boxes: Floats | None
+
+    @classmethod
+    def of(cls, poses: PosesLike) -> _Found:
+        return cls(*pose_arrays(poses), pose_boxes(poses))
+
+    def sightings(self, frame: Frame | None) -> Table:
+        return sightings(self.keypoints, self.scores, frame, self.boxes)
 
 
 class PersonTracker:
@@ -138,10 +151,10 @@ class PersonTracker:
         that was an earlier one. `image` is uint8 RGB or grey; without it there is no optical flow
         and no appearance, and people are told apart by motion and pose alone. `searched` has the
         `[n, 4]` edges of the parts that the network saw, if it saw only some. `turned` are further
-        poses, from a turned look at this frame.
+        poses, from a turned look at about the same frame.
         """
         frame = image if isinstance(image, Frame | None) else ArrayFrame(np.asarray(image))
-        found = None if poses is None else pose_arrays(poses)
+        found, further = (None if each is None else _Found.of(each) for each in (poses, turned))
         if poses_t_us is not None and poses_t_us > t_us:
             raise ValueError(f"the poses of {poses_t_us} us are later than the frame, {t_us} us")
         is_snapshot = self.is_snapshot(t_us)
@@ -156,11 +169,11 @@ class PersonTracker:
             if self._follower and frame is not None and not self._is_dark:
                 self._follower.between_runs(self._tracks, frame)
         else:
-            (keypoints, scores), boxes = found, pose_boxes(poses)
             if poses_t_us is not None and poses_t_us < t_us:
-                self._bring_forward(keypoints, boxes, poses_t_us)
+                for each in filter(None, (found, further)):
+                    self._bring_forward(each, poses_t_us)
             self._flow.forget_before(t_us if poses_t_us is None else poses_t_us)
-            seen = self._sightings(keypoints, scores, boxes, turned, frame)
+            seen = self._sightings(found, further, frame)
             self._take(seen, searched, frame, shows_everyone=is_snapshot)
         if frame is not None and not self._is_dark:
             self._background.learn(surroundings(self.in_view), dt_s)
@@ -261,7 +274,8 @@ class PersonTracker:
         motion.advance(tracks, dt_s, zoom, expected, shifts, agreement, joint_shifts)
         return camera
 
-    def _bring_forward(self, keypoints: Floats, boxes: Floats | None, from_us: int) -> None:
+    def _bring_forward(self, found: _Found, from_us: int) -> None:
+        keypoints, _, boxes = found
         bodies = fit_bodies(keypoints)
         shifts = self._flow.since(from_us, bodies.joints, bodies.statures)
         keypoints[..., :2] += shifts
@@ -272,21 +286,13 @@ class PersonTracker:
         self._tracks["look"] = 0
         self._background.clear()
 
-    def _sightings(
-        self,
-        keypoints: Floats,
-        scores: Floats,
-        boxes: Floats | None,
-        turned: PosesLike | None,
-        frame: Frame | None,
-    ) -> Table:
-        if frame is not None and len(scores) and self._light_has_changed(frame, self._since_run_s):
+    def _sightings(self, found: _Found, turned: _Found | None, frame: Frame | None) -> Table:
+        if frame and len(found.scores) and self._light_has_changed(frame, self._since_run_s):
             self._tracks["look"] = 0
-        seen = sightings(keypoints, scores, frame, boxes)
+        seen = found.sightings(frame)
         seen = _select(seen, matching.distinct(seen))
         if turned is not None:
-            further = sightings(*pose_arrays(turned), frame, pose_boxes(turned))
-            seen = self._with_turned(seen, further)
+            seen = self._with_turned(seen, turned.sightings(frame))
         seen["overlap"] = matching.overlaps(boxes_of(seen), np.ones(len(seen), np.bool_))
         motion.start_motion(seen)
         return seen

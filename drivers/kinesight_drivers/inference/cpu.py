@@ -16,6 +16,7 @@ from kinesight_drivers.inference.turns import Turns
 
 _SPARE_INTERPRETERS = 2
 """Kept besides one for each copy. Each takes 7 to 20 MB, and saves resizing, a tenth of a run."""
+_SMALL_VALUES = 3 * 176 * 176
 
 
 class CpuNetwork:
@@ -56,6 +57,11 @@ class CpuNetwork:
                     self._idle += [network] if network else []
                     self._unmade += network is None
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether another picture would have to wait."""
+        return self._turns.are_taken
+
     def _take(self, shape: tuple[int, ...]) -> LiteRtNetwork | None:
         """An idle interpreter, of this shape if there is one. None if another may be made."""
         with self._lock:
@@ -79,6 +85,20 @@ class CpuNetwork:
         with _c_stderr_muted():
             interpreter.allocate_tensors()
         return LiteRtNetwork(interpreter)
+
+
+class OvertakingNetwork:
+    """While `usual` is busy, a small picture runs on `spare` instead of waiting.
+
+    A camera's frame is held up by its second looks, which are small, and a whole scan is not.
+    """
+
+    def __init__(self, usual: CpuNetwork, spare: CpuNetwork) -> None:
+        self._usual, self._spare = usual, spare
+
+    def run(self, picture: Picture) -> list[Tensor]:
+        overtakes = picture.size <= _SMALL_VALUES and self._usual.is_busy
+        return (self._spare if overtakes else self._usual).run(picture)
 
 
 _MUTING = threading.Lock()

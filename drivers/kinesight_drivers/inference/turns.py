@@ -15,6 +15,10 @@ class Turns:
         self._queue: deque[object] = deque()
         self._changed = threading.Condition()
 
+    @property
+    def are_taken(self) -> bool:
+        return not self._free
+
     def __enter__(self) -> None:
         ticket = object()
         with self._changed:

@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from kinesight_drivers.inference.cpu import CpuNetwork
+from kinesight_drivers.inference.cpu import CpuNetwork, OvertakingNetwork
 from kinesight_drivers.inference.turns import Turns
 from kinesight_tools import strip, to_int8
 from tests.media import wait_until
@@ -35,3 +35,16 @@ def test_cameras_of_different_shapes_each_keep_an_interpreter():
             door.submit(network.run, noise(33, 49)).result()
             aisle.submit(network.run, noise(49, 49)).result()
     assert len(opened) == 2
+
+
+def test_a_small_picture_does_not_wait_behind_a_large_one():
+    model, release = to_int8(strip(tiny_posenet()), signed_input=True), threading.Event()
+    usual = CpuNetwork(lambda _shape: release.wait() and model)
+    network = OvertakingNetwork(usual, CpuNetwork(model))
+    with ThreadPoolExecutor(1) as pool:
+        large = pool.submit(network.run, noise(321, 321))
+        wait_until(lambda: usual.is_busy)
+        overtaken = network.run(noise(161, 161))
+        assert not large.done()
+        release.set()
+    assert (overtaken[0].values == network.run(noise(161, 161))[0].values).all()

@@ -17,10 +17,12 @@ class Cpu(Runtime):
     thread_safe = True
 
     def load(self, file: ModelFile) -> Network:
-        from kinesight_drivers.inference.cpu import CpuNetwork
+        from kinesight_drivers.inference.cpu import CpuNetwork, OvertakingNetwork
 
         threads, copies = self.workload.threads, self.workload.copies
-        return CpuNetwork(file.rewrite or file.content, threads=threads, copies=copies)
+        model = file.rewrite or file.content
+        network = CpuNetwork(model, threads=threads, copies=copies)
+        return OvertakingNetwork(network, CpuNetwork(model)) if copies == 1 else network
 
     @classmethod
     def diagnose(cls, sample: Sample | None) -> Iterator[Finding]:
