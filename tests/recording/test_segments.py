@@ -1,9 +1,14 @@
+import time
+
 import numpy as np
 import pytest
 
 from kinesight import Pipeline
 from kinesight.core.poses import Poses
 from kinesight.core.reset import Reset
+from kinesight.recording import SegmentOutput
+from kinesight_drivers.recordings.runs import RESTARTS
+from kinesight_drivers.recordings.series import RecordingSeries
 from tests.media import Counting, packet, person
 
 ROOM = {"room": "0,0 1,0 1,1 0,1"}
@@ -52,6 +57,24 @@ def test_runs_stay_apart_and_a_missing_segment_is_a_gap(tmp_path):
     packets = list(Pipeline(tmp_path, poses=False))
     assert [p.index for p in packets] == [*range(20), *range(25), *range(50, 90), *range(25, 60)]
     assert [place for place, p in enumerate(packets) if p.reset] == [0, 20, 85]
+
+
+def test_the_format_knows_which_resets_begin_a_run():
+    assert set(RESTARTS) == {reset for reset in Reset if reset.restarts}
+
+
+def test_a_camera_whose_size_changes_with_a_segment_keeps_its_clock(tmp_path):
+    output = SegmentOutput(record_dir=tmp_path, record_segment_s=1)
+    for index in range(50):
+        each = packet(index)
+        each.captured_ns = time.monotonic_ns() + (index >= 25) * 3_000_000_000  # The date is set.
+        each.reset = {0: Reset.NEW_SOURCE, 25: Reset.NEW_SIZE}.get(index)
+        each.first = each.reset is not None
+        output.write(each)
+    output.close()
+    replayed = [each.t_us for each in Pipeline(tmp_path, poses=False)]
+    assert [each.t_us for each in RecordingSeries(tmp_path).packets()] == replayed
+    assert replayed == list(range(0, 2_000_000, 40_000))
 
 
 def test_released_segments_are_one_source(released):

@@ -2,9 +2,7 @@
 
 import logging
 from collections.abc import Generator, Iterable
-from contextlib import closing, suppress
-from dataclasses import replace
-from functools import cached_property
+from contextlib import closing
 from pathlib import Path
 
 from kinesight.core.dates import local_time
@@ -17,10 +15,9 @@ from kinesight.recording.messages import read_packet
 from kinesight_drivers.recordings import topics
 from kinesight_drivers.recordings.frames import FrameReader
 from kinesight_drivers.recordings.reader import RecordingReader
+from kinesight_drivers.recordings.runs import continues
 
 log = logging.getLogger(__name__)
-
-_SAME_CLOCK_US = 5_000_000
 
 _YEAR_2000_US = 946_684_800_000_000
 """A recording whose clock is ahead of its packets' by more than this has dates for times."""
@@ -33,13 +30,12 @@ class RecordingSource(Source):
         path = Path(path)
         self.name = path.name
         self.paths = [path]
-        self._reader = reader = RecordingReader(path)
+        self.reader = reader = RecordingReader(path)
         with reader.naming_damage():
             self._fields = read_fields(reader.declared_fields)
         self.count = reader.count
-        self.origin_us = reader.origin_us
-        self.duration_us = reader.end_ns // 1000 - reader.clock_offset_us - self.origin_us
-        self.end_us = self.origin_us + self.duration_us
+        self.origin_us, self.end_us = reader.origin_us, reader.end_us
+        self.duration_us = self.end_us - self.origin_us
         if self.count and self.count > 1 and self.duration_us > 0:
             self.rate_hz = (self.count - 1) * 1e6 / self.duration_us
         if not reader.finished:
@@ -50,7 +46,7 @@ class RecordingSource(Source):
             )
 
     def packets(self, start_us: int = 0) -> Generator[Packet, None, None]:
-        reader = self._reader
+        reader = self.reader
         start_ns = 1000 * (reader.clock_offset_us + self.origin_us + start_us)
         frames = FrameReader(reader)
         with closing(reader.packets(start_ns)) as stored:
@@ -58,33 +54,12 @@ class RecordingSource(Source):
                 with reader.naming_damage():
                     frame = frames.frame(time_ns, messages)
                     if frame is None and topics.VIDEO in messages:
-                        continue
+                        continue  # It depends on a damaged chunk, which the reader warned of.
                     packet = read_packet(messages, time_ns // 1000 - reader.clock_offset_us, frame)
                 if packet.time is None and reader.clock_offset_us > _YEAR_2000_US:
                     packet.time = local_time(time_ns // 1000)
                 packet.fields = self._fields
                 yield packet
-
-    def continues(self, earlier: "RecordingSource") -> bool:
-        """Whether this is a later segment of the same run."""
-        first, other = self._first_packet, earlier._first_packet
-        if first is None or other is None or first.t_us <= earlier.end_us:
-            return False
-        if first.reset.restarts if first.reset else first.first:
-            return False
-        # Where segments are missing between the two, a run may have begun there. The date at
-        # which a camera's time was 0 tells, though it moves when the system's clock is set.
-        moved_us = abs(self._reader.clock_offset_us - earlier._reader.clock_offset_us)
-        adjoins = first.t_us - earlier.end_us < _SAME_CLOCK_US
-        return adjoins or (first.source == other.source and moved_us < _SAME_CLOCK_US)
-
-    @cached_property
-    def _first_packet(self) -> Packet | None:
-        """Without its data. None if it is damaged, which the replay will report."""
-        with suppress(OSError, ValueError), closing(self.packets()) as packets:
-            for first in packets:
-                return replace(first, frame=None, events=None, disparity=None)
-        return None
 
 
 class SegmentedSource(Source):
@@ -114,7 +89,7 @@ def join_segments(sources: Iterable[Source]) -> list[Source]:
     for source in sources:
         if not isinstance(source, RecordingSource):
             joined.append(source)
-        elif run and source.continues(run[-1]):
+        elif run and continues(source.reader, run[-1].reader):
             run.append(source)
         else:
             joined.append(run := [source])

@@ -83,7 +83,8 @@ class RecordingReader:
             self.origin_us = int(self._metadata["origin_us"])
             self.declared_fields = self._metadata.get("fields", "[]")
             """The run's fields, as JSON."""
-        self.end_ns = self._chunks[-1].end_ns
+        self.end_us = self._chunks[-1].end_ns // 1000 - self.clock_offset_us
+        """The last packet's `t_us`."""
 
     @contextmanager
     def naming_damage(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ import orjson
 from kinesight_drivers.recordings import topics
 from kinesight_drivers.recordings.names import numbered_segments
 from kinesight_drivers.recordings.reader import EmptyRecordingError, RecordingReader
+from kinesight_drivers.recordings.runs import continues
 
 
 class StoredPacket(NamedTuple):
@@ -29,7 +30,7 @@ class _Part(NamedTuple):
 
     @property
     def end_us(self) -> int:
-        return self.reader.end_ns // 1000 - self.offset_us
+        return self.reader.end_us + self.reader.clock_offset_us - self.offset_us
 
 
 class RecordingSeries:
@@ -53,7 +54,7 @@ class RecordingSeries:
                 continue
             if not reader.finished:
                 self.unfinished.append(each)
-            if self._parts and self._begins_a_run(reader):
+            if self._parts and not continues(reader, self._parts[-1].reader):
                 last = self._parts[-1]
                 begins_us = max(
                     reader.origin_us + reader.clock_offset_us - last.offset_us, last.end_us + 1
@@ -64,13 +65,6 @@ class RecordingSeries:
             raise EmptyRecordingError(path)
         self.origin_us = self._parts[0].reader.origin_us
         self.end_us = self._parts[-1].end_us
-
-    def _begins_a_run(self, reader: RecordingReader) -> bool:
-        previous = self._parts[-1].reader
-        with closing(_read(_Part(reader, 0), 0)) as packets:
-            opening = next(packets, None)
-        is_first = opening is not None and bool(opening.details.get("first"))
-        return is_first or reader.origin_us < previous.end_ns // 1000 - previous.clock_offset_us
 
     def packets(self, from_us: int | None = None) -> Generator[StoredPacket, None, None]:
         """The whole packets from that time on."""
