@@ -68,6 +68,8 @@ class KeyframeTable:
             raise NotSeekableError("it is cut short")
         self.groups: list[Group] = []
         self.count = 0
+        self.repeats_times = False
+        """Whether two frames of a group that was read share a time. They can still be counted."""
         listed = stream.index_entries  # an MP4's header lists every packet
         if "mp4" in container.format.name and 0 < len(listed) == stream.frames:
             self._list_groups(listed)
@@ -130,8 +132,9 @@ class KeyframeTable:
         if any(not group.seek_stamp - slack <= pts <= end_dts + slack for pts in group.shown_pts):
             raise NotSeekableError("a timestamp strays")
         expected = (following.first_index if following else self.count) - group.first_index
-        if not len(set(group.shown_pts)) == len(group.shown_pts) == expected:
+        if len(group.shown_pts) != expected:
             raise NotSeekableError("its packets do not match its header")
+        self.repeats_times |= len(set(group.shown_pts)) < expected
         self.groups[number] = group
         return group
 

@@ -49,7 +49,7 @@ class SeekableVideo:
                 self._check_first_frame(table, container)
             self._table, self._count = table, table.count
         except (NotSeekableError, av.FFmpegError) as reason:
-            self._count = self._give_up_seeking(reason)
+            self._count = sum(1 for _ in self._decode_whole(reason))
 
     def __len__(self) -> int:
         return self._count
@@ -70,11 +70,17 @@ class SeekableVideo:
                     pending.remove(found[0])
                     yield found
             except (NotSeekableError, av.FFmpegError) as reason:
-                if (count := self._give_up_seeking(reason)) != self._count:
+                count = 0  # The packets' count is now in doubt, so this pass goes on to the end.
+                for found in self._decode_whole(reason):
+                    count += 1
+                    if found[0] in pending:
+                        yield found
+                if count != self._count:
                     raise ValueError(
                         f"{self.path} is damaged: it lists {self._count} frames and holds {count}"
                     ) from None
-        if pending:
+                self._table = None
+        elif pending:
             with closing(open_footage(self.path, self._threads).frames()) as every:
                 for found in every:
                     if found[0] in pending:
@@ -84,11 +90,9 @@ class SeekableVideo:
                         return
             raise ValueError(f"{self.path} has lost frames since it was opened")
 
-    def _give_up_seeking(self, reason: Exception) -> int:
+    def _decode_whole(self, reason: Exception) -> Iterator[tuple[int, int, Frame]]:
         _log.debug("%s is decoded from its start: %s", self.path, reason)
-        count = sum(1 for _ in open_footage(self.path, self._threads).frames())
-        self._table = None
-        return count
+        return open_footage(self.path, self._threads).frames()
 
     @staticmethod
     def _check_first_frame(table: KeyframeTable, container: InputContainer) -> None:
@@ -147,6 +151,8 @@ def _plan(table: KeyframeTable, container: InputContainer, indices: list[int]) -
         if table.groups[entry].first_index > previous + 1:
             runs.append(_Run(entry, {}))
         runs[-1].index_by_pts[table.pts_of(container, index)] = previous = index
+    if table.repeats_times:
+        raise NotSeekableError("some of its frames share a timestamp")
     return runs
 
 

@@ -97,6 +97,17 @@ def test_real_footage(data):
     assert check_against_full_decode(data / "clips/two_people_walking.mp4").seeks
 
 
+def test_frames_that_share_a_timestamp_are_exact_and_take_one_pass(data, monkeypatch):
+    path, passes = data / "home/s3_ADL_07.mp4", []
+    monkeypatch.setattr(seek, "open_footage", lambda *_: passes.append(path) or VideoFile(path))
+    video = SeekableVideo(path)
+    found = list(video.frames(range(40, 60)))
+    assert (len(video), len(passes)) == (100, 1)
+    expected = list(VideoFile(path).frames())[40:60]
+    assert [each[:2] for each in found] == [each[:2] for each in expected]
+    assert np.array_equal([each[2].rgb for each in found], [each[2].rgb for each in expected])
+
+
 def test_only_what_is_needed_is_decoded(tmp_path, monkeypatch):
     video = SeekableVideo(make_video(tmp_path / "a.mp4", options=x264(), count=240))
     decoded, decode_until = [], seek._decode_until
