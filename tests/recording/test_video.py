@@ -1,5 +1,7 @@
 """Frames stored as H.264."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from types import SimpleNamespace
 
@@ -9,8 +11,9 @@ import numpy as np
 import pytest
 
 from kinesight import Pipeline
+from kinesight.clips import VideoFrames
 from kinesight.core.packet import Packet
-from kinesight.recording import writer
+from kinesight.recording import RecordingOutput, writer
 from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.frames.video import VideoFile
 from kinesight_drivers.recordings import topics
@@ -48,6 +51,29 @@ def test_a_seek_gives_the_same_pixels_as_playing_through(tmp_path, closed):
     for indices in ([44], [3, 4, 9, 13, 14, 40], [9], [9], [5, 30]):
         frames = [frame.rgb for *_, frame in recording.frames(indices)]
         assert np.array_equal(frames, [played[index] for index in indices])
+
+
+def test_the_workers_of_a_data_loader_can_share_a_recording(tmp_path):
+    frames = VideoFrames(record(tmp_path / "a.mcap", map(packet, range(45))))
+    every = frames.take(range(45)).frames
+    assert np.array_equal(pickle.loads(pickle.dumps(frames)).take([30]).frames[0], every[30])
+    order = np.random.default_rng(0).permutation(45).tolist()
+    with ThreadPoolExecutor(4) as pool:
+        taken = pool.map(lambda index: frames.take([index]).frames[0], order)
+    assert np.array_equal(list(taken), every[order])
+
+
+def test_a_packet_that_cannot_be_stored_costs_no_other_frame(tmp_path):
+    output, refused = RecordingOutput(tmp_path / "a.mcap"), packet(3)
+    refused.extras["odd"] = object()
+    for index in range(10):
+        if index == 3:
+            with pytest.raises(TypeError):
+                output.write(refused)
+        else:
+            output.write(packet(index))
+    output.close()
+    assert [each.index for each in replay(tmp_path / "a.mcap")] == [0, 1, 2, *range(4, 10)]
 
 
 def test_a_viewer_can_start_at_any_keyframe_and_gets_one_picture_from_each_message(tmp_path):

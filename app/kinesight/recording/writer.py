@@ -159,6 +159,8 @@ class RecordingFile:
         return self._last_index
 
     def _messages(self, packet: Packet, now_us: int) -> dict[str, bytes]:
+        # First, since a stage's extras may be refused, and later frames build on an encoded one.
+        results, annotations = to_json(packet), annotations_message(packet, 1000 * now_us)
         raw = not self._settings.privacy
         details = messages.packet_details(packet, self._index(packet), raw=raw)
         parts = self._raw_messages(packet, now_us) if raw else {}
@@ -170,9 +172,9 @@ class RecordingFile:
                 parts[topics.IMAGE] = self._picture(packet.frame.rgb, lossless=kind == "png")
         for part in parts.values():
             part.timestamp.FromMicroseconds(now_us)
-        parts[topics.ANNOTATIONS] = annotations_message(packet, 1000 * now_us)
+        parts[topics.ANNOTATIONS] = annotations
         encoded = {topic: part.SerializeToString() for topic, part in parts.items()}
-        encoded[topics.RESULTS] = to_json(packet)
+        encoded[topics.RESULTS] = results
         settings = packet.settings or self._settings
         if settings is not self._stored_settings:
             public = settings.model_dump(exclude={*Settings.marked(Secret)})

@@ -1,6 +1,7 @@
 """The pictures in a recording."""
 
 from collections.abc import Generator, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import orjson
@@ -10,7 +11,7 @@ from kinesight_drivers.frames.encoding import decode_picture
 from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.recordings import topics
 from kinesight_drivers.recordings.reader import RecordingReader
-from kinesight_drivers.recordings.series import RecordingSeries, StoredPacket
+from kinesight_drivers.recordings.series import RecordingSeries
 from kinesight_drivers.recordings.video import VideoDecoder, VideoPicture
 
 _SEEK_US = 500_000
@@ -35,7 +36,6 @@ class FrameReader:
     """Gives the frames of one recording's packets."""
 
     def __init__(self, reader: RecordingReader) -> None:
-        self.reader = reader
         self._video = VideoDecoder(reader)
 
     def frame(self, time_ns: int, messages: Mapping[str, bytes]) -> Frame | None:
@@ -55,7 +55,10 @@ class FrameReader:
 
 
 class SeekableRecording:
-    """The frames of a recording, or of a folder of segments, by number."""
+    """The frames of a recording, or of a folder of segments, by number.
+
+    Nothing stays open between calls, so it can be pickled, or shared by threads.
+    """
 
     def __init__(self, path: Path) -> None:
         self._series = RecordingSeries(path)
@@ -63,7 +66,6 @@ class SeekableRecording:
         if not self._times_us:
             raise ValueError(f"{path} holds no frames")
         self._path = path
-        self._frames: FrameReader | None = None
 
     def __len__(self) -> int:
         return len(self._times_us)
@@ -71,6 +73,7 @@ class SeekableRecording:
     def frames(self, indices: Iterable[int]) -> Generator[tuple[int, int, Frame], None, None]:
         """Yield index, time since the first frame, and picture: each index once, lowest first."""
         packets, at_us = self._series.packets(), self._times_us[0]
+        reader_of = lru_cache(maxsize=1)(FrameReader)
         try:
             for index in sorted(set(indices)):
                 t_us = self._times_us[index]
@@ -78,15 +81,13 @@ class SeekableRecording:
                     packets.close()
                     packets = self._series.packets(t_us)
                 packet = next((each for each in packets if each.t_us == t_us), None)
-                if packet is None or (frame := self._frame(packet)) is None:
+                frame = None
+                if packet is not None:
+                    with packet.reader.naming_damage():
+                        frame = reader_of(packet.reader).frame(packet.time_ns, packet.messages)
+                if frame is None:
                     raise ValueError(f"{self._path} is damaged: it lists a frame that it lacks")
                 at_us = t_us
                 yield index, t_us - self._times_us[0], frame
         finally:
             packets.close()
-
-    def _frame(self, packet: StoredPacket) -> Frame | None:
-        if self._frames is None or self._frames.reader is not packet.reader:
-            self._frames = FrameReader(packet.reader)
-        with packet.reader.naming_damage():
-            return self._frames.frame(packet.time_ns, packet.messages)
