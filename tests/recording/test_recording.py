@@ -2,6 +2,7 @@ import json
 import subprocess
 import time
 from contextlib import suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -269,6 +270,8 @@ def test_a_replay_goes_on_after_damage(tmp_path, caplog, monkeypatch, closed, ch
     monkeypatch.setattr(
         "kinesight.recording.writer.Writer", lambda file, **_: Writer(file, chunk_size=chunk_bytes)
     )
+    # On a busy machine, real time would end some chunks between keyframes.
+    monkeypatch.setattr("kinesight.recording.writer.time", SimpleNamespace(monotonic=lambda: 0.0))
     path = record(tmp_path / "a.mcap", map(packet, range(70)), record_frames=frames)
     with path.open("rb") as file:
         chunks = make_reader(file).get_summary().chunk_indexes
