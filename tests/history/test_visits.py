@@ -115,6 +115,20 @@ def test_overlapping_parts_count_each_visit_once(db, order):
     assert counts(db) == {"enter": 3, "leave": 3}
 
 
+def test_a_video_is_the_same_under_any_path_and_differs_from_its_namesake(
+    db, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for folder, film in {"door": b"one", "copy": b"one", "hall": b"another"}.items():
+        Path(folder).mkdir()
+        Path(folder, "a.mp4").write_bytes(film)
+    for source in ("door/a.mp4", str(tmp_path / "door/a.mp4"), "copy/a.mp4"):
+        replay(db, 0, 100, source=source)
+    assert counts(db) == {"enter": 2, "leave": 2}
+    replay(db, 0, 100, source="hall/a.mp4")
+    assert counts(db) == {"enter": 4, "leave": 4}
+
+
 def test_a_replay_takes_nothing_from_a_live_run_and_adds_only_what_is_new(db):
     replay(db, 30, 340, live=True)
     before = content(db)
