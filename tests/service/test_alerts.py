@@ -3,6 +3,7 @@ import signal
 
 from kinesight.history import History
 from kinesight.stages.falls import FallStage
+from kinesight.web.feed import Feed
 from tests.media import wait_until
 from tests.service.harness import Service
 from tests.service.running import Running
@@ -62,6 +63,13 @@ def test_acknowledging_ends_it_on_the_broker_in_the_history_and_for_good(
         ("alert", "acknowledged")
     ]
     assert json.loads(kept.read_text())["people"] == []
+
+
+def test_before_the_first_result_nobody_is_told_that_an_alert_has_ended(folder, monkeypatch):
+    monkeypatch.setattr(Feed, "publish", lambda *_: None)
+    with Running(folder, sources="a.mp4", falls=True) as service:
+        answer = service._http.post(f"{service.url}/api/alerts", json={"action": "acknowledge"})
+    assert (answer.status_code, answer.text) == (503, "there is no result yet")
 
 
 def test_switching_falls_off_takes_its_last_word_off_the_broker(folder, broker):

@@ -86,9 +86,12 @@ class _Api:
         self._feed = feed
 
     async def latest(self, _: Request) -> Response:
+        return Response(to_json(self._latest()), media_type="application/json")
+
+    def _latest(self) -> Packet:
         if self._feed.latest is None:
             raise HTTPException(503, "there is no result yet", {"retry-after": "1"})
-        return Response(to_json(self._feed.latest[0]), media_type="application/json")
+        return self._feed.latest[0]
 
     async def results(self, request: Request) -> Response:
         as_events = "text/event-stream" in request.headers.get("accept", "")
@@ -167,7 +170,7 @@ class _Api:
 
     async def acknowledge(self, request: Request) -> Response:
         asked = await _read_body(request, TypeAdapter(_Acknowledgement))
-        ids = _alerted(self._feed.latest[0]) if self._feed.latest else set()
+        ids = _alerted(self._latest())
         if "id" in asked.model_fields_set:
             if asked.id not in ids:
                 raise HTTPException(409, "that alert has ended, or has passed to another id")
