@@ -7,7 +7,7 @@ import av
 import pytest
 
 from kinesight import Pipeline
-from kinesight.assembly.outputs import file_outputs
+from kinesight.assembly.files import file_outputs
 from kinesight.core import reserve
 from kinesight.settings import Settings
 from tests.media import Counting, packet, person, read_jsonl

@@ -1,21 +1,38 @@
 """Reloads that leave the stages running, and those that are refused but ask for privacy."""
 
+import gc
 import json
 import socket
 import threading
+import time
+import weakref
 
 import numpy as np
 import pytest
+from paho.mqtt.client import Client
 
+from kinesight.core.fields import Fields
+from kinesight.core.stats import Stats
 from kinesight.history import History
+from kinesight.outputs.history import journal
 from kinesight.outputs.mqtt import MqttOutput
+from kinesight.runtime.delivery import Delivery
+from kinesight.settings import Settings
 from kinesight.settings.privacy import cameras_asking_for_privacy
 from kinesight.stages.people import PeopleStage
-from tests.media import person, read_jsonl, wait_until, write_video
+from kinesight.stages.zones import ZoneStage
+from tests.media import Collected, packet, person, read_jsonl, wait_until, write_video
 from tests.service.running import Running
 
 A = {"sources": "a.mp4"}
 ROOM = {"zones": {"room": "0,0 1,0 1,1 0,1"}}
+UNOPENABLE = {"mqtt": "mqtts://127.0.0.1:1", "mqtt_ca": "gone.pem"}
+
+
+@pytest.fixture(autouse=True)
+def _quick_commits(monkeypatch):
+    monkeypatch.setattr(journal, "COMMIT_EVERY_S", 0.02)
+    monkeypatch.setattr(journal, "URGENT_COMMIT_EVERY_S", 0.01)
 
 
 @pytest.fixture
@@ -73,16 +90,15 @@ def test_an_event_during_the_change_reaches_the_new_output(folder, broker, peopl
     monkeypatch.setattr(
         MqttOutput, "close", lambda it: (closing.set(), may_close.wait(), close(it))
     )
+    connect = Client.reconnect  # A real broker is further away than this one.
+    monkeypatch.setattr(Client, "reconnect", lambda it: (time.sleep(0.05), connect(it))[1])
     settings = {**A, **ROOM, "mqtt": f"127.0.0.1:{broker.port}"}
-    written, write = [], MqttOutput.write
 
-    def noting(output, packet):
-        written.extend((output, event["id"]) for _, event in packet.published_events())
-        write(output, packet)
+    def entered(name):
+        return json.loads(heard.last.get(f"kinesight/{name}/zones/room/event", "{}")).get("id")
 
-    monkeypatch.setattr(MqttOutput, "write", noting)
     with Running(folder, **settings, mqtt_name="old") as service:
-        wait_until(lambda: written)
+        wait_until(lambda: entered("old"))
         reloading = threading.Thread(target=lambda: service.reload(**settings, mqtt_name="new"))
         reloading.start()
         try:
@@ -93,20 +109,61 @@ def test_an_event_during_the_change_reaches_the_new_output(folder, broker, peopl
             may_close.set()
         reloading.join()
         wait_until(lambda: heard.last.get("kinesight/new/people") == "2")
-    (old, first), (new, second) = written
-    assert (first, second) == (7, 8) and old is not new
+    assert (entered("old"), entered("new")) == (7, 8)
     assert json.loads(heard.last["kinesight/new/zones/room"])["ids"] == [7, 8]
+
+
+@pytest.mark.usefixtures("long_video", "people")
+def test_a_visit_goes_on_through_outputs_that_fail_to_open(folder):
+    with Running(folder, **A, **ROOM) as service:
+        wait_until(lambda: service.get("/api/history").json()["events"])
+        service.reload(**A, **ROOM, **UNOPENABLE, clip_dir="clips")
+        assert [event.event for event in History("history.db").events()] == ["enter"]
+    assert [event.event for event in History("history.db").events()] == ["enter", "leave"]
+
+
+def test_an_output_misses_only_what_came_after_its_own_removal():
+    """A second reload can come while the outputs of a first one have failed to open."""
+    fields = ZoneStage(Settings.of(**ROOM)).fields
+    first, second, late = Collected(), Collected(), Collected()
+    with Delivery(Stats(), lossy=True, is_private=lambda: False, stopped=lambda: False) as delivery:
+        delivery.add({"mqtt": [], "history": [first]}, private=False)
+        for index, kind in enumerate(["mqtt", "history"]):
+            delivery.remove([kind])
+            each = packet(index)
+            each.fields, each.extras["zone_events"] = Fields(fields), [{"event": "enter"}]
+            delivery.send(each)
+        delivery.add({"mqtt": [late], "history": [second]}, private=False)
+    got = [[each.index for each in output.packets] for output in (first, second, late)]
+    assert got == [[0], [1], [0, 1]]
+
+
+def test_replaced_outputs_are_let_go(folder, broker):
+    """An MQTT client keeps two sockets until it is collected, which a quiet process seldom does."""
+    broker.start()
+    settings = {**A, "mqtt": f"127.0.0.1:{broker.port}", "history_days": 0}
+    with Running(folder, **settings) as service:
+        (old,) = service.run()._delivery._threads["mqtt"]
+        old = weakref.ref(old.output._client)
+        gc.collect()  # It is now in the oldest generation, as after a long run.
+        service.reload(**settings, mqtt_name="new")
+        assert old() is None
+
+
+def test_a_file_that_does_not_load_says_that_the_old_token_stays(folder, caplog):
+    with Running(folder, **A, view_token="the-first-token") as service:
+        service.reload(**A, view_token="the-second-token", flipp=True)
+        assert "keeps its old address and view_token" in caplog.text
+        assert service.get("/api/status?token=the-first-token").is_success
 
 
 def test_an_output_that_cannot_open_brings_the_old_ones_back(folder, caplog):
     with Running(folder, **A, out="a.jsonl") as service:
         run = service.run()
-        service.reload(**A, out="b.jsonl", mqtt="mqtts://127.0.0.1:1", mqtt_ca="gone.pem")
+        service.reload(**A, **UNOPENABLE, out="b.jsonl")
         assert "going back to the old settings" in caplog.text
-        assert service.run() is run and (run.settings.mqtt, run.settings.out) == (
-            None,
-            ("a.jsonl",),
-        )
+        assert service.run() is run
+        assert (run.settings.mqtt, run.settings.out) == (None, ("a.jsonl",))
         written = len(read_jsonl(folder / "a.jsonl"))
         wait_until(lambda: len(read_jsonl(folder / "a.jsonl")) > written)
 
@@ -118,7 +175,7 @@ def test_an_output_that_cannot_open_brings_the_old_ones_back(folder, caplog):
         {"sources": "gone.mp4"},
         {"view_port": "taken"},
         {"poses": True, "model": "bad.tflite"},
-        {"mqtt": "mqtts://127.0.0.1:1", "mqtt_ca": "gone.pem"},
+        UNOPENABLE,
         {"out": "cloud.ply"},
     ],
     ids=lambda mistake: next(iter(mistake)),
@@ -154,6 +211,8 @@ BED, BOTH = {"the bed"}, {"door", "the bed"}
         ("privacy = true\n" + TABLES.format("privacy = false", ""), BED),
         ("# privacy = true\nprivacy = false # true\n" + TABLES.format("", ""), set()),
         (TABLES.format("", "Privacy: yes"), BED),
+        (TABLES.format("privacy = \u201cfalse\u201d", "privacy = \u201ctrue\u201d"), BED),
+        (TABLES.format("", "privacy == true"), BED),
         (TABLES.format("", "privcy = 1"), BED),
         (TABLES.format('zones.private = "1,0 1,1 0,1"', ""), set()),
         (TABLES.format("", '[cameras."the bed".zones]\nprivacy = true'), BED),

@@ -1,36 +1,29 @@
 """Which outputs the settings ask for. Each is imported only when it is used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kinesight.assembly.files import file_outputs
 from kinesight.assembly.sharing import Shared
-from kinesight.core.files import alternative_names, check_output
-from kinesight.core.parts import Output, Source
+from kinesight.core.parts import Output
 from kinesight.core.run import Run
 from kinesight.core.traits import Trait
-from kinesight.outputs.endless import EndlessOutput
-from kinesight.outputs.lines import JsonlOutput, StandardOutput
 from kinesight.outputs.mqtt_names import YieldingOutput
-from kinesight.settings import Settings, SettingsError
+from kinesight.settings import Settings
 from kinesight.settings.history import HistorySettings
 from kinesight.settings.mqtt import MqttSettings
-from kinesight.settings.output import OutputSettings, refuse_if_private
+from kinesight.settings.output import OutputSettings
 from kinesight.settings.recording import RecordingSettings
 
 if TYPE_CHECKING:
     from kinesight.outputs.history.output import HistoryOutput
 
-_TEXT = (".jsonl", ".csv", ".mot")
-_PICTURES = (".jpg", ".jpeg", ".png")
-_EVENTS = (".dat", ".npy", ".h5", ".hdf5", ".events.csv")
-_SUFFIXES = (*_TEXT, ".json", ".mp4", *_PICTURES, ".ply", ".mcap", *_EVENTS)
 _HISTORY_KEYS = {*HistorySettings.model_fields, "reserve_gb", "privacy"} - {"filmed_at"}
 _READ_BY = {
     "files": {*OutputSettings.model_fields, "record_frames", "record_quality"},
+    "given": set(),
     "recording": {*RecordingSettings.model_fields, "reserve_gb", "privacy"},
     "history": _HISTORY_KEYS,
     "mqtt": {*MqttSettings.model_fields, *_HISTORY_KEYS},  # It has today's totals from there.
@@ -39,29 +32,6 @@ _READ_BY = {
 """The settings that each kind of output takes when it is opened."""
 OUTPUT_KEYS = frozenset().union(*_READ_BY.values())
 """No source or stage reads these."""
-
-
-def file_outputs(settings: Settings, sources: Sequence[Source]) -> list[Output]:
-    """The outputs of `out`, checked but with no file touched."""
-    inputs = [path for source in sources for path in source.paths]
-    inputs += filter(
-        None, [settings.extrinsics, settings.model, settings.classify, settings.segment]
-    )
-    inputs += filter(None, [settings.event_model])
-    if folder := settings.record_dir and settings.record_dir.resolve():
-        for path in inputs:
-            if path.match("kinesight-*.mcap") and path.resolve().parent == folder:
-                raise ValueError(f"{path} is an input, and record_dir could delete it to make room")
-    paths = (Path(name).expanduser() for name in settings.out if name != "-")
-    distinct = {path.resolve(): path for path in paths}.values()
-    outputs = [_managed_output(path, settings, sources, inputs) for path in distinct]
-    return [*outputs, StandardOutput()] if "-" in settings.out else outputs
-
-
-def made_private(settings: Settings) -> Settings:
-    """With `privacy` on, and without the files that it forbids."""
-    out = [name for name in settings.out if not name.lower().endswith((*_EVENTS, ".ply"))]
-    return Settings.of(settings, privacy=True, out=out)
 
 
 class RunOutputs:
@@ -73,27 +43,39 @@ class RunOutputs:
         self._first_files: Sequence[Output] | None = files
         self._given = given
         self._shared = shared
-        self._open: dict[str, tuple[Settings, Sequence[Output]]] = {}
+        self._opened_with: dict[str, Settings] = {}
         self._history: HistoryOutput | None = None
 
-    def open(self, run: Run, settings: Settings) -> list[Output]:
-        opened = {}
+    def open(self, run: Run, settings: Settings) -> dict[str, Sequence[Output]]:
+        openers: dict[str, Callable[[Run, Settings], Sequence[Output]]] = {
+            "files": self._open_files,
+            "given": lambda *_: self._given,
+            "recording": self._open_recording,
+            "history": self._open_history,
+            "mqtt": self._open_mqtt,
+            "page": self._open_page,
+        }
+        opened: dict[str, Sequence[Output]] = {}
         with ExitStack() as undo:  # A port may be taken, or a folder locked.
-            for kind in (kind for kind in _READ_BY if kind not in self._open):
-                outputs = getattr(self, f"_open_{kind}")(run, settings)
-                opened[kind] = [undo.enter_context(closing(each)) for each in outputs]
+            for kind, open_kind in openers.items():
+                if kind not in self._opened_with:
+                    outputs = open_kind(run, settings)
+                    opened[kind] = [undo.enter_context(closing(each)) for each in outputs]
+                    if kind == "history" and self._history:  # Its visits outlast a failed try.
+                        undo.callback(self._history.expect_successor, settings)
             undo.pop_all()
-        self._open |= {kind: (settings, outputs) for kind, outputs in opened.items()}
-        given, self._given = self._given, ()
-        return [*opened.pop("files", ()), *given, *chain.from_iterable(opened.values())]
+        self._opened_with |= dict.fromkeys(opened, settings)
+        return opened
 
-    def retire(self, settings: Settings) -> list[Output]:
-        retired: list[Output] = []
-        for kind, (before, outputs) in list(self._open.items()):
-            if any(getattr(before, key) != getattr(settings, key) for key in _READ_BY[kind]):
-                del self._open[kind]
-                retired += outputs
-        if self._history in retired:
+    def retire(self, settings: Settings) -> list[str]:
+        retired = [
+            kind
+            for kind, before in self._opened_with.items()
+            if any(getattr(before, key) != getattr(settings, key) for key in _READ_BY[kind])
+        ]
+        for kind in retired:
+            del self._opened_with[kind]
+        if self._history and "history" in retired:
             self._history.expect_successor(settings)
         return retired
 
@@ -138,70 +120,3 @@ class RunOutputs:
         from kinesight.web import ViewOutput
 
         return [ViewOutput(run)]
-
-
-def _managed_output(
-    path: Path, settings: Settings, sources: Sequence[Source], inputs: Sequence[Path]
-) -> Output:
-    make = partial(_file_output, path, settings, sources, inputs)
-    # A camera's picture or cloud is replaced by the next one, so it does not grow.
-    if sources[0].live and path.suffix.lower() not in (*_PICTURES, ".ply"):
-        return EndlessOutput(path, make, settings)
-    return make()
-
-
-def _file_output(
-    path: Path, settings: Settings, sources: Sequence[Source], inputs: Sequence[Path]
-) -> Output:
-    suffix = ".events.csv" if path.name.lower().endswith(".events.csv") else path.suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise SettingsError(f"cannot write {path}: end its name in {', '.join(_SUFFIXES)}")
-    check_output(path, inputs)
-    live = any(source.live for source in sources)
-    if settings.append and suffix not in _TEXT and not (live and suffix in _PICTURES):
-        path = next(filter(_is_free, alternative_names(path)))
-
-    if suffix == ".jsonl":
-        return JsonlOutput(path, append=settings.append)
-    if suffix == ".json":
-        from kinesight.outputs.coco import CocoOutput
-
-        if len(sources) > 1:
-            raise SettingsError(f"{path} can hold the results of one video or one set of images")
-        return CocoOutput(path)
-    if suffix in _TEXT:
-        from kinesight.outputs.table import CsvOutput, MotOutput
-
-        if suffix == ".mot" and len(sources) > 1:
-            raise SettingsError(f"{path} can hold the tracks of one source only")
-        return (CsvOutput if suffix == ".csv" else MotOutput)(path, append=settings.append)
-    if suffix == ".mp4":
-        from kinesight.outputs.video import VideoOutput
-
-        return VideoOutput(path, live=live, speed=settings.speed)
-    if suffix in _PICTURES:
-        from kinesight.outputs.pictures import PictureOutput
-
-        single = live or [source.count for source in sources] == [1]
-        return PictureOutput(path, numbered=not single, inputs=inputs)
-    if suffix in _EVENTS:
-        from kinesight.outputs.events import EventOutput
-
-        refuse_if_private(settings, f"{path} would hold events")
-        if len(sources) > 1:
-            raise SettingsError(f"{path} can hold the events of one source only")
-        return EventOutput(path)
-    if suffix == ".ply":
-        from kinesight.outputs.ply import PlyOutput
-
-        refuse_if_private(settings, f"{path} would hold depth")
-        return PlyOutput(path, live=live)
-    from kinesight.recording import RecordingOutput
-
-    return RecordingOutput(path, settings)
-
-
-def _is_free(path: Path) -> bool:
-    """No series of pictures has the name, and no file but the empty one that logrotate leaves."""
-    holds_something = path.exists() and not (path.is_file() and path.stat().st_size == 0)
-    return not (holds_something or path.with_stem(f"{path.stem}_000000").exists())

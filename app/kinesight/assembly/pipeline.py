@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from kinesight.assembly.outputs import file_outputs
+from kinesight.assembly.files import file_outputs
 from kinesight.assembly.parts import AnyDetector, assemble
 from kinesight.assembly.sharing import Shared
 from kinesight.assembly.sources import AnySource, open_sources

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from kinesight.assembly.outputs import file_outputs
+from kinesight.assembly.files import file_outputs
 from kinesight.assembly.parts import AnyDetector, assemble
 from kinesight.core.packet import Packet
 from kinesight.core.parts import AnyStage, Output

@@ -40,6 +40,8 @@ STALE_S = 10.0
 """With no result for this long the camera is announced as offline: its counts mean nothing."""
 _KEEPALIVE_S = 20
 _MAX_RETRY_S = 2
+_CONNECTING_S = 0.7
+"""How long events wait for the first connection. After a reload, some come before it."""
 _GOODBYE_S = 0.4
 _MIN_INTERVAL_S = 1.0
 """Between two values of a plain field, which may change with every frame."""
@@ -94,6 +96,7 @@ class MqttOutput(Output):
         self._retained |= discovery_messages(self._topics, fields, {})
         self._client.connect_async(self._broker.host, self._broker.port, _KEEPALIVE_S)
         self._client.loop_start()
+        self._connect_by_s = time.monotonic() + _CONNECTING_S
         self._watchdog = threading.Thread(target=self._watch, name="mqtt", daemon=True)
         self._watchdog.start()
 
@@ -139,6 +142,7 @@ class MqttOutput(Output):
             self._update_today()
             self._retain(self._topics.status, b"online")
         for field, event in packet.published_events():
+            self._answered.wait(self._connect_by_s - time.monotonic())
             self._send_event(field, event, packet.time)
 
     def _make_client(self) -> Client:

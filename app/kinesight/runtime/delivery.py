@@ -4,8 +4,9 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Self
 
 from kinesight.core.errors import describe
@@ -50,39 +51,40 @@ class Delivery:
         self._stopped = stopped
         self._filter = PrivacyFilter()
         self._lock = threading.Lock()
-        self._threads: dict[DeliveryThread, bool] = {}
-        """With whether each was opened as private."""
-        self._missed: deque[Packet] | None = None
-        """The packets with events that have come since outputs were removed."""
+        self._threads: dict[str, list[DeliveryThread]] = {}
+        self._private_kinds: set[str] = set()
+        self._missed: dict[str, deque[Packet]] = {}
+        """For each kind that has been removed, the events and resets that have come since."""
 
-    def add(self, outputs: Sequence[Output], *, private: bool) -> None:
-        """They first get the events that came while those that they replace were closing."""
-        threads = {}
-        for output in outputs:
-            lossy = self._lossy or output.is_monitor
-            threads[DeliveryThread(output, self._stats, self._stopped, lossy=lossy)] = private
-        with self._lock:
-            for packet in self._missed or ():
-                self._send(packet, threads, repeated=False)
-            self._missed = None
-            self._threads |= threads
+    def add(self, kinds: Mapping[str, Sequence[Output]], *, private: bool) -> None:
+        """Each kind first gets what it has missed since it was removed."""
+        start = partial(DeliveryThread, stats=self._stats, stopped=self._stopped)
+        for kind, outputs in kinds.items():
+            threads = [start(each, lossy=self._lossy or each.is_monitor) for each in outputs]
+            with self._lock:
+                self._threads[kind] = threads
+                if private:
+                    self._private_kinds.add(kind)
+                for packet in self._missed.pop(kind, ()):
+                    self._send(packet, [kind], repeated=False)
 
-    def remove(self, outputs: Sequence[Output]) -> None:
-        """Finish these outputs, while another thread goes on sending to the rest."""
+    def remove(self, kinds: Sequence[str]) -> None:
+        """Finish these kinds' outputs, while another thread goes on sending to the rest."""
         with self._lock:
-            leaving = [thread for thread in self._threads if thread.output in outputs]
-            for thread in leaving:
-                del self._threads[thread]
-            self._missed = self._missed or deque(maxlen=_EVENT_BACKLOG)
+            leaving = [thread for kind in kinds for thread in self._threads.pop(kind)]
+            self._private_kinds.difference_update(kinds)
+            self._missed |= {kind: deque(maxlen=_EVENT_BACKLOG) for kind in kinds}
         _finish(leaving, hurry=False)
-        for output in outputs:
-            self._stats.forget(output.name)
+        for thread in leaving:
+            self._stats.forget(thread.output.name)
 
     def send(self, packet: Packet, *, repeated: bool = False) -> None:
         """A packet that is `repeated` after a seek goes to the monitors alone."""
         with self._lock:
-            if self._missed is not None and any(packet.published_events()):
-                self._missed.append(packet.without_pictures())
+            if self._missed and (packet.reset or any(packet.published_events())):
+                results = packet.without_pictures()
+                for missed in self._missed.values():
+                    missed.append(results)
             self._send(packet, self._threads, repeated=repeated)
 
     def __enter__(self) -> Self:
@@ -90,19 +92,18 @@ class Delivery:
 
     def __exit__(self, interrupted: type[BaseException] | None, *_: object) -> None:
         """Finish the outputs. After a KeyboardInterrupt none is waited for long."""
-        _finish(list(self._threads), hurry=interrupted is KeyboardInterrupt)
+        _finish([*chain(*self._threads.values())], hurry=interrupted is KeyboardInterrupt)
 
-    def _send(
-        self, packet: Packet, threads: Mapping["DeliveryThread", bool], *, repeated: bool
-    ) -> None:
+    def _send(self, packet: Packet, kinds: Iterable[str], *, repeated: bool) -> None:
         filtered = None
-        for thread, private in threads.items():
-            if repeated and not thread.output.is_monitor:
-                continue
-            if private or self._is_private():
-                thread.send(filtered := filtered or self._filter(packet))
-            else:
-                thread.send(packet)
+        for kind in kinds:
+            for thread in self._threads[kind]:
+                if repeated and not thread.output.is_monitor:
+                    continue
+                if kind in self._private_kinds or self._is_private():
+                    thread.send(filtered := filtered or self._filter(packet))
+                else:
+                    thread.send(packet)
 
 
 def _finish(threads: Sequence["DeliveryThread"], *, hurry: bool) -> None:

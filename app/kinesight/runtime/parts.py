@@ -1,6 +1,6 @@
 """What the runner is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,11 +11,13 @@ from kinesight.settings import Settings
 
 
 class Outputs(Protocol):
-    def open(self, run: Run, settings: Settings) -> Sequence[Output]:
-        """Those that the settings ask for and that are not open yet: all of them, or none."""
+    """A run's outputs, by kind. Those of one kind are opened and replaced together."""
 
-    def retire(self, settings: Settings) -> Sequence[Output]:
-        """The open ones that do not suit these settings, for the caller to close."""
+    def open(self, run: Run, settings: Settings) -> Mapping[str, Sequence[Output]]:
+        """Open every kind that is not open yet or, if one fails, none of them."""
+
+    def retire(self, settings: Settings) -> Sequence[str]:
+        """The open kinds that do not suit these settings, for the caller to close."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
-from kinesight.assembly.outputs import OUTPUT_KEYS, made_private
+from kinesight.assembly.files import made_private
+from kinesight.assembly.outputs import OUTPUT_KEYS
 from kinesight.assembly.pipeline import Pipeline
 from kinesight.assembly.sharing import Shared
 from kinesight.core.errors import describe
@@ -213,6 +214,7 @@ class Camera:
 
     def _note_reopening(self, error: BaseException | None) -> None:
         self._reopening = None
+        gc.collect()  # The old outputs' sockets and pictures would otherwise stay for hours.
         if error and self._last_good:
             self._go_back(error, self._last_good)
         elif error:

@@ -149,6 +149,8 @@ class Supervisor:
         except START_ERRORS as error:
             self._refusal = describe(error)
             _log.error("keeping the old settings: %s", self._refusal)
+            if any(camera.is_shown for camera in self.cameras.values()):
+                _log.warning("the page keeps its old address and view_token until that is mended")
             if self._config:
                 for name in cameras_asking_for_privacy(self._config, self.cameras):
                     self.cameras[name].turn_private()

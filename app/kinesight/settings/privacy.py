@@ -8,7 +8,7 @@ _HEADING = re.compile(r"\s*\[([^\]]*)")
 _CAMERA = re.compile(r"""\s*["']?cameras["']?\s*\.\s*(?:"([^"]*)"|'([^']*)'|([\w-]+))""", re.I)
 # The value is a word or a lone digit, so that a zone called "private" is not taken for the setting.
 _SETTING = re.compile(
-    r"""(?:^|[.{,])\s*["']?priv\w*["']?\s*[=:]\s*["']?([a-z]+|[01](?!\s*[.,]?\s*\d))""", re.I
+    r"""(?:^|[.{,])\s*["']?priv\w*["']?\s*[=:][^\w#]*([a-z]+|[01](?!\s*[.,]?\s*\d))""", re.I
 )
 _OFF = ("false", "off", "no", "0")
 
@@ -21,7 +21,7 @@ def cameras_asking_for_privacy(path: Path, running: Collection[str]) -> set[str]
         return set()
     heading, named = "", set[str | None]()
     asked: dict[str | None, bool] = {}
-    for line in text.splitlines():
+    for line in text.split("\n"):
         if line.lstrip().startswith("#"):
             continue
         if found := _HEADING.match(line):
