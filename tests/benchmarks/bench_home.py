@@ -42,7 +42,7 @@ def smaller(rgb):
 
 
 VARIANTS = {
-    "As they are": (same, None, {}),
+    "As they are": (None, None, {}),
     "Mirrored": (mirrored, None, {}),
     "At 10 fps": (same, 10, {}),
     "Grey, and half as bright": (dim_and_grey, None, {}),
@@ -55,8 +55,12 @@ VARIANTS = {
 def judge_clips(change, rate_hz, options):
     exact = frames = fallen = extra_ids = 0
     for name, label in labels().items():
-        timed = ((t_us, change(rgb)) for t_us, rgb in timed_frames(DATA / "home" / name, rate_hz))
-        results = people_in(timed, **options)
+        path = DATA / "home" / name
+        if change is None:
+            results = [packet.people for packet in Pipeline(path, detector=detector())]
+        else:
+            timed = ((t_us, change(rgb)) for t_us, rgb in timed_frames(path, rate_hz))
+            results = people_in(timed, **options)
         exact += sum(len(people) == 1 for people in results)
         frames += len(results)
         extra_ids += max(0, len({person.id for people in results for person in people}) - 1)
@@ -106,6 +110,15 @@ def home_staying():
     return [{"Lying, of 8": kept["falls"], "Sitting or standing, of 7": kept["others"]}]
 
 
+def keypoint_errors(results, reference):
+    height_px = max(people[0].box[3] for people in reference if people)
+    for ours, theirs in zip(results, reference, strict=True):
+        if ours and theirs:
+            a, b = ours[0].keypoints, theirs[0].keypoints
+            sure = np.minimum(a[:, 2], b[:, 2]) >= 0.5
+            yield from np.linalg.norm((a - b)[sure, :2], axis=1) / height_px
+
+
 @table(slow=True)
 def gate_keypoints():
     rows = []
@@ -114,18 +127,16 @@ def gate_keypoints():
         n for n in labels() if n not in itertools.chain(*groups.values())
     ]
     for title, names in groups.items():
-        errors = []
+        errors, floor = [], []
         for name in names:
             timed = list(timed_frames(DATA / "home" / name))
             free, gated = people_in(timed, gate=False), people_in(timed)
-            height_px = max(people[0].box[3] for people in free if people)
-            for ours, theirs in zip(gated, free, strict=True):
-                if ours and theirs:
-                    a, b = ours[0].keypoints, theirs[0].keypoints
-                    sure = np.minimum(a[:, 2], b[:, 2]) >= 0.5
-                    errors += list(np.linalg.norm((a - b)[sure, :2], axis=1) / height_px)
-        median, worst = np.percentile(errors, [50, 95])
-        rows.append({"Clips": title, "Median": f"{median:.1%}", "95th percentile": f"{worst:.1%}"})
+            again = people_in(((t_us, rgb | 1) for t_us, rgb in timed), gate=False)
+            errors += keypoint_errors(gated, free)
+            floor += keypoint_errors(again, free)
+        shares = [f"{s:.1%}" for each in (errors, floor) for s in np.percentile(each, [50, 95])]
+        columns = "Median", "95th percentile", "Repeated: median", "Repeated: 95th percentile"
+        rows.append({"Clips": title, **dict(zip(columns, shares, strict=True))})
     return rows
 
 

@@ -151,11 +151,7 @@ class Follower:
 
         Each pose sets the next square, so poor ones would wander off the body in small steps.
         """
-        old, new = (
-            _merit(each, track)
-            + _FOREGROUND_WEIGHT * np.nan_to_num(self._background.foreground(body_points(each)))
-            for each in (track, seen)
-        )
+        old, new = (self._merit(each, track) for each in (track, seen))
         return seen if new > old + _NEAR_MERIT else track.copy()
 
     def _last_square(self, track: Record, frame: Frame) -> Floats:
@@ -182,13 +178,20 @@ class Follower:
         track["restarts"] += 1
         first = self._detector.follow(frame, start)
         other = self._look(track, first.anchors, neighbours, frame)
-        if other is None or _merit(other, track) < _merit(seen, track) - _NEAR_MERIT:
+        if other is None or self._merit(other, track) < self._merit(seen, track) - _NEAR_MERIT:
             return seen
         first_merit, other_merit = (
-            _merit(each, track) + _AGREEMENT_WEIGHT * self._agreed(each, frame)
+            self._merit(each, track) + _AGREEMENT_WEIGHT * self._agreed(each, frame)
             for each in (seen, other)
         )
         return other if other_merit > first_merit else seen
+
+    def _merit(self, seen: Record, track: Record) -> float:
+        """A right pose has a presence of several nines, is full-sized, and is not on bare floor."""
+        nines = -math.log10(max(1 - float(seen["presence"]), 1e-4))
+        size = min(1.5, extent_px(seen["keypoints"]) / (0.85 * float(track["stature"])))
+        foreground = float(np.nan_to_num(self._background.foreground(body_points(seen))))
+        return nines + _SIZE_WEIGHT * size + _FOREGROUND_WEIGHT * foreground
 
     def _agreed(self, seen: Record, frame: Frame) -> float:
         """The pose model's own score for what the follower saw, once that is turned upright."""
@@ -240,14 +243,6 @@ def _lying_on(track: Record, seen: Table, taken: list[int]) -> Flags:
     is_on = np.array([each["score"] < CLEAR_SCORE and lies_on(each, track) for each in seen], bool)
     is_on[taken] = False
     return is_on
-
-
-def _merit(seen: Record, track: Record) -> float:
-    """A right pose has a presence of several nines, and is as large as its person."""
-    nines = -math.log10(max(1 - float(seen["presence"]), 1e-4))
-    return nines + _SIZE_WEIGHT * min(
-        1.5, extent_px(seen["keypoints"]) / (0.85 * float(track["stature"]))
-    )
 
 
 def _stands(seen: Record, track: Record) -> bool:
