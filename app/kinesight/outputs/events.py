@@ -27,15 +27,15 @@ class EventOutput(Output):
             hdf5_writer.warm_up()
 
     def write(self, packet: Packet) -> None:
-        if packet.events is None:
-            if self._writer is None:
-                self._wait_for_events(packet)
-            return
         if self._writer is None:
+            if packet.events is None:
+                self._wait_for_events(packet)
+                return
             self._path.parent.mkdir(parents=True, exist_ok=True)
             size = packet.events_size or (packet.width, packet.height)
             self._writer, self._waiting_since_us = open_writer(self._path, size), None
-        self._writer.write(as_events(packet.events))
+        if packet.events is not None:
+            self._writer.write(as_events(packet.events))
         if time.monotonic() - self._flushed_at >= _FLUSH_S:
             self._writer.flush()
             self._flushed_at = time.monotonic()

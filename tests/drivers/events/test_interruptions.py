@@ -13,7 +13,9 @@ import h5py
 import numpy as np
 import pytest
 
+from kinesight import Packet
 from kinesight.events import read_events
+from kinesight.outputs import events as events_output
 from kinesight_drivers.events import hdf5_growing, hdf5_writer
 from kinesight_drivers.events.writers import open_writer
 from tests.drivers.events import killed_writers
@@ -41,6 +43,14 @@ def test_a_flushed_file_is_whole_without_being_closed(tmp_path, name):
             writer.write(EVENTS[start:stop])
             writer.flush()
             wait_until(lambda stop=stop: same(so_far(), EVENTS[:stop]))
+
+
+def test_a_run_flushes_its_last_events_while_only_frames_go_on(tmp_path, monkeypatch):
+    with closing(events_output.EventOutput(path := tmp_path / "a.dat")) as output:
+        output.write(Packet("camera", 0, 0, 64, 48, events=EVENTS[:5]))
+        monkeypatch.setattr(events_output, "_FLUSH_S", 0)
+        output.write(Packet("camera", 1, 1, 64, 48))
+        wait_until(lambda: same(read_events(path), EVENTS[:5]))
 
 
 def test_hdf5_is_whole_after_every_page_that_is_written(tmp_path, monkeypatch):
