@@ -129,10 +129,16 @@ def run_start():
     def best(source):
         return min(first_result(source) for _ in range(5))
 
-    helps = side_by_side(partial(quietly, KINESIGHT, "--help"), partial(run, "--help"))
+    libraries = "numpy, numba, av, cv2, click, pydantic.fields, ai_edge_litert.interpreter"
+    helps = side_by_side(
+        partial(quietly, KINESIGHT, "--help"),
+        partial(run, "--help"),
+        partial(quietly, sys.executable, "-c", f"import os, {libraries}; os._exit(0)"),
+    )
     times = {
         "`kinesight --help`": helps[0],
         "`kinesight run --help`": helps[1],
+        "only importing the libraries that video needs": helps[2],
         "first result from a photo": best(fetch("test_couple.jpg")),
         "first result from a video": best(DATA / "mot/TUD-Campus/video.mp4"),
         "first result from events": best(fetch("evt2.raw")),
