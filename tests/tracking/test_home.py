@@ -9,6 +9,8 @@ import pytest
 
 from kinesight import Pipeline, Reset, Stream, to_record
 from kinesight.pose import PoseDetector
+from kinesight.tracking import absence, following
+from kinesight.tracking.appearance import describe_looks
 from kinesight_drivers.frames.images import read_image
 from tests.tracking.home import Frames, covers, cut_out, held, labels, pasted, timed_frames
 
@@ -50,6 +52,19 @@ def test_the_pose_of_a_curled_body_does_not_wander_while_it_lies_still(run, data
     assert ids(packets) == [[1]] * len(packets)
     boxes = np.array([packet.people[0].box for packet in packets[-65:]])
     assert np.count_nonzero(np.abs(np.diff(boxes, axis=0)).max(axis=1) > 10) <= 5
+
+
+def test_a_motionless_body_is_kept_when_the_follower_stops_seeing_it(data, mirror, monkeypatch):
+    fall = list(timed_frames(data / "home/s3_Fall_15.mp4", 10))
+    end_us, last = fall[-1]
+    with Stream() as stream:
+        for t_us, rgb in itertools.chain(fall, held(last, 8, end_us + 100_000, rate_hz=1)):
+            stream.process(rgb, t_us)
+        monkeypatch.setattr(following, "_PRESENT", 2)
+        # As after a tumble, the body has none of its person's colours.
+        monkeypatch.setattr(absence, "describe_looks", lambda *a: 0 * describe_looks(*a))
+        later = [stream.process(rgb, t) for t, rgb in held(last, 30, t_us + 1_000_000, rate_hz=1)]
+    assert ids(later) == [[1]] * 30
 
 
 def test_someone_who_stands_with_her_back_to_the_camera_is_never_turned_over(run, mirror):

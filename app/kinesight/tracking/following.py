@@ -48,6 +48,7 @@ CLEAR_SCORE = 0.72
 """The follower hands back to a pose that scores this."""
 _PERIOD_S = 0.06
 """The least time between two runs for one person."""
+_STILL_S = 0.7
 _STIRRING = 0.1
 """In statures a second."""
 _PRESENT = 0.5
@@ -144,7 +145,7 @@ class Follower:
 
     def _lies_still(self, tracks: Table, row: int) -> bool:
         (box,) = surroundings(tracks[row : row + 1])
-        return bool(tracks["anchors"][row, 0, 2]) and self._is_still(box)
+        return bool(tracks["anchors"][row, 0, 2]) and self._is_still(box, _STILL_S)
 
     def _steadied(self, track: Record, seen: Record) -> Record:
         """The pose that a motionless body had, unless the new one is clearly better.

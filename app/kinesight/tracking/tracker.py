@@ -15,7 +15,7 @@ from kinesight.core.scan import Feedback
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.settings.tracking import TrackingSettings
 from kinesight.tracking import births, following, matching, motion, updates
-from kinesight.tracking.absence import check_missed
+from kinesight.tracking.absence import Room, check_missed
 from kinesight.tracking.assignment import best_pairs
 from kinesight.tracking.background import Background
 from kinesight.tracking.bodies import fit_bodies
@@ -129,6 +129,7 @@ class PersonTracker:
         self._tracks: Table = np.zeros(0, TRACK)
         self._flow.clear()
         self._background.clear()
+        self._stillness.clear()
         self._light_has_changed = LightMeter()
         self._t_us: int | None = None
         self._size: tuple[int, int] | None = None
@@ -252,7 +253,7 @@ class PersonTracker:
         camera = self._carry(dt_s, has_flow=self._flow.add(frame, t_us))
         self._background.see(small, frame.width, camera)
         if self._follower:
-            self._stillness.see(small, frame.width, dt_s)
+            self._stillness.see(small, frame.width, t_us)
 
     def _carry(self, dt_s: float, *, has_flow: bool) -> NDArray[np.float64]:
         """Move the tracks by optical flow, and return the camera's motion."""
@@ -344,7 +345,8 @@ class PersonTracker:
         if frame is None:
             self._tracks["in_view"][missed] = False
         elif len(missed):
-            check_missed(self._tracks, missed, seen, frame, self._background, self._is_dark)
+            room = Room(self._background, self._stillness, self._is_dark)
+            check_missed(self._tracks, missed, seen, frame, room)
 
     def _renew(self, newcomers: Table, frame: Frame | None, *, is_first: bool) -> None:
         """Drop expired tracks, add new ones, and give ids to those that have earned one."""

@@ -5,11 +5,12 @@ import numpy as np
 from kinesight.pose import PoseDetector
 from kinesight.pose.skeleton import KEYPOINTS
 from kinesight.tracking import births, updates
-from kinesight.tracking.absence import check_missed
+from kinesight.tracking.absence import Room, check_missed
 from kinesight.tracking.appearance import look_distance
 from kinesight.tracking.background import Background
 from kinesight.tracking.flow import NO_MOTION
 from kinesight.tracking.squares import anchors_of
+from kinesight.tracking.stillness import Stillness
 from kinesight.tracking.tracks import body_points, sightings
 from kinesight_drivers.frames.frame import ArrayFrame
 
@@ -25,6 +26,6 @@ def warm_up(detector: PoseDetector | None) -> None:
     births.lies_on(seen[0], track)
     look_distance(track["look"], seen[0]["look"])
     updates.absorb_followed(track, seen[0], True, True)
-    check_missed(tracks, np.zeros(1, np.intp), seen, frame, background, is_dark=False)
+    check_missed(tracks, np.zeros(1, np.intp), seen, frame, Room(background, Stillness(), False))
     if detector is not None:
         detector.follow(frame, anchors_of(track["joints"], -1j, 40.0))
