@@ -100,9 +100,12 @@ def run_rate():
         run(DATA / "home/s3_Fall_19.mp4")  # compiles
         rows = []
         for name, (videos, cases) in footage.items():
-            theirs = rate(sys.executable, "-c", STOCK_RECIPE, stock, *videos)
-            for flags in cases:
-                ours = rate(KINESIGHT, "run", *videos, *flags, "--out", Path(folder, "a.jsonl"))
+            commands = [
+                [sys.executable, "-c", STOCK_RECIPE, stock, *videos],
+                *([KINESIGHT, "run", *videos, *f, "--out", Path(folder, "a.jsonl")] for f in cases),
+            ]
+            theirs, *rates = np.max([[rate(*each) for each in commands] for _ in range(2)], axis=0)
+            for flags, ours in zip(cases, rates, strict=True):
                 rows.append(
                     {
                         "Footage": name,

@@ -113,6 +113,13 @@ def test_a_point_in_a_mosaic_maps_back_to_the_frame(resizable, zoom):
     assert mosaic.poses_to_frame(poses).keypoints[0, 0] == pytest.approx([351, 243], abs=0.7)
 
 
+def test_a_mosaic_wider_than_any_usual_size_is_no_larger_than_it_must_be():
+    file = ModelFile(b"", "", 641, 481, 16, True)
+    mosaic = Mosaic(with_spot(351, 243), [Region(0, 200, 640, 330, 1.2)], 1.0, file)
+    assert (mosaic.width, mosaic.height) == (737, 161)
+    assert mosaic.picture(128).shape == (161, 737, 3)
+
+
 @pytest.mark.parametrize("up", [-80j, 300, -120 + 120j, 700j])
 @pytest.mark.parametrize("aspect", [1.0, 1.5])
 def test_a_point_in_a_turned_view_maps_back_to_the_frame(up, aspect):

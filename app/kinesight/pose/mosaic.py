@@ -14,7 +14,8 @@ from kinesight_drivers.frames.frame import Frame, Pixels
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.inference.runtime import ModelFile
 
-# Each size needs an interpreter of its own, so there are few. All are whole strides of 32 px.
+_STRIDE_PX = 32
+# An interpreter takes time to change its size, so there are few. All are whole strides.
 _SIZES = (
     *((160, 160), (256, 160), (192, 256), (384, 160), (320, 224), (320, 288), (448, 256)),
     *((384, 384), (640, 256), (640, 352), (640, 480)),
@@ -51,13 +52,19 @@ class Mosaic:
         # Small people gain from any room that is left, and lose little if there is slightly less.
         tightest = sizes_at(_GAINS[-1])
         self.width, self.height = next(each for each in _growing(choices) if _pack(tightest, *each))
-        for sizes in map(sizes_at, _GAINS):
+        is_oversized = file.resizable and (self.width, self.height) not in choices
+        for sizes in [tightest] if is_oversized else map(sizes_at, _GAINS):
             if places := _pack(sizes, self.width, self.height):
                 break
         self._tiles = [
             _Tile(region, *place, *size)
             for region, place, size in zip(regions, places or (), sizes, strict=True)
         ]
+        if is_oversized:  # One wide region would otherwise cost more than the whole frame.
+            right = max(tile.x + tile.width for tile in self._tiles)
+            bottom = max(tile.y + tile.height for tile in self._tiles)
+            self.width -= (self.width - right) // _STRIDE_PX * _STRIDE_PX
+            self.height -= (self.height - bottom) // _STRIDE_PX * _STRIDE_PX
 
     def picture(self, padding: int) -> Pixels:
         canvas = np.full((self.height, self.width, 3), padding, np.uint8)
