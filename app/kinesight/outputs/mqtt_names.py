@@ -79,6 +79,7 @@ class YieldingOutput(Output):
             self._output.close()
             with suppress(OSError):
                 self._held.shutdown(socket.SHUT_RDWR)  # This wakes the thread that listens.
+        self._listener.join()  # The name is held for as long as a thread waits on its socket.
 
     def _open(self, *, may_be_own: bool) -> None:
         own = self._settings.device_name
@@ -98,7 +99,10 @@ class YieldingOutput(Output):
             _log.warning("another Kinesight publishes as %s, so this one does as %s", own, name)
         elif ending:
             _log.info("publishing to MQTT as %s", name)
-        threading.Thread(target=self._listen, args=[held], name="mqtt", daemon=True).start()
+        self._listener = threading.Thread(
+            target=self._listen, args=[held], name="mqtt", daemon=True
+        )
+        self._listener.start()
 
     def _listen(self, held: socket.socket) -> None:
         try:
