@@ -17,11 +17,8 @@ def make_video(
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, rate=25, options=options)
-        stream.codec_context.width, stream.codec_context.height, stream.thread_count = (
-            width,
-            height,
-            1,
-        )
+        stream.codec_context.width, stream.codec_context.height = width, height
+        stream.codec_context.thread_count = 1
         stream.codec_context.pix_fmt = {"mjpeg": "yuvj420p", "gif": "rgb8"}.get(codec, "yuv420p")
         for index, pts in enumerate(np.cumsum(steps) - steps[0]):
             frame = av.VideoFrame.from_ndarray(scene[:, index : index + width].copy(), "rgb24")

@@ -116,5 +116,5 @@ def _is_mirrored(decoded: av.VideoFrame) -> bool:
         return False
     if matrix is None:
         return False
-    a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32, 5).tolist()
     return bool(a * d < b * c)

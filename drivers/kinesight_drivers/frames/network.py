@@ -134,7 +134,7 @@ def _decode(
                 continue  # We joined between two key frames.
             for frame in frames:
                 undecoded = 0
-                sent_ns = round(frame.time * 1e9) if has_times and frame.pts is not None else at_ns
+                sent_ns = round(frame.time * 1e9) if has_times and frame.time is not None else at_ns
                 captured_ns = sent_ns + clock.offset_ns(sent_ns, at_ns)
                 yield CapturedFrame(DecodedFrame(frame), captured_ns, backlog.take_skipped())
 
