@@ -1,5 +1,6 @@
 """Whether anything has moved in the picture."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,15 +54,16 @@ class ChangeDetector:
     def _differing(self, earlier: NDArray[np.int32]) -> NDArray[np.bool_]:
         if earlier.shape != self._sums.shape:
             return np.ones(self._sums.shape, np.bool_)
-        changes = np.abs(self._sums - earlier)
+        changes = cv2.absdiff(self._sums, earlier)
         least, most = (levels * self.cell_px**2 for levels in _CHANGE_LEVELS)
-        return np.asarray(changes > int(min(most, max(least, _CHANGE_PER_NOISE * changes.mean()))))
+        noise = cv2.mean(changes)[0]
+        return np.asarray(changes > int(min(most, max(least, _CHANGE_PER_NOISE * noise))))
 
 
 @kernel
 def _cell_sums(gray: Pixels, cell_px: int) -> NDArray[np.int32]:
     rows, columns = gray.shape[0] // cell_px, gray.shape[1] // cell_px
-    sums = np.empty((rows, columns), np.int32)
+    sums = np.zeros((rows, columns), np.int32)
     strip = np.empty(gray.shape[1], np.uint16)
     for row in range(rows):
         strip[:] = 0
@@ -69,6 +71,8 @@ def _cell_sums(gray: Pixels, cell_px: int) -> NDArray[np.int32]:
             line = gray[y]
             for x in range(len(line)):
                 strip[x] += line[x]
-        for column in range(columns):
-            sums[row, column] = strip[column * cell_px : (column + 1) * cell_px].sum()
+        for offset in range(cell_px):
+            parts, cells = strip[offset::cell_px], sums[row]
+            for column in range(columns):
+                cells[column] += parts[column]
     return sums

@@ -1,5 +1,6 @@
 """What becomes of the picture as a whole: darkness, a change of light, and cuts."""
 
+import functools
 from typing import cast
 
 import cv2
@@ -58,7 +59,7 @@ class CutDetector:
     def __call__(self, gray: Pixels) -> bool:
         small = thumbnail(gray)
         sketch = _sketch(small)
-        if is_dark(small) or sketch.std() < _FLAT_LEVELS:
+        if is_dark(small) or cv2.meanStdDev(sketch)[1].item() < _FLAT_LEVELS:
             return False
         last, self._last = self._last, sketch
         if last is None:
@@ -78,7 +79,7 @@ def _sketch(small: Pixels) -> Floats:
 
 
 def _correlation(first: Floats, second: Floats) -> float:
-    return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second)))
+    return float(np.vdot(first, second)) / (cv2.norm(first) * cv2.norm(second))
 
 
 def _best_shifted_correlation(first: Floats, second: Floats) -> float:
@@ -92,6 +93,11 @@ def _best_shifted_correlation(first: Floats, second: Floats) -> float:
     return best
 
 
+@functools.lru_cache(8)
+def _grid(height: int, width: int, step: int) -> NDArray[np.intp]:
+    return np.mgrid[:height:step, :width:step]
+
+
 class LightMeter:
     """Tells when the light has changed so much that people no longer look as they did."""
 
@@ -101,10 +107,12 @@ class LightMeter:
 
     def __call__(self, frame: Frame, dt_s: float) -> bool:
         step = max(1, max(frame.width, frame.height) // 24)
-        rows, columns = np.mgrid[: frame.height : step, : frame.width : step]
-        samples = frame.colours_at(rows, columns).reshape(-1, 3)
-        levels = np.log(np.median(samples, axis=0) + _DARK_LEVEL)
-        was_grey, self._is_grey = self._is_grey, np.ptp(samples, axis=1).max() < _GREY_SPREAD
+        grid = _grid(frame.height, frame.width, step)
+        colours = np.ascontiguousarray(frame.colours_at(*grid).reshape(-1, 3).T)
+        was_grey, self._is_grey = self._is_grey, np.ptp(colours, axis=0).max() < _GREY_SPREAD
+        colours.sort(kind="stable")
+        count = colours.shape[1]
+        levels = np.log(colours[:, (count - 1) // 2 : count // 2 + 1].mean(axis=1) + _DARK_LEVEL)
         usual = self._usual
         if (
             usual is None

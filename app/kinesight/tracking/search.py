@@ -12,7 +12,7 @@ import numpy as np
 
 from kinesight.core.poses import Poses
 from kinesight.core.scan import Scan
-from kinesight.tracking.tracks import Table, upward
+from kinesight.tracking.tracks import Table, select, upward
 
 if TYPE_CHECKING:
     from kinesight.pose import PoseDetector
@@ -87,7 +87,7 @@ class Search:
 
     def _orient(self, people: Table) -> None:
         """One person who lies turns nothing. One who walks, or two alike, show the camera's way."""
-        people = people[people["age_s"] >= _SETTLED_S]
+        people = select(people, people["age_s"] >= _SETTLED_S)
         turns = np.array([round(cmath.phase(upward(p) * 1j) / (math.pi / 2)) % 4 for p in people])
         if not len(people) or self.quarter_turns in turns or (turns != turns[0]).any():
             return

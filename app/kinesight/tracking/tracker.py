@@ -26,9 +26,9 @@ from kinesight.tracking.stillness import Stillness
 from kinesight.tracking.tracks import (
     STILL_THERE_S,
     TRACK,
-    Flags,
     Table,
     boxes_of,
+    select,
     sightings,
     surroundings,
 )
@@ -111,8 +111,7 @@ class PersonTracker:
     @property
     def in_view(self) -> Table:
         """The records of the people who are in the picture."""
-        people: Table = self._tracks[(self._tracks["id"] > 0) & self._tracks["in_view"]]
-        return people
+        return select(self._tracks, (self._tracks["id"] > 0) & self._tracks["in_view"])
 
     @property
     def found_ids(self) -> set[int]:
@@ -291,7 +290,7 @@ class PersonTracker:
         if frame and len(found.scores) and self._light_has_changed(frame, self._since_run_s):
             self._tracks["look"] = 0
         seen = found.sightings(frame)
-        seen = _select(seen, matching.distinct(seen))
+        seen = select(seen, matching.distinct(seen))
         if turned is not None:
             seen = self._with_turned(seen, turned.sightings(frame))
         seen["overlap"] = matching.overlaps(boxes_of(seen), np.ones(len(seen), np.bool_))
@@ -338,7 +337,7 @@ class PersonTracker:
         updates.absorb(tracks, seen, rows, columns, since_run_s, self.settings.smooth)
         explained[columns] = True
         self._check_missed(seen, frame)
-        self._renew(seen[~explained], frame, is_first=is_first or shows_everyone)
+        self._renew(select(seen, ~explained), frame, is_first=is_first or shows_everyone)
 
     def _check_missed(self, seen: Table, frame: Frame | None) -> None:
         missed = np.flatnonzero(self._tracks["in_view"] & (self._tracks["missed_s"] > 0))
@@ -353,7 +352,7 @@ class PersonTracker:
         tracks = self._tracks
         memory_s = np.where(tracks["in_view"], updates.CARRY_S, self.settings.track_memory_s)
         unborn_s = np.where(tracks["looks"] > 0, _REFUTED_S, _UNCONFIRMED_S)
-        tracks = _select(tracks, tracks["missed_s"] <= np.where(tracks["id"], memory_s, unborn_s))
+        tracks = select(tracks, tracks["missed_s"] <= np.where(tracks["id"], memory_s, unborn_s))
         if len(newcomers):
             tracks = np.concatenate([tracks, newcomers], dtype=TRACK)
         if len(tracks) > MAX_TRACKS:
@@ -372,7 +371,3 @@ class PersonTracker:
         for row in born:
             self._last_id += 1
             tracks["id"][row] = self._last_id
-
-
-def _select(table: Table, wanted: Flags) -> Table:
-    return table if wanted.all() else table[wanted]

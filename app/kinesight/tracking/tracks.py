@@ -98,6 +98,11 @@ def sightings(
     return seen
 
 
+def select(table: Table, wanted: Flags) -> Table:
+    """A copy of `table[wanted]`, which NumPy would make one field at a time."""
+    return table.compress(wanted)
+
+
 def body_points(track: Record) -> Floats:
     """`[23, 2]`: the joints, and points inside the torso."""
     points: Floats = BODY_POINTS @ track["joints"]

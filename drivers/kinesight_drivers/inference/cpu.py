@@ -15,7 +15,7 @@ from kinesight_drivers.inference.network import LiteRtNetwork, Picture, Tensor
 from kinesight_drivers.inference.turns import Turns
 
 _SPARE_INTERPRETERS = 2
-"""Kept besides one for each copy. Each takes 7 to 20 MB, and saves resizing, a tenth of a run."""
+"""Kept besides one for each copy. Each takes 7 to 20 MB, and saves resizing, up to 0.3 runs."""
 _SMALL_VALUES = 3 * 176 * 176
 
 
