@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.pose.exposure import exposure_gain
 from kinesight.tracking.flow import NO_MOTION
 from kinesight.tracking.scene import window
 from kinesight.tracking.smoothing import blend
@@ -15,7 +16,10 @@ from kinesight_drivers.jit import kernel
 
 _LEARNING_S = 3.0
 _CHANGE_LEVELS, _CHANGE_SHARE = 10.0, 0.1
-"""A pixel differs if it is off by this many grey levels, plus this share of its brightness."""
+"""A pixel differs if it is off by this many grey levels, plus this share of its brightness.
+
+The levels are fewer in a dim picture, where everything has less contrast.
+"""
 _LEAST_KNOWN = 0.4
 _LEAST_SHIFT_PX = 0.3
 
@@ -29,13 +33,14 @@ class Background:
     def clear(self) -> None:
         self._mean: Floats = np.empty((0, 0), np.float32)
         self._now: Pixels = np.empty((0, 0), np.uint8)
-        self._zoom = 1.0
+        self._zoom = self._gain = 1.0
         self._pending = NO_MOTION
         """The camera's motion since the average was last moved."""
 
     def see(self, small: Pixels, frame_width: int, camera: NDArray[np.float64]) -> None:
         """Take the next frame's thumbnail. `camera` maps the last frame to this one."""
         self._now, self._zoom = small, small.shape[1] / frame_width
+        self._gain = exposure_gain(small)
         if self._mean.shape != small.shape:
             self._mean = np.full(small.shape, np.nan, np.float32)
         self._follow_camera(camera * [1, 1, self._zoom])
@@ -63,7 +68,8 @@ class Background:
 
     def foreground(self, points: Floats) -> float:
         """The share of `[k, 2]` points that differ from the background; NaN if that is unknown."""
-        return _foreground(self._mean, self._now, (points + 0.5) * np.float32(self._zoom))
+        places = (points + 0.5) * np.float32(self._zoom)
+        return _foreground(self._mean, self._now, places, _CHANGE_LEVELS / self._gain)
 
 
 @kernel
@@ -116,7 +122,7 @@ def _learn(mean: Floats, now: Pixels, boxes: Floats, share: float) -> None:
 
 
 @kernel
-def _foreground(mean: Floats, now: Pixels, points: Floats) -> float:
+def _foreground(mean: Floats, now: Pixels, points: Floats, least: float) -> float:
     inside = known = changed = 0
     for point in points:
         if 0 <= point[0] < mean.shape[1] and 0 <= point[1] < mean.shape[0]:
@@ -124,5 +130,5 @@ def _foreground(mean: Floats, now: Pixels, points: Floats) -> float:
             inside += 1
             if not np.isnan(mean[y, x]):
                 known += 1
-                changed += abs(now[y, x] - mean[y, x]) > _CHANGE_LEVELS + _CHANGE_SHARE * mean[y, x]
+                changed += abs(now[y, x] - mean[y, x]) > least + _CHANGE_SHARE * mean[y, x]
     return changed / known if known > _LEAST_KNOWN * inside else np.nan
