@@ -116,3 +116,8 @@ def test_pycocotools_scores_the_results_of_a_folder(data, mirror, tmp_path):
     scoring.accumulate()
     scoring.summarize()
     assert scoring.stats[0] > 0.2
+
+
+def test_a_list_of_names_is_not_taken_for_pictures():
+    with pytest.raises(ValueError, match=r"a\.mp4 is a name .* Pipeline\(\*names\)"):
+        Pipeline(["a.mp4", "b.mp4"], poses=False).run()

@@ -1,5 +1,6 @@
 """Pictures that the caller holds in memory, as sources."""
 
+import os
 import time
 from collections.abc import Generator, Iterable, Sized
 from numbers import Real
@@ -17,6 +18,8 @@ DEFAULT_RATE_HZ = 30
 
 
 def _packet(name: str, index: int, t_us: int, pixels: ArrayLike, rotation: int) -> Packet:
+    if isinstance(pixels, str | os.PathLike):
+        raise ValueError(f"{pixels} is a name and no picture: give names as in Pipeline(*names)")
     # A copy, since the outputs read it later and a capture loop may fill the same array again.
     frame = turned(ArrayFrame(np.array(pixels, order="C")), rotation)
     return Packet(name, index, t_us, frame.width, frame.height, frame)
