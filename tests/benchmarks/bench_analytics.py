@@ -1,10 +1,13 @@
 """Lines and falls: how often they are right, and what they cost."""
 
+import itertools
 import json
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from kinesight import Pipeline
@@ -92,15 +95,6 @@ def alerts_in(source, **options):
     return [(each["event"], r.t_us / 1e6) for r in results for each in r.extras["alerts"]]
 
 
-def pictures_of(path, rate_hz):
-    """The frames that a camera at this rate would have given."""
-    due_us = 0
-    for _, t_us, frame in VideoFile(path).frames():
-        if t_us >= due_us - 1000:
-            due_us += 1e6 / rate_hz
-            yield frame.rgb
-
-
 def slowed_and_held(path, **options):
     rate_hz, pictures = VideoFile(path).rate_hz, [f.rgb for *_, f in VideoFile(path).frames()]
     held = [pictures[-1]] * round(12 * rate_hz / 5)
@@ -115,34 +109,53 @@ def home_clips():
     return falls, [path for path in begins if path not in falls]
 
 
+def delay_of(alerts, begins_s):
+    """None unless there is exactly one `fall`, and it is in time."""
+    delays = [at_s - begins_s for kind, at_s in alerts if kind == "fall"]
+    return delays[0] if len(delays) == 1 and 0 <= delays[0] <= _IN_TIME_S else None
+
+
+def falls_row(watch, takes):
+    """`watch` gives the alerts of a clip in one of its `takes`."""
+    falls, others = home_clips()
+    delays = [delay_of(watch(path, take), falls[path]) for path in falls for take in takes]
+    found = [each for each in delays if each is not None]
+    return {
+        "Falls found": f"{len(found)} of {len(delays)}",
+        "Median delay, s": round(float(np.median(found)), 1),
+        "Longest delay, s": round(max(found), 1),
+        "Alerts in the other clips": sum(len(watch(p, take)) for p in others for take in takes),
+    }
+
+
+def dark_and_noisy(rgb, rng):
+    gray = 0.3 * cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    return rng.normal(gray, 1.5).clip(0, 255).astype(np.uint8)
+
+
+def at_lower_rate(rate_hz, change, path, take):
+    first, flip = take
+    video, rng = VideoFile(path), np.random.default_rng(0)
+    frames = [frame for *_, frame in video.frames()]
+    chosen = np.arange(first, len(frames), video.rate_hz / rate_hz).astype(int)
+    alerts = alerts_in((change(frames[i].rgb, rng) for i in chosen), fps=rate_hz, flip=flip)
+    return [(kind, at_s + first / video.rate_hz) for kind, at_s in alerts]
+
+
 @table(slow=True)
 def falls_found():
-    falls, others = home_clips()
-    ways = {
-        "As filmed": alerts_in,
-        "Mirrored": lambda path: alerts_in(path, flip=True),
-        "At 10 frames a second": lambda path: alerts_in(pictures_of(path, 10), fps=10),
-        "At 5 frames a second": lambda path: alerts_in(pictures_of(path, 5), fps=5),
-        "At 10, grey and half as bright": lambda path: alerts_in(
-            map(dim_and_grey, pictures_of(path, 10)), fps=10
-        ),
-    }
-    rows = []
-    for way, watch in ways.items():
-        delays = [
-            [at_s - begins_s for kind, at_s in watch(path) if kind == "fall"]
-            for path, begins_s in falls.items()
-        ]
-        found = [each[0] for each in delays if len(each) == 1 and 0 <= each[0] <= _IN_TIME_S]
-        rows.append(
-            {
-                "Clips": way,
-                f"Falls found, of {len(falls)}": len(found),
-                "Median delay, s": round(float(np.median(found)), 1),
-                "Longest delay, s": round(max(found), 1),
-                f"Alerts in the other {len(others)}": sum(len(watch(path)) for path in others),
-            }
-        )
+    def whole(path, flip):
+        return alerts_in(path, flip=flip)
+
+    rows = [{"Clips": "As filmed", **falls_row(whole, [False, True])}]
+    takes = list(itertools.product(range(3), [False, True]))
+    for name, way in {
+        "At 10 frames a second": (10, lambda rgb, _: rgb),
+        "At 5 frames a second": (5, lambda rgb, _: rgb),
+        "At 10, grey and half as bright": (10, lambda rgb, _: dim_and_grey(rgb)),
+        "At 15, grey, 30% as bright and noisy": (15, dark_and_noisy),
+    }.items():
+        rows.append({"Clips": name, **falls_row(partial(at_lower_rate, *way), takes)})
     return rows
 
 

@@ -13,6 +13,7 @@ from kinesight.core.plugins import load_plugins
 from kinesight.core.poses import Poses
 from kinesight.core.scan import WHOLE_SCAN, Region, Scan
 from kinesight.pose.dispatch import Dispatcher
+from kinesight.pose.exposure import brightened
 from kinesight.pose.model import Estimate, Fitted, PoseModel
 from kinesight.pose.mosaic import Mosaic
 from kinesight.pose.overlap import extent_px, is_part_of
@@ -80,7 +81,7 @@ class PoseDetector:
 
         Only the decoder's settings are read; the models and runtimes are fixed at start-up.
         """
-        settings = settings or self.settings
+        frame, settings = brightened(frame), settings or self.settings
         # The threshold only filters the result, so these looks must not depend on it.
         floor = min(settings.score_threshold, _RIVAL_SCORE)
         poses = self._find(frame, settings, 1.0, floor)
@@ -101,6 +102,7 @@ class PoseDetector:
 
     def scan(self, frame: Frame, settings: PoseSettings, scan: Scan = WHOLE_SCAN) -> Poses:
         """One run on a frame of a video, with no second look."""
+        frame = brightened(frame)
         looks = [self._scan_regions(frame, settings, scan.regions)] if scan.regions else []
         for zoom in scan.zooms:
             if scan.quarter_turns:
@@ -118,7 +120,7 @@ class PoseDetector:
 
     def look(self, frame: Frame, view: View, settings: PoseSettings | None = None) -> Poses:
         """One run on a part of a frame. With no `settings`, it gives every candidate, unrefined."""
-        picture = ArrayFrame(view.picture(frame, PoseModel.padding))
+        picture = ArrayFrame(view.picture(brightened(frame), PoseModel.padding))
         zoom = math.sqrt(view.width * view.height / self._budget_px())
         if settings is None:
             found = self._run(picture, self.settings, zoom)[0]

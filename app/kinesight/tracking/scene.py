@@ -1,12 +1,12 @@
 """What becomes of the picture as a whole: darkness, a change of light, and cuts."""
 
-import functools
 from typing import cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kinesight.pose.exposure import sample_colours
 from kinesight_drivers.arrays import Floats
 from kinesight_drivers.frames.frame import Frame, Pixels, resize
 
@@ -93,11 +93,6 @@ def _best_shifted_correlation(first: Floats, second: Floats) -> float:
     return best
 
 
-@functools.lru_cache(8)
-def _grid(height: int, width: int, step: int) -> NDArray[np.intp]:
-    return np.mgrid[:height:step, :width:step]
-
-
 class LightMeter:
     """Tells when the light has changed so much that people no longer look as they did."""
 
@@ -106,9 +101,7 @@ class LightMeter:
         self._is_grey = False
 
     def __call__(self, frame: Frame, dt_s: float) -> bool:
-        step = max(1, max(frame.width, frame.height) // 24)
-        grid = _grid(frame.height, frame.width, step)
-        colours = np.ascontiguousarray(frame.colours_at(*grid).reshape(-1, 3).T)
+        colours = np.ascontiguousarray(sample_colours(frame).reshape(-1, 3).T)
         was_grey, self._is_grey = self._is_grey, np.ptp(colours, axis=0).max() < _GREY_SPREAD
         colours.sort(kind="stable")
         count = colours.shape[1]

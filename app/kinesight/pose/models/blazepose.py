@@ -6,18 +6,16 @@ landmarks it gives two that place the next square, which is how it keeps hold of
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
-import cv2
 import numpy as np
 
-from kinesight.pose.exposure import exposure_gain
+from kinesight.pose.exposure import amplified, exposure_gain
 from kinesight.pose.model import Estimate, Prepared, TopDownModel
 from kinesight.pose.models import register_model
 from kinesight.pose.views import View
 from kinesight.settings.pose import PoseSettings
 from kinesight_drivers.arrays import Floats
-from kinesight_drivers.frames.frame import Frame, Pixels
+from kinesight_drivers.frames.frame import Frame
 from kinesight_drivers.inference.network import Tensor
 from kinesight_drivers.inference.runtime import ModelFile
 
@@ -64,8 +62,7 @@ class BlazePose(TopDownModel[_Crop]):
         hips, top = (complex(x, y) for x, y, _ in pose.tolist())
         view = View(hips, _MARGIN * (top - hips) or -1j, _CROP_PX, _CROP_PX)
         rgb = view.picture(frame)
-        if (gain := exposure_gain(rgb[::4, ::4])) > 1:
-            rgb = cast(Pixels, cv2.convertScaleAbs(rgb, alpha=gain))
+        rgb = amplified(rgb, exposure_gain(rgb[::4, ::4]))
         picture = np.multiply(rgb, np.float32(1 / 255), dtype=np.float32)
         return _Crop(picture, view, frame.pixel_aspect)
 
