@@ -13,6 +13,8 @@ _BRIGHT_SHARE = 0.02
 _BRIGHT_LEVEL = 160
 """In a well-lit room, that share of a picture's values is above this."""
 _MAX_GAIN = 4
+_WORTHWHILE_GAIN = 1.5
+"""Less does not help the pose models, and costs contrast in the bright parts of a plain scene."""
 _SAMPLES_ACROSS = 24
 
 
@@ -38,9 +40,8 @@ def sample_colours(frame: Frame) -> Pixels:
 
 def brightened(frame: Frame) -> Frame:
     """The frame itself, unless it is dim."""
-    if isinstance(frame, _Brightened) or (gain := exposure_gain(sample_colours(frame))) == 1:
-        return frame
-    return _Brightened(frame, gain)
+    gain = 1.0 if isinstance(frame, _Brightened) else exposure_gain(sample_colours(frame))
+    return _Brightened(frame, gain) if gain > _WORTHWHILE_GAIN else frame
 
 
 class _Brightened(Frame):
