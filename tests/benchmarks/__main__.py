@@ -1,6 +1,7 @@
 """`python -m tests.benchmarks [--write] [MODULE or MODULE:TABLE]...`"""
 
 import argparse
+import compileall
 import importlib
 from pathlib import Path
 
@@ -10,6 +11,10 @@ parser = argparse.ArgumentParser(description="Measure Kinesight beside its peers
 parser.add_argument("names", nargs="*", help="such as events, or events:event_decoding")
 parser.add_argument("--write", action="store_true", help="put the tables into the docs")
 arguments = parser.parse_args()
+
+# As pip does on installing. Where Python may write no bytecode, each start would compile it anew.
+for package in ("kinesight", "kinesight_drivers", "kinesight_models", "kinesight_tools"):
+    compileall.compile_dir(importlib.import_module(package).__path__[0], quiet=1)
 
 modules = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*"))
 for name in arguments.names or modules:

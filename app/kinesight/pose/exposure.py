@@ -50,6 +50,9 @@ class _Brightened(Frame):
         self.pixel_aspect = original.pixel_aspect
         self._original, self._gain = original, gain
 
+    def resized(self, width: int, height: int) -> Pixels:
+        return amplified(self._original.resized(width, height), self._gain)
+
     def cutout(self, edges: Edges, width: int, height: int) -> Pixels:
         return amplified(self._original.cutout(edges, width, height), self._gain)
 
