@@ -14,7 +14,7 @@ _BRIGHT_LEVEL = 160
 """In a well-lit room, that share of a picture's values is above this."""
 _MAX_GAIN = 4
 _WORTHWHILE_GAIN = 1.5
-"""Less does not help the pose models, and costs contrast in the bright parts of a plain scene."""
+"""Up to this, a scene is more likely plain than dim, and its bright parts would lose contrast."""
 _SAMPLES_ACROSS = 24
 
 
