@@ -193,7 +193,7 @@ def test_a_model_of_float_planes_that_is_rewritten_for_each_size(tmp_path):
             return Poses(points, points[..., 0] * 0, red.max(keepdims=True)[0])
 
     (tmp_path / "abs.tflite").write_bytes(float_planes_network())
-    picture = np.zeros((40, 80, 3), np.uint8)
+    picture = np.full((40, 80, 3), (0, 200, 0), np.uint8)  # A dark one would be brightened.
     picture[7, 61, 0] = 204
     poses = PoseDetector(model=tmp_path / "abs.tflite", size="80x40")(picture)
     assert [*poses.keypoints[0, 0], poses.scores[0]] == pytest.approx([61, 7, 0.8])
