@@ -35,6 +35,11 @@ _PER_THREAD = _PerThread()
 class DecodedFrame(Frame):
     def __init__(self, decoded: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
         self._decoded = decoded
+        # PyAV relabels a frame while it converts it. Another conversion meanwhile can abort the
+        # process, and anything else could read the wrong labels.
+        self._converting = threading.Lock()
+        self._format, self._colour_space = decoded.format.name, decoded.colorspace
+        self._is_full_range = decoded.color_range == ColorRange.JPEG or self._format == "yuvj420p"
         self._turns = round(decoded.rotation / 90) % 4
         self._mirrored = _is_mirrored(decoded)
         self.pixel_aspect = 1 / pixel_aspect if self._turns % 2 else pixel_aspect
@@ -58,13 +63,17 @@ class DecodedFrame(Frame):
         return self._to_rgb([luma[rows, columns], *(p[rows // 2, columns // 2] for p in colours)])
 
     def _make_rgb(self) -> Pixels:
-        rgb = _PER_THREAD.reformatter.reformat(
-            self._decoded, format="rgb24", src_color_range=self._decoded.color_range, threads=1
-        )
-        return self._upright(cast(Pixels, rgb.to_ndarray()))
+        with self._converting:
+            if self._rgb is None:
+                decoded = self._decoded
+                rgb = _PER_THREAD.reformatter.reformat(
+                    decoded, format="rgb24", src_color_range=decoded.color_range, threads=1
+                )
+                self._rgb = self._upright(cast(Pixels, rgb.to_ndarray()))
+            return self._rgb
 
     def _make_gray(self) -> Pixels:
-        if self._decoded.format.name not in _LUMA_FIRST:
+        if self._format not in _LUMA_FIRST:
             return super()._make_gray()
         return self._upright(self._stored_plane(0))
 
@@ -76,16 +85,14 @@ class DecodedFrame(Frame):
     @functools.cached_property
     def _planes(self) -> list[Pixels]:
         """Upright Y, U and V, where it pays to convert only what is used: 4K in RGB is 25 MB."""
-        decoded = self._decoded
-        is_usual = decoded.format.name in _QUARTER_COLOUR and decoded.colorspace in _LUMA_WEIGHTS
+        is_usual = self._format in _QUARTER_COLOUR and self._colour_space in _LUMA_WEIGHTS
         if not is_usual or self.width * self.height <= _LARGE_PIXELS:
             return []
         return [self.gray, *(self._upright(self._stored_plane(index)) for index in (1, 2))]
 
     def _to_rgb(self, yuv: list[Pixels]) -> Pixels:
-        decoded = self._decoded
-        is_full = decoded.color_range == ColorRange.JPEG or decoded.format.name == "yuvj420p"
-        return cast(Pixels, cv2.transform(cv2.merge(yuv), _yuv_to_rgb(decoded.colorspace, is_full)))
+        matrix = _yuv_to_rgb(self._colour_space, self._is_full_range)
+        return cast(Pixels, cv2.transform(cv2.merge(yuv), matrix))
 
     def _upright(self, pixels: Pixels) -> Pixels:
         if self._mirrored:  # `rotation` says where the x axis goes, which leaves y to be flipped
