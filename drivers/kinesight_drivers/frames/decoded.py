@@ -35,8 +35,7 @@ _PER_THREAD = _PerThread()
 class DecodedFrame(Frame):
     def __init__(self, decoded: av.VideoFrame, pixel_aspect: float = 1.0) -> None:
         self._decoded = decoded
-        # PyAV relabels a frame while it converts it. Another conversion meanwhile can abort the
-        # process, and anything else could read the wrong labels.
+        # PyAV can abort the process if two threads convert one frame at once.
         self._converting = threading.Lock()
         self._format, self._colour_space = decoded.format.name, decoded.colorspace
         self._is_full_range = decoded.color_range == ColorRange.JPEG or self._format == "yuvj420p"
