@@ -37,8 +37,6 @@ class DecodedFrame(Frame):
         self._decoded = decoded
         # PyAV can abort the process if two threads convert one frame at once.
         self._converting = threading.Lock()
-        self._format, self._colour_space = decoded.format.name, decoded.colorspace
-        self._is_full_range = decoded.color_range == ColorRange.JPEG or self._format == "yuvj420p"
         self._turns = round(decoded.rotation / 90) % 4
         self._mirrored = _is_mirrored(decoded)
         self.pixel_aspect = 1 / pixel_aspect if self._turns % 2 else pixel_aspect
@@ -72,7 +70,7 @@ class DecodedFrame(Frame):
             return self._rgb
 
     def _make_gray(self) -> Pixels:
-        if self._format not in _LUMA_FIRST:
+        if self._decoded.format.name not in _LUMA_FIRST:
             return super()._make_gray()
         return self._upright(self._stored_plane(0))
 
@@ -84,14 +82,16 @@ class DecodedFrame(Frame):
     @functools.cached_property
     def _planes(self) -> list[Pixels]:
         """Upright Y, U and V, where it pays to convert only what is used: 4K in RGB is 25 MB."""
-        is_usual = self._format in _QUARTER_COLOUR and self._colour_space in _LUMA_WEIGHTS
+        decoded = self._decoded
+        is_usual = decoded.format.name in _QUARTER_COLOUR and decoded.colorspace in _LUMA_WEIGHTS
         if not is_usual or self.width * self.height <= _LARGE_PIXELS:
             return []
         return [self.gray, *(self._upright(self._stored_plane(index)) for index in (1, 2))]
 
     def _to_rgb(self, yuv: list[Pixels]) -> Pixels:
-        matrix = _yuv_to_rgb(self._colour_space, self._is_full_range)
-        return cast(Pixels, cv2.transform(cv2.merge(yuv), matrix))
+        decoded = self._decoded
+        is_full = decoded.color_range == ColorRange.JPEG or decoded.format.name == "yuvj420p"
+        return cast(Pixels, cv2.transform(cv2.merge(yuv), _yuv_to_rgb(decoded.colorspace, is_full)))
 
     def _upright(self, pixels: Pixels) -> Pixels:
         if self._mirrored:  # `rotation` says where the x axis goes, which leaves y to be flipped
