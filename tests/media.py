@@ -38,6 +38,14 @@ def number_of(rgb):
     return sum(int(row[(2 * bit + 1) * len(row) // 16] > 127) << bit for bit in range(8))
 
 
+def repeatable(codec, options):
+    """With AVX-512, x264 otherwise reads stale memory and writes different bytes on each run."""
+    options = dict(options or {})
+    if codec == "libx264":
+        options["x264-params"] = f"cpu-independent=1:{options.get('x264-params', '')}"
+    return options
+
+
 def write_video(
     path,
     pictures,
@@ -52,7 +60,7 @@ def write_video(
     container_options=None,
 ):
     with av.open(str(path), "w", options=container_options or {}) as container:
-        stream = container.add_stream(codec, rate=rate, options=options or {})
+        stream = container.add_stream(codec, rate=rate, options=repeatable(codec, options))
         stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         stream.codec_context.pix_fmt = pix_fmt
         unit = Fraction(1, rate if times_ms is None else 1000)

@@ -5,6 +5,8 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from tests.media import repeatable
+
 
 def make_video(
     path, codec="libx264", options=None, *, count=70, vary_rate=False, size=(96, 64), muxer=None
@@ -16,7 +18,7 @@ def make_video(
     steps = rng.choice([1, 1, 2, 7], count) if vary_rate else np.ones(count, int)
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer) as container:
-        stream = container.add_stream(codec, rate=25, options=options)
+        stream = container.add_stream(codec, rate=25, options=repeatable(codec, options))
         stream.codec_context.width, stream.codec_context.height = width, height
         stream.codec_context.thread_count = 1
         stream.codec_context.pix_fmt = {"mjpeg": "yuvj420p", "gif": "rgb8"}.get(codec, "yuv420p")

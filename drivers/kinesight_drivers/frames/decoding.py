@@ -19,6 +19,8 @@ LOOK_AHEAD_FRAMES = 512
 """A run of stray timestamps that is longer than this is taken for a step of the clock."""
 _LOOK_AHEAD_BYTES = 32 << 20
 _MOST_IN_DECODER = 64
+_JOIN_PACKETS = 2
+"""Joining two transport streams marks a packet as corrupt, up to this many before the keyframe."""
 
 
 class BadKeyframeError(Exception):
@@ -44,7 +46,7 @@ class DecodingPass:
         self._queued: deque[Packet] = deque()
         self._in_decoder: list[int] = []
         self._entry_pts: int | None = None
-        self._damaged = 0
+        self._damaged = self._losses = 0
         self.ends_mid_packet = False
         self.passed = 0
 
@@ -84,7 +86,7 @@ class DecodingPass:
 
     def frames(self) -> Iterator[tuple[int, int, av.VideoFrame]]:
         awaited_pts = self._entry_pts
-        for packet in chain(iter(self._take, None), [None]):
+        for packet in chain(self._noting_losses(iter(self._take, None)), [None]):
             if packet is not None and packet.pts is not None and self._entry_pts is not None:
                 if packet.pts < self._entry_pts:  # it needs the group of pictures before the entry
                     self.passed += not packet.is_discard
@@ -127,7 +129,20 @@ class DecodingPass:
             return "holds no frame that can be decoded"
         if self._damaged:
             return f"is cut or damaged: {self._damaged} of its frames could not be decoded in full"
+        if self._losses:
+            return f"is damaged: data is missing from at least {self._losses} of its frames"
         return None
+
+    def _noting_losses(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+        """The decoder misses half of the gaps in a transport stream. Its counters show them."""
+        recent: deque[bool] = deque([False] * _JOIN_PACKETS)
+        for packet in packets:
+            if packet.is_keyframe:
+                recent = deque([False] * _JOIN_PACKETS)
+            recent.append(packet.is_corrupt)
+            self._losses += recent.popleft()
+            yield packet
+        self._losses += sum(recent)
 
     def _time_us(self, frame: av.VideoFrame) -> int:
         if self._bare_step_us is not None:
@@ -170,7 +185,7 @@ class DecodingPass:
             yield group
 
     def _demux(self) -> Iterator[Packet]:
-        """Every packet except an incomplete last one. The decoder detects damage in the others."""
+        """Every packet except an incomplete last one."""
         suspect = None
         try:
             for packet in cast(InputContainer, self._stream.container).demux(self._stream):

@@ -164,12 +164,21 @@ def test_a_cut_is_found_in_each_container_and_a_late_clock_is_no_cut(tmp_path, s
         seen(VideoFile(path))
 
 
-def test_damage_that_the_decoder_hides_is_reported(tmp_path):
-    path = write_video(tmp_path / "a.ts", PICTURES)
-    data, middle = path.read_bytes(), path.stat().st_size // 376 * 188
-    path.write_bytes(data[:middle] + data[middle + 2 * 188 :])
-    with pytest.raises(ValueError, match="damaged"):
-        seen(VideoFile(path))
+def test_a_gap_anywhere_in_a_transport_stream_is_reported(tmp_path):
+    path = write_video(tmp_path / "a.ts", PICTURES, options={"x264-params": "scenecut=0"})
+    data = path.read_bytes()
+    of_video = [at for at in range(0, len(data), 188) if data[at + 1] & 31 == 1]  # stream 0x100
+    for at in of_video[30:-30:7]:
+        path.write_bytes(data[:at] + data[at + 188 :])
+        with pytest.raises(ValueError, match="damaged"):
+            seen(VideoFile(path))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 13, 30])
+def test_the_join_of_two_transport_streams_is_no_gap(tmp_path, count):
+    path = write_video(tmp_path / "a.ts", PICTURES[:count])
+    path.write_bytes(3 * path.read_bytes())
+    assert [number for _, _, number in seen(VideoFile(path))] == 3 * list(range(count))
 
 
 @pytest.mark.parametrize("kind", ["joined", "headless", "gradual"])
