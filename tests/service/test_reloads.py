@@ -1,5 +1,6 @@
 """Reloads that leave the stages running, and those that are refused but ask for privacy."""
 
+import errno
 import gc
 import json
 import socket
@@ -14,6 +15,7 @@ from paho.mqtt.client import Client
 from kinesight.core.fields import Fields
 from kinesight.core.stats import Stats
 from kinesight.history import History
+from kinesight.history.writer import HistoryWriter
 from kinesight.outputs.history import journal
 from kinesight.outputs.mqtt import MqttOutput
 from kinesight.runtime.delivery import Delivery
@@ -120,6 +122,29 @@ def test_a_visit_goes_on_through_outputs_that_fail_to_open(folder):
         service.reload(**A, **ROOM, **UNOPENABLE, clip_dir="clips")
         assert [event.event for event in History("history.db").events()] == ["enter"]
     assert [event.event for event in History("history.db").events()] == ["enter", "leave"]
+
+
+@pytest.mark.usefixtures("people", "long_video")
+@pytest.mark.parametrize(
+    ("change", "visits"), [({"privacy": True}, 1), ({"gate": False}, 2)], ids=["output", "restart"]
+)
+def test_events_that_wait_for_room_outlast_a_reload(folder, monkeypatch, change, visits):
+    refused, is_full, commit = [], True, HistoryWriter.commit
+
+    def commit_or_refuse(writer, changes):
+        if is_full:
+            refused.extend(each for each in changes if getattr(each, "person", None))
+            raise OSError(errno.ENOSPC, "No space left on device")
+        commit(writer, changes)
+
+    monkeypatch.setattr(HistoryWriter, "commit", commit_or_refuse)
+    with Running(folder, **A, **ROOM) as service:
+        wait_until(lambda: refused)
+        service.reload(**A, **ROOM, **change)
+        is_full = False
+        wait_until(lambda: len(service.get("/api/history").json()["events"]) >= 2 * visits - 1)
+    events = [event.event for event in History("history.db").events() if event.event != "dwell"]
+    assert events == ["enter", "leave"] * visits
 
 
 def test_an_output_misses_only_what_came_after_its_own_removal():

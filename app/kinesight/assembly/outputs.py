@@ -18,7 +18,7 @@ from kinesight.settings.output import OutputSettings
 from kinesight.settings.recording import RecordingSettings
 
 if TYPE_CHECKING:
-    from kinesight.outputs.history.output import HistoryOutput
+    from kinesight.outputs.history.output import HistoryOutput, Unsaved
 
 _HISTORY_KEYS = {*HistorySettings.model_fields, "reserve_gb", "privacy"} - {"filmed_at"}
 _READ_BY = {
@@ -45,6 +45,7 @@ class RunOutputs:
         self._shared = shared
         self._opened_with: dict[str, Settings] = {}
         self._history: HistoryOutput | None = None
+        self._unsaved: Unsaved = shared.unsaved if shared else {}
 
     def open(self, run: Run, settings: Settings) -> dict[str, Sequence[Output]]:
         openers: dict[str, Callable[[Run, Settings], Sequence[Output]]] = {
@@ -96,7 +97,9 @@ class RunOutputs:
             return []
         from kinesight.outputs.history.output import HistoryOutput
 
-        self._history = HistoryOutput(settings, run.fields, run.source, after=self._history)
+        self._history = HistoryOutput(
+            settings, run.fields, run.source, self._history, self._unsaved
+        )
         return [self._history]
 
     def _open_mqtt(self, run: Run, settings: Settings) -> list[Output]:

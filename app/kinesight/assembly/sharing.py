@@ -4,8 +4,9 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kinesight.core.detector import Detector
 from kinesight.core.parts import Output
@@ -13,6 +14,9 @@ from kinesight.core.run import Run
 from kinesight.outputs.mqtt_names import ServiceNames
 from kinesight.settings import Live, Settings
 from kinesight.settings.pose import PoseSettings
+
+if TYPE_CHECKING:
+    from kinesight.outputs.history.output import Unsaved
 
 
 def open_detector(settings: Settings, throughput: bool) -> AbstractContextManager[Detector]:
@@ -58,3 +62,5 @@ class Shared:
     """Puts the run on the service's one server."""
     alerts_path: Path
     """Where this camera keeps its open alerts, in the state folder."""
+    unsaved: "Unsaved" = field(default_factory=dict)
+    """The events that wait for room on the disk, while the camera restarts."""

@@ -35,11 +35,14 @@ class Journal:
 
     With `keep_days` it also deletes what has grown too old and reserves room, once a day. It then
     tells `on_pruned` the time from which each camera's events are kept.
+
+    It begins with the changes in `unsaved`, and leaves there what it could not commit by its close.
     """
 
     def __init__(
         self,
         writer: HistoryWriter,
+        unsaved: list[Change],
         on_error: Callable[[Exception], None],
         on_pruned: Callable[[dict[str, int]], None] | None = None,
     ) -> None:
@@ -50,7 +53,8 @@ class Journal:
         self._on_error = on_error
         self._on_pruned = on_pruned
         self._lock = threading.Lock()
-        self._waiting: list[Change] = []
+        self._unsaved, self._waiting = unsaved, unsaved.copy()
+        unsaved.clear()
         self._day = Span(0, 0)
         self._pruned: Span | None = None
         self._has_work, self._hurry, self._closing = (threading.Event() for _ in range(3))
@@ -101,13 +105,14 @@ class Journal:
                 pause_s = min(pause_s, _RETRY_S)
             if not self._closing.wait(URGENT_COMMIT_EVERY_S):
                 self._hurry.wait(pause_s - URGENT_COMMIT_EVERY_S)
+        self._unsaved += self._waiting
         self._writer.close()
 
     def _commit(self) -> Span:
         """Return the day up to which all is stored. A later one may have a `ClockSet` waiting."""
         with self._lock:
             changes, day = list(self._waiting), self._day
-        if not day.end_us:
+        if not (day.end_us or changes):
             return day  # No packet came, and so no file is made.
         stored = None
         try:
@@ -126,7 +131,7 @@ class Journal:
             with suppress(OSError, ValueError):  # A full disk can still be read.
                 stored = self._writer.counts(day)
         with self._lock:
-            if stored is not None and day == self._day:
+            if stored is not None and day.end_us and day == self._day:
                 counts = stored + self._count(self._waiting)
                 self.today = DayCounts(local_time(day.start_us).date(), counts)
 

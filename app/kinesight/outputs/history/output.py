@@ -40,17 +40,26 @@ if TYPE_CHECKING:
 _PROGRESS_EVERY_US = 60_000_000
 """While a visit is open, it is noted this often that the person is still there."""
 
+Unsaved = dict[tuple[Path, str], list[Change]]
+"""By the history's file and the camera's name."""
+
 
 class HistoryOutput(Output):
     """Its threads do the writing. Their failures are raised by the next call.
 
     It takes over the open visits of the output that it comes `after`, if that expected so.
+    Through `unsaved` it takes over the events that the disk refused, and passes them on.
     """
 
     keeps_events = True
 
     def __init__(
-        self, settings: Settings, fields: Fields, source: Source, after: HistoryOutput | None = None
+        self,
+        settings: Settings,
+        fields: Fields,
+        source: Source,
+        after: HistoryOutput | None = None,
+        unsaved: Unsaved | None = None,
     ) -> None:
         self._settings = settings
         self._live = source.live
@@ -88,7 +97,9 @@ class HistoryOutput(Output):
             )
         if path:
             writer = HistoryWriter(path, settings.camera_name, provisional=provisional)
-            self._journal = Journal(writer, self._note, self._clips.expire if self._clips else None)
+            left = [] if unsaved is None else unsaved.setdefault((path, settings.camera_name), [])
+            expire = self._clips.expire if self._clips else None
+            self._journal = Journal(writer, left, self._note, expire)
 
     @property
     def today(self) -> DayCounts | None:
