@@ -102,11 +102,12 @@ def test_a_reload_restarts_only_the_cameras_that_need_it(folder):
         assert service.get("/cameras/door/api/latest").status_code == 200
 
 
-def test_a_restarted_camera_frees_its_old_pipeline_at_once(folder):
+@pytest.mark.usefixtures("no_automatic_collection")
+def test_a_restarted_camera_frees_its_old_pipeline(folder):
     with Running(folder, **A) as service:
         old = weakref.ref(service.run())
         service.reload(**A, flip=True)
-        assert old() is None
+        wait_until(lambda: old() is None)
 
 
 def test_a_file_that_is_slow_to_finish_is_waited_for(folder, monkeypatch):

@@ -1,7 +1,6 @@
 """Reloads that leave the stages running, and those that are refused but ask for privacy."""
 
 import errno
-import gc
 import json
 import socket
 import threading
@@ -163,6 +162,7 @@ def test_an_output_misses_only_what_came_after_its_own_removal():
     assert got == [[0], [1], [0, 1]]
 
 
+@pytest.mark.usefixtures("no_automatic_collection")
 def test_replaced_outputs_are_let_go(folder, broker):
     """An MQTT client keeps two sockets until it is collected, which a quiet process seldom does."""
     broker.start()
@@ -170,9 +170,8 @@ def test_replaced_outputs_are_let_go(folder, broker):
     with Running(folder, **settings) as service:
         (old,) = service.run()._delivery._threads["mqtt"]
         old = weakref.ref(old.output._client)
-        gc.collect()  # It is now in the oldest generation, as after a long run.
         service.reload(**settings, mqtt_name="new")
-        assert old() is None
+        wait_until(lambda: old() is None)
 
 
 def test_a_file_that_does_not_load_says_that_the_old_token_stays(folder, caplog):

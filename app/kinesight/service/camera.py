@@ -26,6 +26,8 @@ START_S = 300.0
 _STOP_S = 10.0
 _FIRST_PAUSE_S = 1.0
 _LONGEST_PAUSE_S = 60.0
+_LETTING_GO_S = 1.0
+"""How long other threads may still hold a pipeline or an output that has ended."""
 START_ERRORS = (OSError, ValueError, RuntimeError, ImportError)
 _log = logging.getLogger(__name__)
 
@@ -65,6 +67,8 @@ class Camera:
         self._has_worked = False
         self._alive_at_s = 0.0
         self._packets_seen = 0
+        self._collect_at_s = math.inf
+        """The pictures and sockets of what has ended would otherwise stay for hours."""
 
     @property
     def is_shown(self) -> bool:
@@ -130,6 +134,9 @@ class Camera:
         """Note how the pipeline is doing. One that has been silent for `stall_s` is restarted."""
         attempt, now_s = self.attempt, time.monotonic()
         self.is_alive = False
+        if now_s > self._collect_at_s and not self.is_starting:
+            self._collect_at_s = math.inf
+            gc.collect()
         if attempt is None:
             return
         has_ended = attempt.ended.is_set()
@@ -139,6 +146,7 @@ class Camera:
             self._note_progress(attempt.pipeline)
         if has_ended:
             self.attempt = self.run = self._reopening = None
+            self._collect_at_s = now_s + _LETTING_GO_S
             self._note_end(attempt)
         elif attempt.stopped_at_s is None:
             silent_s = now_s - self._alive_at_s
@@ -148,7 +156,7 @@ class Camera:
 
     def start_if_due(self) -> None:
         if self.attempt is None and time.monotonic() >= self._start_at_s:
-            gc.collect()  # The last pipeline's pictures would otherwise stay for hours.
+            gc.collect()  # Make room for the new pipeline.
             successor, self._successor = self._successor, None
             self._start_at_s, self._alive_at_s = math.inf, time.monotonic()
             self._has_worked, self._packets_seen = False, 0
@@ -213,8 +221,7 @@ class Camera:
         self._restart()
 
     def _note_reopening(self, error: BaseException | None) -> None:
-        self._reopening = None
-        gc.collect()  # The old outputs' sockets and pictures would otherwise stay for hours.
+        self._reopening, self._collect_at_s = None, time.monotonic() + _LETTING_GO_S
         if error and self._last_good:
             self._go_back(error, self._last_good)
         elif error:
