@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kinesight.assembly.files import file_outputs
 from kinesight.assembly.sharing import Shared
+from kinesight.assembly.stores import mark_stores
 from kinesight.core.parts import Output
 from kinesight.core.run import Run
 from kinesight.core.traits import Trait
@@ -65,6 +66,8 @@ class RunOutputs:
                     if kind == "history" and self._history:  # Its visits outlast a failed try.
                         undo.callback(self._history.expect_successor, settings)
             undo.pop_all()
+        if self._shared:
+            mark_stores(settings)
         self._opened_with |= dict.fromkeys(opened, settings)
         return opened
 

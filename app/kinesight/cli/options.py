@@ -52,9 +52,9 @@ def settings_options(
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def command(config: Path | None, camera: str | None, **arguments: Any) -> None:
-            origin = click.get_current_context().get_parameter_source
             values = {key: arguments.pop(key) for key in fields.keys() & arguments.keys()}
-            typed = {k: v for k, v in values.items() if origin(k) is ParameterSource.COMMANDLINE}
+            keys = typed_keys()
+            typed = {key: value for key, value in values.items() if key in keys}
             function(settings=load_settings(config, camera=camera, **typed), **arguments)
 
         flags = [flag_for(key, *rest) for key, rest in fields.items() if key != "sources"]
@@ -73,10 +73,16 @@ def settings_options(
     return decorate
 
 
+def typed_keys() -> set[str]:
+    """The names of the flags and arguments that were typed on this command line."""
+    context = click.get_current_context()
+    origin = context.get_parameter_source
+    return {key for key in context.params if origin(key) is ParameterSource.COMMANDLINE}
+
+
 def refuse_unused_flags(unused: Mapping[str, str]) -> None:
     """Refuse those of a pipeline's unused settings that were typed on this command line."""
-    origin = click.get_current_context().get_parameter_source
-    if typed := [key for key in unused if origin(key) is ParameterSource.COMMANDLINE]:
+    if typed := [key for key in unused if key in typed_keys()]:
         raise SettingsError("; ".join(f"--{key.replace('_', '-')} {unused[key]}" for key in typed))
 
 

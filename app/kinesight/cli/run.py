@@ -12,7 +12,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kinesight.cli.options import SectionedCommand, refuse_unused_flags, settings_options
+from kinesight.cli.options import (
+    SectionedCommand,
+    refuse_unused_flags,
+    settings_options,
+    typed_keys,
+)
 from kinesight.cli.progress import progress_bar
 from kinesight.settings import Settings
 
@@ -33,13 +38,19 @@ def command(settings: Settings) -> None:
     .npz depth frames, an .mcap recording, - for a pipe, or a camera: camera, picamera[:N],
     imx500[:N], /dev/videoN, rtsp://..., http://... or genx320[:N].
     """
-    run_to_end(settings)
+    run_to_end(settings, is_trial={"camera", "sources"} <= typed_keys())
 
 
-def run_to_end(settings: Settings, *, repeat: bool = False) -> None:
-    """Run with a progress bar and a closing summary. Ctrl-C finishes the files and exits."""
+def run_to_end(settings: Settings, *, repeat: bool = False, is_trial: bool = False) -> None:
+    """Run with a progress bar and a closing summary. Ctrl-C finishes the files and exits.
+
+    A trial takes the settings of one of a service's cameras, but another source.
+    """
     with ExitStack() as starting:
         starting.enter_context(_collecting_seldom())
+        from kinesight.assembly.stores import apart_from_service
+
+        settings = apart_from_service(settings, typed_keys(), is_trial=is_trial)
         _run(settings, repeat, on_first_result=starting.close)
 
 
