@@ -157,6 +157,38 @@ def test_only_a_live_camera_deletes_and_each_has_its_own_limit(db, monkeypatch):
     assert totals(db) == {("hall", "knock"): [0, 1], ("shed", "knock"): [2, 1]}
 
 
+def limits(db):
+    with closing(sqlite3.connect(db)) as database:
+        return dict(database.execute("SELECT * FROM cameras"))
+
+
+@pytest.mark.parametrize(
+    ("before", "given", "days", "left"), [(365, None, 365, 1), (365, 30, 30, 0), (7, None, 30, 0)]
+)
+def test_the_default_never_shortens_a_stored_limit(db, before, given, days, left):
+    with closing(HistoryWriter(db, "hall")) as writing:
+        key = SeriesKey("call", "door", "knock", False, None)
+        writing.commit([NewEvent(unix_us(datetime(2025, 1, 1)), key)])
+        writing.prune(date(2025, 1, 1), before)
+        writing.prune(date(2025, 6, 1), given)
+    assert (limits(db), stored(db)) == ({"hall": days}, left)
+
+
+@pytest.mark.parametrize("pace", ["realtime", "loop"])
+def test_a_played_file_deletes_nothing_and_sets_no_limit(db, monkeypatch, pace):
+    monkeypatch.setattr(journal, "COMMIT_EVERY_S", 0.02)
+    with closing(HistoryWriter(db, "camera")) as writing:
+        writing.commit([NewEvent(10**15, SeriesKey("call", "door", "knock", False, None))])
+        writing.prune(date(2001, 1, 1), 365)
+    asked, prune = [], journal.Journal._prune
+    monkeypatch.setattr(journal.Journal, "_prune", lambda *given: asked.append(prune(*given)))
+    with Pipeline(Counting(2), poses=False, history=db, history_days=2, **{pace: True}) as run:
+        for _ in run:
+            wait_until(lambda: asked)
+            break
+    assert (limits(db), stored(db)) == ({"camera": 365}, 1)
+
+
 @pytest.mark.parametrize("was_unset", [True, False])
 def test_events_move_only_when_the_clock_is_first_set(db, was_unset):
     clock.TIMESYNC.mkdir()

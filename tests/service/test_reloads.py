@@ -22,6 +22,7 @@ from kinesight.settings import Settings
 from kinesight.settings.privacy import cameras_asking_for_privacy
 from kinesight.stages.people import PeopleStage
 from kinesight.stages.zones import ZoneStage
+from tests.history.test_store import limits
 from tests.media import Collected, packet, person, read_jsonl, wait_until, write_video
 from tests.service.running import Running
 
@@ -251,3 +252,29 @@ def test_a_wish_for_privacy_is_found_however_it_is_written(tmp_path, text, priva
         text = text.removeprefix("\ufeff")
     (tmp_path / "a.toml").write_text(text, encoding)
     assert cameras_asking_for_privacy(tmp_path / "a.toml", BOTH) == private
+
+
+def test_only_the_owner_shortens_the_history_s_limit(folder, monkeypatch):
+    asked, prune = [], HistoryWriter.prune
+
+    def noting(writer, today, days):
+        result = prune(writer, today, days)
+        asked.append(days)
+        return result
+
+    def limit_after(days):
+        wait_until(lambda: asked[-1:] == [days])
+        return limits(folder / "history.db")["camera"]
+
+    monkeypatch.setattr(HistoryWriter, "prune", noting)
+    with Running(folder, **A, history_days=365):
+        assert limit_after(365) == 365
+    with Running(folder, **A) as service:
+        assert limit_after(None) == 365
+        asked.clear()
+        service.reload(**A, clip_dir="clips")
+        assert limit_after(None) == 365
+        service.reload(**A, history_days=90)
+        assert limit_after(90) == 90
+        service.reload(**A)
+        assert limit_after(30) == 30

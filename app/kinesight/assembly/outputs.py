@@ -101,7 +101,12 @@ class RunOutputs:
         from kinesight.outputs.history.output import HistoryOutput
 
         self._history = HistoryOutput(
-            settings, run.fields, run.source, self._history, self._unsaved
+            settings,
+            run.fields,
+            run.source,
+            self._history,
+            self._unsaved,
+            is_service=bool(self._shared),
         )
         return [self._history]
 

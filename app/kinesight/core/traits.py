@@ -20,6 +20,8 @@ class Trait(Flag):
     ENCRYPTED = auto()
     EVENT_FILE = auto()
     EVENTS_BESIDE = auto()
+    PLAYED = auto()
+    """It is stored, and only acts as a camera."""
 
     FILE = STORED | REPEATABLE
     VIDEO = FRAMES | MOTION | TURNABLE

@@ -24,6 +24,7 @@ from kinesight.history.periods import Span, day_span
 from kinesight.history.reader import count_by_series
 from kinesight.history.rows import delete_events, insert_event, to_ms
 from kinesight.history.runs import Kind, RunRow, finish_crashed_runs, finish_run, save_run
+from kinesight.settings.history import DEFAULT_DAYS
 from kinesight.settings.shapes import Corners, renames
 
 _PRUNE_AT_ONCE = 20_000
@@ -111,20 +112,21 @@ class HistoryWriter:
             self._provisional = provisional and provisional[:length]
             raise
 
-    def prune(self, today: date, keep_days: int) -> dict[str, int] | None:
+    def prune(self, today: date, keep_days: int | None) -> dict[str, int] | None:
         """Delete some of what is too old. Once all is gone, return when each camera's past begins.
 
         Each camera's limit is stored, so that its events also expire when it is no longer run.
+        Without `keep_days` it is the default, which never shortens a stored one.
         """
         its_own = "series IN (SELECT id FROM series WHERE camera = ?)"
         kept_from_us = {}
         with self._transaction() as database:
-            database.execute(
-                "INSERT INTO cameras VALUES (?1, ?2) "
-                "ON CONFLICT (camera) DO UPDATE SET keep_days = ?2 WHERE keep_days != ?2",
-                (self._camera, keep_days),
-            )
-            for camera, days in database.execute("SELECT * FROM cameras").fetchall():
+            limits = dict(database.execute("SELECT * FROM cameras"))
+            stored = limits.get(self._camera, 0)
+            own = limits[self._camera] = keep_days or max(stored, DEFAULT_DAYS)
+            if own != stored:
+                database.execute("REPLACE INTO cameras VALUES (?, ?)", (self._camera, own))
+            for camera, days in limits.items():
                 kept_from_us[camera] = day_span(today - timedelta(days)).start_us
                 old = kept_from_us[camera], camera
                 deleted = database.execute(
@@ -138,6 +140,9 @@ class HistoryWriter:
                 database.execute(
                     "DELETE FROM runs WHERE last_us < ? AND camera = ? AND pid IS NULL", old
                 )
+        if keep_days is None and own > DEFAULT_DAYS:
+            message = "%s keeps the events of %s for %d days, until history_days says otherwise"
+            _log.info(message, self._path, self._camera, own)
         return kept_from_us
 
     def reserve_room(self) -> None:

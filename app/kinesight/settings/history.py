@@ -8,6 +8,8 @@ from pydantic import Field, field_validator
 
 from kinesight.settings.base import Section
 
+DEFAULT_DAYS = 30
+
 
 def default_history() -> Path:
     """Where the service keeps its history unless `history` says otherwise."""
@@ -23,11 +25,12 @@ class HistorySettings(Section):
         description="Keep events and their totals in this SQLite file. The service keeps "
         "history.db in its state folder unless you name another.",
     )
-    history_days: int = Field(
-        30,
+    history_days: int | None = Field(
+        None,
         ge=0,
         le=36_500,
-        description="Keep events and clips for this many days before today; 0 keeps no history.",
+        description="Keep events and clips for this many days before today; 0 keeps no history. "
+        f"By default {DEFAULT_DAYS}, or the longer limit that the history has for this camera.",
     )
     camera_name: str = Field(
         "camera",
@@ -64,7 +67,7 @@ class HistorySettings(Section):
     @property
     def history_file(self) -> Path | None:
         """The file to write to, if a history is kept."""
-        return self.history if self.history_days else None
+        return None if self.history_days == 0 else self.history
 
     @property
     def keeps_events(self) -> bool:

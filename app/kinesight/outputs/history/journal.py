@@ -33,7 +33,7 @@ class DayCounts(NamedTuple):
 class Journal:
     """Owns the writer and its thread, whose failures go to `on_error`. Failed commits are retried.
 
-    With `keep_days` it also deletes what has grown too old and reserves room, once a day. It then
+    While `prunes` is set it also deletes what is too old and reserves room, once a day. It then
     tells `on_pruned` the time from which each camera's events are kept.
 
     It begins with the changes in `unsaved`, and leaves there what it could not commit by its close.
@@ -42,13 +42,15 @@ class Journal:
     def __init__(
         self,
         writer: HistoryWriter,
+        keep_days: int | None,
         unsaved: list[Change],
         on_error: Callable[[Exception], None],
         on_pruned: Callable[[dict[str, int]], None] | None = None,
     ) -> None:
         self.today: DayCounts | None = None
         """Stored and waiting events together. It is replaced, never changed, so anyone may read."""
-        self.keep_days: int | None = None
+        self.prunes = False
+        self._keep_days = keep_days
         self._writer = writer
         self._on_error = on_error
         self._on_pruned = on_pruned
@@ -143,10 +145,10 @@ class Journal:
         )
 
     def _prune(self, day: Span) -> None:
-        if self.keep_days and day != self._pruned:
+        if self.prunes and day != self._pruned:
             self._writer.reserve_room()
             today = local_time(min(day.start_us, now_us())).date()
-            if kept_from_us := self._writer.prune(today, self.keep_days):
+            if kept_from_us := self._writer.prune(today, self._keep_days):
                 self._pruned = day
                 if self._on_pruned:
                     self._on_pruned(kept_from_us)

@@ -16,6 +16,7 @@ from kinesight.core.files import check_output
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source
 from kinesight.core.record import encode_json
+from kinesight.core.traits import Trait
 from kinesight.history import History
 from kinesight.history.runs import Kind
 from kinesight.history.writer import (
@@ -60,9 +61,12 @@ class HistoryOutput(Output):
         source: Source,
         after: HistoryOutput | None = None,
         unsaved: Unsaved | None = None,
+        *,
+        is_service: bool = False,
     ) -> None:
         self._settings = settings
         self._live = source.live
+        self._is_played = Trait.PLAYED in source.traits and not is_service
         self._file_clock = FileClock()
         self._clock_watch = ClockWatch() if source.live and clock_is_unset() else None
         self._seen_settings: Settings | None = None
@@ -99,7 +103,7 @@ class HistoryOutput(Output):
             writer = HistoryWriter(path, settings.camera_name, provisional=provisional)
             left = [] if unsaved is None else unsaved.setdefault((path, settings.camera_name), [])
             expire = self._clips.expire if self._clips else None
-            self._journal = Journal(writer, left, self._note, expire)
+            self._journal = Journal(writer, settings.history_days, left, self._note, expire)
 
     @property
     def today(self) -> DayCounts | None:
@@ -166,8 +170,7 @@ class HistoryOutput(Output):
         is_due = spans.any_open and abs(time_us - self._progress_us) >= _PROGRESS_EVERY_US
         if is_due or (changes and spans.has_events):
             changes.append(self._progress(spans))
-        if is_live:  # A file only adds to a history.
-            journal.keep_days = self._settings.history_days
+        journal.prunes = is_live and not self._is_played  # A file only adds to a history.
         journal.add(changes, time_us)
 
     def _progress(self, spans: OpenSpans, *, is_final: bool = False) -> Progress:

@@ -8,6 +8,7 @@ from functools import partial
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.stats import Stats
+from kinesight.core.traits import Trait
 from kinesight.settings.live import LiveSettings
 from kinesight.sources.live.capture import LiveSource
 from kinesight.sources.live.mailbox import Mailbox
@@ -27,7 +28,7 @@ class _PacedSource(LiveSource):
         self.rate_hz = source.rate_hz
         self.origin_us = source.origin_us
         self.paths = source.paths
-        self.traits = source.traits
+        self.traits = source.traits | Trait.PLAYED
 
     def interrupt(self) -> None:
         super().interrupt()
