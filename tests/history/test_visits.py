@@ -71,9 +71,9 @@ def people_at(index):
     return [number for number, (begin, end) in stays.items() if begin <= index < end]
 
 
-def replay(db, start, end, *, live=False, zones=("door",), source="a", closes=True):
+def replay(db, start, end, *, live=False, zones=("door",), shape=SQUARE, source="a", closes=True):
     """As in a real replay, ids count from the first person whom this run sees."""
-    settings = Settings.of(history=db, zones=dict.fromkeys(zones, SQUARE))
+    settings = Settings.of(history=db, zones=dict.fromkeys(zones, shape))
     staged, ids = Staged(ZoneStage(settings), settings=settings), {}
     output = HistoryOutput(settings, staged.fields, Counting(0, 0 if live else None))
     for index in range(start, end):
@@ -113,6 +113,25 @@ def test_overlapping_parts_count_each_visit_once(db, order):
     for times in [(0, 160), (100, 340)][::order]:
         replay(db, *times)
     assert counts(db) == {"enter": 3, "leave": 3}
+
+
+@pytest.mark.parametrize("shape", ["0,0 0.4,0 0.4,1 0,1", "0,0 3,0 3,3"], ids=["fewer", "nobody"])
+def test_the_newest_replay_replaces_an_equal_one(db, tmp_path, caplog, shape):
+    caplog.set_level("INFO")
+    replay(db, 0, 340, zones=["door", "other"])
+    before = content(db, place="door")
+    for path in (db, tmp_path / "fresh.db"):
+        replay(path, 0, 340, shape=shape)
+    assert before != content(db, place="door") == content(tmp_path / "fresh.db")
+    assert counts(db, place="other") == {"enter": 3, "leave": 3}
+    assert caplog.messages == ["replaced 6 events of an earlier run over the same part"]
+
+
+def test_the_log_says_when_a_replay_s_own_events_are_left_out(db, caplog):
+    caplog.set_level("INFO")
+    replay(db, 0, 340)
+    replay(db, 0, 100)
+    assert "left 4 events out of the history, which keeps those of a run that" in caplog.text
 
 
 def test_a_video_is_the_same_under_any_path_and_differs_from_its_namesake(

@@ -7,6 +7,7 @@ its events. Whoever finishes the run adds those events, be it the run itself or 
 import logging
 import os
 import sqlite3
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 import orjson
@@ -15,7 +16,10 @@ from kinesight.history.rows import delete_events, insert_event, to_ms
 
 Kind = Literal["live", "replay", "undated"]
 """A replay is of a file that knows when it was filmed, so it may repeat what another run saw."""
+Place = tuple[str, str | None]
+"""A kind of event, and the zone, line or the like where it happens."""
 _FOREVER_US = 2**62
+_DURING = "time_us BETWEEN ? AND ? + 999"
 _log = logging.getLogger(__name__)
 
 
@@ -41,12 +45,13 @@ def save_run(database: sqlite3.Connection, run: RunRow) -> None:
     database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", run)
 
 
-def finish_run(database: sqlite3.Connection, run: RunRow) -> None:
+def finish_run(database: sqlite3.Connection, run: RunRow, watched: Collection[Place] = ()) -> None:
+    """At the places that it `watched`, having seen nothing is a result too."""
     for time_us, *row in orjson.loads(run.endings or "[]"):
         insert_event(database, time_us, row)
     save_run(database, run._replace(pid=None, endings=None))
     if run.kind == "replay":
-        _drop_repeats(database, run)
+        _drop_repeats(database, run, watched)
 
 
 def finish_crashed_runs(database: sqlite3.Connection, camera: str, *, is_live: bool) -> None:
@@ -70,31 +75,45 @@ def _exists(pid: int) -> bool:
     return True
 
 
-def _drop_repeats(database: sqlite3.Connection, replay: RunRow) -> None:
+def _drop_repeats(database: sqlite3.Connection, new: RunRow, watched: Collection[Place]) -> None:
     """Where it overlaps another run of the same source, keep the events of only one of them."""
     comparable = "(kind = 'live' OR (kind = 'replay' AND pid IS NULL)) AND id != ?"
     same = f"{comparable} AND camera = ? AND source = ?"
-    for other in _runs(database, same, replay.id, replay.camera, replay.source):
-        end_us = _FOREVER_US if other.pid else other.last_us
-        if other.first_us <= replay.last_us and replay.first_us <= end_us:
-            pair = other._replace(last_us=end_us), replay
-            if count := _yield_to(database, *sorted(pair, key=lambda run: run.precedence)):
-                _log.info("%d events were in the history already, and count once", count)
+    for other in _runs(database, same, new.id, new.camera, new.source):
+        old = other._replace(last_us=_FOREVER_US) if other.pid else other
+        if old.first_us > new.last_us or new.first_us > old.last_us:
+            continue
+        if new.precedence <= old.precedence:  # In a tie, the newer may have corrected settings.
+            count = _delete_during(database, old, new, {*watched, *_places(database, new)})
+            message = "replaced %d events of an earlier run over the same part"
+        else:
+            count = _delete_during(database, new, old, _places(database, old))
+            message = "left %d events out of the history, which keeps those of " + (
+                "the live run" if old.kind == "live" else "a run that began earlier or ran longer"
+            )
+        if count:
+            _log.info(message, count)
 
 
-def _yield_to(database: sqlite3.Connection, kept: RunRow, repeat: RunRow) -> int:
-    """A visit goes or stays as a whole. A place at which `kept` has no event is left alone."""
-    during = "time_us BETWEEN ? AND ? + 999"
+def _places(database: sqlite3.Connection, run: RunRow) -> set[Place]:
+    """Where a run has events."""
+    query = "SELECT DISTINCT kind, place FROM events JOIN series ON series = id"
+    return set(database.execute(f"{query} WHERE {_DURING} AND run = ?", (*_times(run), run.id)))
+
+
+def _delete_during(
+    database: sqlite3.Connection, repeat: RunRow, kept: RunRow, places: Collection[Place]
+) -> int:
+    """Delete what `repeat` saw at these places while `kept` ran. A visit goes or stays whole."""
     rows = database.execute(
-        f"SELECT time_us, series FROM events WHERE {during} AND run = ? "
-        "AND time_us - 1000 * coalesce(age_ms, 0) BETWEEN ? AND ? + 999 AND series IN ("
-        "  SELECT id FROM series WHERE (kind, coalesce(place, '')) IN ("
-        "    SELECT kind, coalesce(place, '') FROM series WHERE id IN ("
-        f"      SELECT series FROM events WHERE {during} AND run = ?)))",
-        (*_times(repeat), repeat.id, *_times(kept), *_times(kept), kept.id),
-    ).fetchall()
-    delete_events(database, rows)
-    return len(rows)
+        "SELECT time_us, series, kind, place FROM events JOIN series ON series = id "
+        f"WHERE {_DURING} AND run = ? "
+        "AND time_us - 1000 * coalesce(age_ms, 0) BETWEEN ? AND ? + 999",
+        (*_times(repeat), repeat.id, *_times(kept)),
+    )
+    repeated = [row for row in rows if row[2:] in places]
+    delete_events(database, repeated)
+    return len(repeated)
 
 
 def _times(run: RunRow) -> tuple[int, int]:

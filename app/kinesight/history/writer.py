@@ -4,7 +4,7 @@ import logging
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from pathlib import Path
@@ -23,7 +23,7 @@ from kinesight.history.database import (
 from kinesight.history.periods import Span, day_span
 from kinesight.history.reader import count_by_series
 from kinesight.history.rows import delete_events, insert_event, to_ms
-from kinesight.history.runs import Kind, RunRow, finish_crashed_runs, finish_run, save_run
+from kinesight.history.runs import Kind, Place, RunRow, finish_crashed_runs, finish_run, save_run
 from kinesight.settings.history import DEFAULT_DAYS
 from kinesight.settings.shapes import Corners, renames
 
@@ -70,6 +70,7 @@ class Progress(NamedTuple):
     first_us: int
     endings: Sequence[NewEvent]
     is_final: bool = False
+    watched: Collection[Place] = ()
 
 
 class NewShapes(NamedTuple):
@@ -233,7 +234,10 @@ class HistoryWriter:
         ]
         about = now.run, self._camera, now.source, now.kind, now.first_us, now.time_us
         run = RunRow(*about, os.getpid(), orjson.dumps(endings).decode())
-        (finish_run if now.is_final else save_run)(database, run)
+        if now.is_final:
+            finish_run(database, run, now.watched)
+        else:
+            save_run(database, run)
 
     def _series_id(self, database: sqlite3.Connection, key: SeriesKey) -> int:
         if key not in self._series:

@@ -180,10 +180,11 @@ class HistoryOutput(Output):
             for time_us, of, event, age_ms in spans.endings()
         ]
         about = spans.run, spans.source, spans.kind, spans.first_us
-        return Progress(spans.time_us, *about, endings, is_final)
+        return Progress(spans.time_us, *about, endings, is_final, spans.watched)
 
     def _end_run(self, journal: Journal, *, is_final: bool) -> None:
-        if self._spans and self._spans.has_events:
+        # A replay that saw nothing still replaces an earlier one.
+        if self._spans and (self._spans.has_events or self._spans.kind != "live"):
             journal.add([self._progress(self._spans, is_final=is_final)], self._spans.time_us)
 
     def _note(self, error: Exception) -> None:

@@ -33,6 +33,11 @@ class OpenSpans:
         self.kind = kind
         self.first_us = self.time_us = time_us
         """The dates of the first packet and of the last."""
+        self.watched = [
+            (of.title, place)
+            for of in first.fields.event_lists
+            for place in (of.table.rows(first) if of.table else [None])
+        ]
         self.has_events = False
         self._t_us = first.t_us
         self._open: dict[tuple[str, str | None, object], _Span] = {}
