@@ -26,7 +26,7 @@ def watch(db, frames, *, seen=20, again_at=None, renamed_at=None):
     """One person stands in the zone for the first `seen` frames of each source."""
     settings = Settings.of(history=db, zones={"door": SQUARE})
     staged = Staged(ZoneStage(settings), settings=settings)
-    output = HistoryOutput(settings, staged.fields, Counting(0))
+    output = HistoryOutput(settings, staged.fields, [Counting(0)])
     for number in range(frames):
         index = number % (again_at or frames)
         each = packet(index, [person(7)] if index < seen else [])
@@ -75,7 +75,7 @@ def replay(db, start, end, *, live=False, zones=("door",), shape=SQUARE, source=
     """As in a real replay, ids count from the first person whom this run sees."""
     settings = Settings.of(history=db, zones=dict.fromkeys(zones, shape))
     staged, ids = Staged(ZoneStage(settings), settings=settings), {}
-    output = HistoryOutput(settings, staged.fields, Counting(0, 0 if live else None))
+    output = HistoryOutput(settings, staged.fields, [Counting(0, 0 if live else None)])
     for index in range(start, end):
         people = [person(ids.setdefault(n, len(ids) + 1), x=30 * n) for n in people_at(index)]
         each = staged(packet(index, people))
@@ -124,14 +124,14 @@ def test_the_newest_replay_replaces_an_equal_one(db, tmp_path, caplog, shape):
         replay(path, 0, 340, shape=shape)
     assert before != content(db, place="door") == content(tmp_path / "fresh.db")
     assert counts(db, place="other") == {"enter": 3, "leave": 3}
-    assert caplog.messages == ["replaced 6 events of an earlier run over the same part"]
+    assert caplog.messages == ["replaced 6 event(s) of an earlier run over the same part"]
 
 
 def test_the_log_says_when_a_replay_s_own_events_are_left_out(db, caplog):
     caplog.set_level("INFO")
     replay(db, 0, 340)
     replay(db, 0, 100)
-    assert "left 4 events out of the history, which keeps those of a run that" in caplog.text
+    assert "left 4 event(s) out of the history, which keeps those of a run that" in caplog.text
 
 
 def test_a_video_is_the_same_under_any_path_and_differs_from_its_namesake(

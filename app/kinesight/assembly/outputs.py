@@ -103,7 +103,7 @@ class RunOutputs:
         self._history = HistoryOutput(
             settings,
             run.fields,
-            run.source,
+            run.sources,
             self._history,
             self._unsaved,
             is_service=bool(self._shared),

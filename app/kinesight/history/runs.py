@@ -6,8 +6,9 @@ its events. Whoever finishes the run adds those events, be it the run itself or 
 
 import logging
 import os
+import re
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 import orjson
@@ -15,11 +16,13 @@ import orjson
 from kinesight.history.rows import delete_events, insert_event, to_ms
 
 Kind = Literal["live", "replay", "undated"]
-"""A replay is of a file that knows when it was filmed, so it may repeat what another run saw."""
+"""A replay is of a file that knows when it was filmed, so it may repeat what another run saw.
+An undated run may repeat another undated one, at the same point of the same file."""
 Place = tuple[str, str | None]
 """A kind of event, and the zone, line or the like where it happens."""
 _FOREVER_US = 2**62
 _DURING = "time_us BETWEEN ? AND ? + 999"
+_UNDATED = re.compile(r"(?P<file>.* \([0-9a-f]+\)) from (?P<t_us>-?\d+) us", re.DOTALL)
 _log = logging.getLogger(__name__)
 
 
@@ -40,6 +43,14 @@ class RunRow(NamedTuple):
         """Of two runs that overlap, the lesser knows more of how things began."""
         return self.kind != "live", self.first_us, -self.last_us
 
+    def shifted(self, by_us: int) -> "RunRow":
+        return self._replace(first_us=self.first_us + by_us, last_us=self.last_us + by_us)
+
+
+def undated_source(name: str, digest: str, t_us: int) -> str:
+    """The `source` of a run that began at `t_us` of a file, which its dates cannot tell."""
+    return f"{name} ({digest}) from {t_us} us"
+
 
 def save_run(database: sqlite3.Connection, run: RunRow) -> None:
     database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", run)
@@ -50,7 +61,7 @@ def finish_run(database: sqlite3.Connection, run: RunRow, watched: Collection[Pl
     for time_us, *row in orjson.loads(run.endings or "[]"):
         insert_event(database, time_us, row)
     save_run(database, run._replace(pid=None, endings=None))
-    if run.kind == "replay":
+    if run.kind != "live":
         _drop_repeats(database, run, watched)
 
 
@@ -77,22 +88,35 @@ def _exists(pid: int) -> bool:
 
 def _drop_repeats(database: sqlite3.Connection, new: RunRow, watched: Collection[Place]) -> None:
     """Where it overlaps another run of the same source, keep the events of only one of them."""
-    comparable = "(kind = 'live' OR (kind = 'replay' AND pid IS NULL)) AND id != ?"
-    same = f"{comparable} AND camera = ? AND source = ?"
-    for other in _runs(database, same, new.id, new.camera, new.source):
-        old = other._replace(last_us=_FOREVER_US) if other.pid else other
+    for stored, shift_us in _of_same_source(database, new):
+        old = stored.shifted(shift_us)
         if old.first_us > new.last_us or new.first_us > old.last_us:
             continue
         if new.precedence <= old.precedence:  # In a tie, the newer may have corrected settings.
-            count = _delete_during(database, old, new, {*watched, *_places(database, new)})
-            message = "replaced %d events of an earlier run over the same part"
+            places = {*watched, *_places(database, new)}
+            count = _delete_during(database, stored, new.shifted(-shift_us), places)
+            message = "replaced %d event(s) of an earlier run over the same part"
         else:
-            count = _delete_during(database, new, old, _places(database, old))
-            message = "left %d events out of the history, which keeps those of " + (
+            count = _delete_during(database, new, old, _places(database, stored))
+            message = "left %d event(s) out of the history, which keeps those of " + (
                 "the live run" if old.kind == "live" else "a run that began earlier or ran longer"
             )
         if count:
             _log.info(message, count)
+
+
+def _of_same_source(database: sqlite3.Connection, new: RunRow) -> Iterator[tuple[RunRow, int]]:
+    """Each with the shift that gives a frame the same date in it as in `new`."""
+    others, about = "id != ? AND camera = ?", (new.id, new.camera)
+    if new.kind == "replay":
+        comparable = "(kind = 'live' OR (kind = 'replay' AND pid IS NULL)) AND source = ?"
+        for run in _runs(database, f"{others} AND {comparable}", *about, new.source):
+            yield run._replace(last_us=_FOREVER_US) if run.pid else run, 0
+    elif own := _UNDATED.fullmatch(new.source):
+        comparable = "kind = 'undated' AND pid IS NULL AND instr(source, ?) = 1"
+        for run in _runs(database, f"{others} AND {comparable}", *about, own["file"]):
+            if its := _UNDATED.fullmatch(run.source):
+                yield run, (new.first_us - int(own["t_us"])) - (run.first_us - int(its["t_us"]))
 
 
 def _places(database: sqlite3.Connection, run: RunRow) -> set[Place]:

@@ -1,6 +1,8 @@
 """The time under which a packet's events are filed."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from kinesight.core.dates import local_time, now_us, unix_us
@@ -20,17 +22,21 @@ def clock_is_unset() -> bool:
 
 
 class FileClock:
-    """Dates the packets that have no time, as though their file began when the run did."""
+    """Dates a file that has no date, as though it had ended when the run began.
 
-    def __init__(self) -> None:
+    It may run faster than it was filmed, so a later start would put its events into the future.
+    """
+
+    def __init__(self, length_us: Callable[[], int]) -> None:
+        self._length_us = cache(length_us)
         self._offset_us: int | None = None
         self._last_us = 0
 
     def __call__(self, packet: Packet) -> datetime:
-        if packet.time:
-            return packet.time
         if self._offset_us is None or (packet.reset and packet.reset.restarts):
-            self._offset_us = max(now_us(), self._last_us) - packet.t_us
+            # Only a file that is played at its own pace has a time.
+            start_us = unix_us(packet.time) if packet.time else now_us() - self._length_us()
+            self._offset_us = max(start_us, self._last_us) - packet.t_us
         self._last_us = packet.t_us + self._offset_us
         return local_time(self._last_us)
 

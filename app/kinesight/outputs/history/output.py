@@ -16,9 +16,7 @@ from kinesight.core.files import check_output
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source
 from kinesight.core.record import encode_json
-from kinesight.core.traits import Trait
 from kinesight.history import History
-from kinesight.history.runs import Kind
 from kinesight.history.writer import (
     Change,
     ClockSet,
@@ -31,6 +29,7 @@ from kinesight.history.writer import (
 )
 from kinesight.outputs.history.clock import ClockWatch, FileClock, clock_is_unset
 from kinesight.outputs.history.journal import DayCounts, Journal
+from kinesight.outputs.history.origins import Origins
 from kinesight.outputs.history.spans import OpenSpans
 from kinesight.settings import Settings, Shapes
 from kinesight.settings.shapes import Corners, renames
@@ -58,16 +57,16 @@ class HistoryOutput(Output):
         self,
         settings: Settings,
         fields: Fields,
-        source: Source,
+        sources: Sequence[Source],
         after: HistoryOutput | None = None,
         unsaved: Unsaved | None = None,
         *,
         is_service: bool = False,
     ) -> None:
         self._settings = settings
-        self._live = source.live
-        self._is_played = Trait.PLAYED in source.traits and not is_service
-        self._file_clock = FileClock()
+        source = sources[0]
+        self._origins = Origins(settings, sources, is_service=is_service)
+        self._file_clock = FileClock(self._origins.length_us)
         self._clock_watch = ClockWatch() if source.live and clock_is_unset() else None
         self._seen_settings: Settings | None = None
         self._shapes: dict[str, Mapping[str, Corners]] = {}
@@ -111,7 +110,8 @@ class HistoryOutput(Output):
         return self._journal.today if self._journal else None
 
     def write(self, packet: Packet) -> None:
-        moment = self._file_clock(packet)
+        is_dated = self._origins.kind(packet) != "undated"
+        moment = packet.time if packet.time and is_dated else self._file_clock(packet)
         events = list(packet.published_events())
         links: list[Link | None] = [None] * len(events)
         clock_changes = self._follow_clock(packet, moment)
@@ -151,12 +151,11 @@ class HistoryOutput(Output):
         changes: list[Change],
         links: Sequence[Link | None],
     ) -> None:
-        is_live = self._live or packet.captured_ns is not None
         if self._spans is None or self._spans.are_cut_by(packet):
             self._end_run(journal, is_final=True)
-            kind: Kind = "live" if is_live else "replay" if packet.time else "undated"
-            self._spans = OpenSpans(packet, time_us, kind)
-            changes.append(RunStart(is_live))
+            kind = self._origins.kind(packet)
+            self._spans = OpenSpans(packet, time_us, kind, self._origins.identity(packet))
+            changes.append(RunStart(kind == "live"))
         spans = self._spans
         spans.see(packet, time_us)
         changes += self._shape_changes(packet, spans)
@@ -170,7 +169,7 @@ class HistoryOutput(Output):
         is_due = spans.any_open and abs(time_us - self._progress_us) >= _PROGRESS_EVERY_US
         if is_due or (changes and spans.has_events):
             changes.append(self._progress(spans))
-        journal.prunes = is_live and not self._is_played  # A file only adds to a history.
+        journal.prunes = self._origins.is_camera(packet)  # A file only adds to a history.
         journal.add(changes, time_us)
 
     def _progress(self, spans: OpenSpans, *, is_final: bool = False) -> Progress:

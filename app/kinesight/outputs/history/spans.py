@@ -1,10 +1,8 @@
 """A run as the history knows it: what has begun and not yet ended, such as visits."""
 
-import os
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from kinesight.core.fields import EventList
@@ -27,9 +25,9 @@ class _Span:
 class OpenSpans:
     """Follows the events of every list that declares a `span`, through one pass over a source."""
 
-    def __init__(self, first: Packet, time_us: int, kind: Kind) -> None:
+    def __init__(self, first: Packet, time_us: int, kind: Kind, source: str) -> None:
         self.run = secrets.randbits(47)
-        self.source = _identity(first)
+        self.source = source
         self.kind = kind
         self.first_us = self.time_us = time_us
         """The dates of the first packet and of the last."""
@@ -94,14 +92,6 @@ class OpenSpans:
             event = {**span.beginning, "event": kind, length: round(length_s, 3)}
             time_us = max(self.time_us - (self._t_us - span.seen_us), span.date_us)
             yield time_us, span.of, event, time_us // 1000 - span.date_us // 1000
-
-
-def _identity(packet: Packet) -> str:
-    """A video is known by its name and size, so that it is the same under any path."""
-    name, file = packet.source, Path(packet.source)
-    if packet.run is None and os.path.isfile(file):  # noqa: PTH113 - any text may be a name
-        name = f"{file.name} ({file.stat().st_size} bytes)"
-    return name.encode(errors="replace").decode()
 
 
 def _key(of: EventList, event: Event) -> tuple[str, str | None, object]:
