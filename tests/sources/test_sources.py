@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 
 from kinesight import Pipeline
+from kinesight.batch.tree import find_inputs
+from kinesight_drivers.frames.suffixes import VIDEO_SUFFIXES
 from kinesight_drivers.frames.writer import VideoWriter
 from tests.media import Counting, number_of, numbered, read_jsonl, write_video
 
@@ -25,6 +27,19 @@ def test_a_folder_gives_its_pictures_in_counting_order(folder):
     assert [number_of(packet.frame.rgb) for packet in packets] == [0, 1, 2]
     assert packets[2].source == str(folder / "img10.jpeg")
     assert all(packet.still for packet in packets)
+
+
+def test_a_folder_gives_a_recorder_s_videos_and_counts_what_it_passes_over(tmp_path, caplog):
+    caplog.set_level("INFO")
+    video = write_video(tmp_path / ".a.mp4", [numbered(5)])
+    for name in ("a.dav", "b.MXF", "c.dv", "d.xyz", "e.xyz", "f.txt", "index"):
+        (tmp_path / name).write_bytes(video.read_bytes())
+    names = ["a.dav", "b.MXF", "c.dv"]
+    assert [each.paths[0].name for each in Pipeline(tmp_path, poses=False).sources] == names
+    found = find_inputs(tmp_path, VIDEO_SUFFIXES, (), lambda _: True)
+    assert list(map(str, found)) == names
+    others = "passing over 4 file(s): 2 .xyz, 1 .txt, 1 with no ending"
+    assert [others in message for message in caplog.messages] == [True, True]
 
 
 def test_fps_makes_a_sequence(folder):

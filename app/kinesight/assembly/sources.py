@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from kinesight.core.files import natural_order, readable_name
+from kinesight.core.files import count_by_ending, natural_order, readable_name
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Source
 from kinesight.core.stats import Stats
@@ -226,17 +226,15 @@ def _files(name: str) -> list[Path]:
 
 def _folder_contents(folder: Path) -> list[Path]:
     """The files of one kind, in the order in which people count: 2 before 10."""
-    usable = [
-        path
-        for path in folder.iterdir()
-        if _kind(path) and path.suffix.lower() not in TEXT_SUFFIXES
-        if not path.name.startswith(".") and path.is_file()
-    ]
+    files = {path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file()}
+    kinds = {path: _kind(path) for path in files if path.suffix.lower() not in TEXT_SUFFIXES}
     for kind in _KINDS:
-        if chosen := [path for path in usable if _kind(path) == kind]:
-            if others := len(usable) - len(chosen):
-                _log.info(
-                    "%s: reading the %s files, and not %d of other kinds", folder, kind, others
-                )
+        if chosen := {path for path in kinds if kinds[path] == kind}:
+            if others := files - chosen:
+                message = "%s: reading the %s files, and passing over %s"
+                _log.info(message, folder, kind, count_by_ending(others))
             return sorted(chosen, key=natural_order)
-    raise ValueError(f"{folder} holds no images, videos or recordings (subfolders need `batch`)")
+    only = f", only {count_by_ending(files)}" if files else ""
+    raise ValueError(
+        f"{folder} holds no images, videos or recordings{only} (subfolders need `batch`)"
+    )

@@ -47,8 +47,7 @@ class Batch:
         self.job = job
         self._root, self._out = Path(root).resolve(), Path(out).resolve()
         self._workers, self._scheduler, self._force = workers, scheduler, force
-        found = find_inputs(self._root, job.suffixes, globs)
-        found = [name for name in found if globs or job.can_use(self._root / name)]
+        found = find_inputs(self._root, job.suffixes, globs, job.can_use)
         nested = self._root in self._out.parents
         inside = {n for n in found if nested and self._out in (self._root / n).parents}
         self.inputs = [name for name in found if name not in inside]

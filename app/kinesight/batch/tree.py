@@ -2,21 +2,25 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kinesight.batch.ledger import LEDGER_FOLDER
+from kinesight.core.files import count_by_ending
 from kinesight_drivers.event_suffixes import TEXT_SUFFIXES
 
 _log = logging.getLogger(__name__)
 
 
-def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> list[Path]:
+def find_inputs(
+    root: Path, suffixes: Collection[str], globs: Sequence[str], can_use: Callable[[Path], bool]
+) -> list[Path]:
     """The files to process, relative to `root`. A folder that cannot be read is listed too.
 
     Hidden files and the results of other batches are passed over. Links are followed.
     """
+    unwanted: list[Path] = []
 
     def wanted(name: Path) -> bool:
         if not globs:
@@ -45,12 +49,14 @@ def find_inputs(root: Path, suffixes: Collection[str], globs: Sequence[str]) -> 
                 yield from walk(folder / name, above | {real})
             elif wanted(folder / name):
                 yield folder / name
+            else:
+                unwanted.append(folder / name)
 
     found = list(walk(Path(), frozenset()))
-    without_text = [name for name in found if name.suffix.lower() not in TEXT_SUFFIXES]
-    if globs or len(without_text) in (0, len(found)):
+    if globs:
         return found
-    _log.info(
-        "passing over %d text file(s), which --glob can choose", len(found) - len(without_text)
-    )
-    return without_text
+    without_text = [name for name in found if name.suffix.lower() not in TEXT_SUFFIXES]
+    chosen = [name for name in without_text or found if can_use(root / name)]
+    if others := {*found, *unwanted}.difference(chosen):
+        _log.info("passing over %s; --glob can choose them", count_by_ending(others))
+    return chosen

@@ -4,12 +4,14 @@ import errno
 import os
 import re
 import secrets
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 _MAX_MODEL_BYTES = 256 << 20
+_ENDINGS_NAMED = 4
 
 
 def readable_name(path: Path) -> str:
@@ -21,6 +23,13 @@ def natural_order(name: str | Path) -> tuple[list[str | int], str]:
     """A sort key for the order in which people count: 2 before 10, in any letter case."""
     parts = re.split(r"(\d+)", str(name).casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(name)
+
+
+def count_by_ending(paths: Iterable[Path]) -> str:
+    """Such as `3 file(s): 2 .txt, 1 .xml`, and short however many there are."""
+    counts = Counter(sorted(path.suffix.lower() or "with no ending" for path in paths))
+    named = [f"{number} {ending}" for ending, number in counts.most_common(_ENDINGS_NAMED)]
+    return f"{counts.total()} file(s): {', '.join(named)}{', ...' * (len(counts) > len(named))}"
 
 
 def alternative_names(path: Path) -> Iterator[Path]:

@@ -8,5 +8,7 @@ IMAGE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".ts", ".mts"}
     | {".m2ts", ".3gp", ".wmv", ".flv", ".ogv", ".apng", ".y4m"}
+    | {".dav", ".mxf", ".dv", ".asf", ".vob", ".m2t", ".m2v", ".m1v", ".tod", ".3g2", ".f4v", ".qt"}
+    | {".divx", ".ogm", ".rm", ".rmvb", ".wtv", ".nut", ".ivf", ".mj2"}
     | {".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
 )
