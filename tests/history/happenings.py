@@ -49,7 +49,7 @@ class Camera:
         self.stage = Scripted()
         self.staged = Staged(self.stage, settings=Settings.of(**options))
         source = Counting(0, 0 if live else None)
-        self.output = HistoryOutput(self.staged.settings, self.staged.fields, [source])
+        self.output = HistoryOutput(self.staged.settings, [source])
         self.outputs = [self.output]
         self.index = 0
         self.set_clock(start)

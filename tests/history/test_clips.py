@@ -4,6 +4,7 @@ import os
 import tracemalloc
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 import av
 import cv2
@@ -100,8 +101,20 @@ def test_an_unknown_event_is_refused_with_the_choices(db, folder, caplog):
     with pytest.raises(SettingsError, match=r"no event called 'nock'; it has .*knock"):
         run(db, {}, clip_events="nock")
     assert not db.parent.exists()
-    with Camera(clip_dir=folder, clip_events="nock"):
-        assert "no event called 'nock'" in caplog.text
+    camera = partial(Pipeline, Counting(1, 0), poses=False, clip_dir=folder)
+    with pytest.raises(SettingsError, match="no event called 'falls'"):
+        camera(clip_events="falls", falls=True).run()
+    camera(clip_events="fall").run()  # Another camera of the same file may have `falls`.
+    assert "no event called 'fall'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("chosen", "warning"),
+    [("Door:enter", ""), ("dor:enter", "no zone is called 'dor'"), ("door:in", "no line is")],
+)
+def test_an_unknown_place_is_reported(db, caplog, chosen, warning):
+    run(db, {}, 1, clip_events=chosen, zones={"DOOR": "0,0 1,0 1,1"})
+    assert warning in caplog.text and bool(warning) == bool(caplog.text)
 
 
 def test_under_privacy_there_are_skeletons_and_no_pixels(db):

@@ -73,7 +73,7 @@ def test_a_played_file_counts_once_unless_it_is_looped(db, video, options, count
     file.name, file.paths = "a.mp4", [video]
     for hours in range(2):
         staged = Staged(Scripted(KNOCKS), settings=settings)
-        output = HistoryOutput(settings, staged.fields, [as_camera(file, settings, None)])
+        output = HistoryOutput(settings, [as_camera(file, settings, None)])
         played = staged(packet())
         played.captured_ns, played.time = 1, settings.filmed_at or NOON + timedelta(hours=hours)
         output.write(played)

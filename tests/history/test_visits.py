@@ -26,7 +26,7 @@ def watch(db, frames, *, seen=20, again_at=None, renamed_at=None):
     """One person stands in the zone for the first `seen` frames of each source."""
     settings = Settings.of(history=db, zones={"door": SQUARE})
     staged = Staged(ZoneStage(settings), settings=settings)
-    output = HistoryOutput(settings, staged.fields, [Counting(0)])
+    output = HistoryOutput(settings, [Counting(0)])
     for number in range(frames):
         index = number % (again_at or frames)
         each = packet(index, [person(7)] if index < seen else [])
@@ -75,7 +75,7 @@ def replay(db, start, end, *, live=False, zones=("door",), shape=SQUARE, source=
     """As in a real replay, ids count from the first person whom this run sees."""
     settings = Settings.of(history=db, zones=dict.fromkeys(zones, shape))
     staged, ids = Staged(ZoneStage(settings), settings=settings), {}
-    output = HistoryOutput(settings, staged.fields, [Counting(0, 0 if live else None)])
+    output = HistoryOutput(settings, [Counting(0, 0 if live else None)])
     for index in range(start, end):
         people = [person(ids.setdefault(n, len(ids) + 1), x=30 * n) for n in people_at(index)]
         each = staged(packet(index, people))

@@ -43,11 +43,25 @@ def test_checking_names_the_mistake_and_the_choices(tmp_path):
         ("camera_fsp = 10", ["camera_fsp", "camera_fps"]),
         ("inference = 'gpu'", ["'gpu'", "'edgetpu'"]),
         ("out = ['a.doc']", ["a.doc", ".jsonl"]),
+        ("falls = true\nclip_dir = 'c'\nclip_events = ['falls']", ["'falls'", " fall,"]),
+        ("falls = true\nclip_dir = 'c'\nclip_events = ['bed:fall']", ["leave out 'bed:'"]),
     ]:
         (tmp_path / "a.toml").write_text(text)
         done = kinesight("config", "--check", tmp_path / "a.toml")
         assert done.returncode == 2
         assert all(word in done.stderr for word in words)
+
+
+def test_checking_accepts_what_a_named_file_or_the_page_may_supply(tmp_path):
+    for text, words in [
+        ("filmed_at = '2027-01-02 08:30'", "for a file that you name"),
+        ("rest_zones = ['Bed', 'sofa']\nzones.bed = '0,0 1,0 1,1'", "names 'sofa'"),
+        ("clip_dir = 'c'\nclip_events = ['dor:enter']", "no zone is called 'dor'"),
+    ]:
+        (tmp_path / "a.toml").write_text(text)
+        done = kinesight("config", "--check", tmp_path / "a.toml")
+        remark, _valid = done.stderr.splitlines()
+        assert done.returncode == 0 and words in remark
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import pytest
 
 from kinesight.settings import Settings
 from kinesight.web.controls import live_toml
+from kinesight.web.edits import ShapeEdit
 from tests.media import Counting, person, wait_until
 from tests.runtime.test_playback import ROOM, two_people
 
@@ -37,6 +38,21 @@ def test_edits_from_many_senders_all_hold_and_may_be_sent_twice(serve):
     settings = served.http.get("/api/status").json()["settings"]
     assert settings["zones"] == dict.fromkeys("0246", OTHER)
     assert sorted(settings["rest_zones"]) == ["0", "2"]
+
+
+@pytest.mark.parametrize(
+    ("change", "rest_zones"),
+    [
+        ({"action": "change", "corners": OTHER}, ["Bed"]),
+        ({"action": "change", "rest": False}, []),
+        ({"action": "rename", "new_name": "cot"}, ["cot"]),
+        ({"action": "delete"}, []),
+    ],
+)
+def test_an_edit_follows_a_rest_zone_in_another_letter_case(change, rest_zones):
+    settings = Settings.of(zones={"bed": TRIANGLE}, rest_zones="Bed")
+    changes = ShapeEdit(table="zones", name="bed", **change).changes(settings)
+    assert changes["rest_zones"] == rest_zones
 
 
 def test_a_refused_edit_says_why_and_changes_nothing(serve):

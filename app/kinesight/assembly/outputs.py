@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kinesight.assembly.clip_events import check_clip_events
 from kinesight.assembly.files import file_outputs
 from kinesight.assembly.sharing import Shared
 from kinesight.assembly.stores import mark_stores
@@ -100,9 +101,9 @@ class RunOutputs:
             return []
         from kinesight.outputs.history.output import HistoryOutput
 
+        check_clip_events(settings, run.fields, live=run.source.live)
         self._history = HistoryOutput(
             settings,
-            run.fields,
             run.sources,
             self._history,
             self._unsaved,

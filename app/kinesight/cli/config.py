@@ -38,10 +38,17 @@ def command(path: Path | None) -> None:
 def _check_parts(settings: Settings) -> None:
     """Build the sources and outputs, which opens no device and writes nothing."""
     from kinesight import Pipeline
+    from kinesight.assembly.clip_events import check_clip_events
 
+    for name in sorted(settings.unknown_rest_zones):
+        _log.warning("rest_zones names %r, which is no zone unless one is drawn on the page", name)
     # Without sources of its own, the file is for a camera or for those on the command line.
+    if settings.filmed_at and not settings.sources:
+        _log.info("with filmed_at, these settings are for a file that you name, and not a camera")
+        settings = Settings.of(settings, filmed_at=None)
     try:
-        Pipeline(*settings.sources or ["picamera"], settings=settings).close()
+        with Pipeline(*settings.sources or ["picamera"], settings=settings) as pipeline:
+            check_clip_events(settings, pipeline.fields, live=pipeline.source.live)
     except SettingsError:
         raise
     except (OSError, ValueError) as error:

@@ -73,6 +73,16 @@ class HistorySettings(Section):
     def keeps_events(self) -> bool:
         return bool(self.history_file or self.clip_dir)
 
+    @property
+    def clip_choices(self) -> set[tuple[str, str]]:
+        """`clip_events` as pairs of a place, which may be empty, and an event or its kind."""
+        entries = (entry.casefold().rpartition(":") for entry in self.clip_events)
+        return {
+            (place.strip(), name.strip())
+            for place, _, names in entries
+            for name in names.split(",")
+        }
+
     @field_validator("camera_name")
     @classmethod
     def _check_name(cls, name: str) -> str:

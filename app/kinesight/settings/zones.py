@@ -41,3 +41,12 @@ class ZoneSettings(Section):
     zone_dwell_s: Annotated[float, Live] = Field(
         10.0, gt=0, le=86_400, description="Seconds in a zone that raise a dwell event."
     )
+
+    def zone_called(self, name: str) -> str:
+        """The one zone that has this name in any letter case, or else the name as it is."""
+        alike = [each for each in self.zones if each.lower() == name.lower()]
+        return alike[0] if len(alike) == 1 else name
+
+    @property
+    def unknown_rest_zones(self) -> set[str]:
+        return {name for name in self.rest_zones if self.zone_called(name) not in self.zones}

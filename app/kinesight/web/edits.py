@@ -39,14 +39,14 @@ class ShapeEdit(BaseModel):
         """The settings to update, or a ValueError in words for whoever is drawing."""
         shapes = self._shapes(getattr(settings, self.table))
         try:
-            ZoneSettings.model_validate({self.table: shapes})
+            after = ZoneSettings.model_validate({self.table: shapes})
         except ValidationError as error:
             raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         if self.corners and self.action in ("add", "change"):
             check_untangled(self.corners)
         if self.table != "zones":
             return {self.table: shapes}
-        return {"zones": shapes, "rest_zones": self._rest_zones(settings.rest_zones)}
+        return {"zones": shapes, "rest_zones": self._rest_zones(settings, after)}
 
     @property
     def final_name(self) -> str:
@@ -72,9 +72,13 @@ class ShapeEdit(BaseModel):
                 return shapes
         raise EditConflictError(f"the {noun} “{self.name}” has been deleted or renamed")
 
-    def _rest_zones(self, before: tuple[str, ...]) -> list[str]:
-        is_rest = self.name in before or self.final_name in before
-        if self.rest is not None:
-            is_rest = self.rest
-        others = [name for name in before if name not in (self.name, self.final_name)]
-        return [*others, self.final_name] if is_rest and self.action != "delete" else others
+    def _rest_zones(self, before: ZoneSettings, after: ZoneSettings) -> list[str]:
+        """A name keeps the file's letter case, or it would be saved as a change of its own."""
+        names = before.rest_zones
+        fitting = [name for name in names if after.zone_called(name) == self.final_name]
+        own = [name for name in names if name in fitting or before.zone_called(name) == self.name]
+        is_rest = bool(own) if self.rest is None else self.rest
+        others = [name for name in names if name not in own]
+        if is_rest and self.action != "delete":
+            return [*others, fitting[0] if fitting else self.final_name]
+        return others

@@ -1,6 +1,5 @@
 """Which events get a clip, and when each clip begins and ends."""
 
-import logging
 import queue
 import threading
 import time
@@ -13,14 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kinesight.core.dates import unix_us
-from kinesight.core.fields import EventList, Fields
+from kinesight.core.fields import EventList
 from kinesight.core.files import check_output
 from kinesight.core.packet import Packet
 from kinesight.core.reserve import Reserve
 from kinesight.history.clip_folder import ClipFolder
 from kinesight.outputs.history.clip_files import ClipFiles
 from kinesight.outputs.history.shots import PreRoll, Shot
-from kinesight.settings import Settings, SettingsError
+from kinesight.settings import Settings
 
 LONGEST_CLIP_S = 60
 """Further events prolong a clip up to this, and then begin another."""
@@ -28,7 +27,6 @@ _BACKLOG = 64
 _MAX_PROVISIONAL = 10_000
 _STALL_S = 3.0
 """When a camera has sent nothing for this long, its clips are finished."""
-_log = logging.getLogger(__name__)
 
 Job = Callable[[], None]
 
@@ -50,31 +48,6 @@ class _Clip:
     """Its file ended early, as on a full disk, so later events need another."""
 
 
-class EventChoice:
-    """Reads `clip_events`: each is an event or a kind of event, perhaps after `PLACE:`."""
-
-    def __init__(self, choices: Sequence[str], fields: Fields) -> None:
-        lists = fields.event_lists
-        self._known = {name.casefold() for each in lists for name in (each.title, *each.kinds)}
-        self._choices: set[tuple[str, str]] = set()
-        for choice in choices:
-            place, _, names = choice.casefold().rpartition(":")
-            self._choices |= {(place.strip(), name.strip()) for name in names.split(",")}
-
-    def mistake(self) -> str | None:
-        if unknown := {name for _, name in self._choices} - self._known:
-            known = ", ".join(sorted(self._known))
-            return f"clip_events: this run has no event called {min(unknown)!r}; it has {known}"
-        return None
-
-    def __call__(self, of: EventList, event: dict[str, Any]) -> bool:
-        return not self._choices or any(
-            (place.casefold(), name.casefold()) in self._choices
-            for place in ("", of.place(event) or "")
-            for name in (of.title, str(event["event"]))
-        )
-
-
 class ClipRecorder:
     """Events that come close together share a clip, but urgent ones share only with each other.
 
@@ -85,18 +58,13 @@ class ClipRecorder:
         self,
         path: Path,
         settings: Settings,
-        fields: Fields,
         on_error: Callable[[Exception], None],
         *,
         live: bool,
         provisional: bool,
     ) -> None:
         check_output(path / "clip.mp4")
-        self._is_chosen = EventChoice(settings.clip_events, fields)
-        if mistake := self._is_chosen.mistake():
-            if not live:
-                raise SettingsError(mistake)
-            _log.warning(mistake)  # The setting may be meant for another of the service's cameras.
+        self._choices = settings.clip_choices
         self._folder = ClipFolder(path, settings.camera_name, int(settings.clip_max_gb * 1e9))
         self._files = ClipFiles(self._folder)
         self._pre_roll = PreRoll(settings.clip_before_s, settings.clip_side_px, settings.clip_fps)
@@ -166,6 +134,13 @@ class ClipRecorder:
             self._finish(self._open)
         self._jobs.put(None)
         self._thread.join()
+
+    def _is_chosen(self, of: EventList, event: dict[str, Any]) -> bool:
+        return not self._choices or any(
+            (place.casefold(), name.casefold()) in self._choices
+            for place in ("", of.place(event) or "")
+            for name in (of.title, str(event["event"]))
+        )
 
     def _link(self, shot: Shot, moment: datetime, words: list[str], *, urgent: bool) -> Link:
         t_us = shot.packet.t_us

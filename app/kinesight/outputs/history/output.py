@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kinesight.core.dates import unix_us
-from kinesight.core.fields import EventList, Fields
+from kinesight.core.fields import EventList
 from kinesight.core.files import check_output
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source
@@ -56,7 +56,6 @@ class HistoryOutput(Output):
     def __init__(
         self,
         settings: Settings,
-        fields: Fields,
         sources: Sequence[Source],
         after: HistoryOutput | None = None,
         unsaved: Unsaved | None = None,
@@ -93,7 +92,6 @@ class HistoryOutput(Output):
             self._clips = ClipRecorder(
                 settings.clip_dir,
                 settings,
-                fields,
                 self._note,
                 live=source.live,
                 provisional=provisional,

@@ -29,6 +29,15 @@ def _draw_alerts(rgb: Pixels, packet: Packet) -> None:
         draw_tag(rgb, text, packet.width, 0, _ALERT_RGB, max(1.5, max(rgb.shape) / 500))
 
 
+ALERTS = EventList(
+    "alerts",
+    kinds=("fall", "down", "up", "acknowledged"),
+    title="alert",
+    urgent=True,
+    safe=True,
+    publish=True,
+    only_for="people",
+)
 _FIELDS = (
     Field("posture", "person", description="Standing, sitting or lying.", safe=True),
     Field(
@@ -47,15 +56,7 @@ _FIELDS = (
         column=False,
         draw=_draw_alerts,
     ),
-    EventList(
-        "alerts",
-        kinds=("fall", "down", "up", "acknowledged"),
-        title="alert",
-        urgent=True,
-        safe=True,
-        publish=True,
-        only_for="people",
-    ),
+    ALERTS,
 )
 
 
@@ -104,7 +105,7 @@ class FallStage(Stage):
                 self._end_alerts()
         outlines = [
             corners_px(settings.zones[name], packet.width, packet.height)
-            for name in settings.rest_zones
+            for name in map(settings.zone_called, settings.rest_zones)
             if name in settings.zones
         ]
 
@@ -139,7 +140,7 @@ class FallStage(Stage):
         self._room = Room()
 
     def _report_unknown_zones(self, settings: Settings) -> None:
-        unknown = set(settings.rest_zones) - settings.zones.keys()
+        unknown = settings.unknown_rest_zones
         for name in sorted(unknown - self._unknown_zones):
             _log.warning("rest_zones names %r, but no zone is called that", name)
         self._unknown_zones = unknown

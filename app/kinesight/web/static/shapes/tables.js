@@ -21,10 +21,17 @@ export const TABLES = {
   },
 };
 
+// Letter case matters only between zones that differ in nothing else.
+function isRestZone(name, { zones, rest_zones }) {
+  const isAlike = (other) => other.toLowerCase() === name.toLowerCase();
+  const isOnlyOne = Object.keys(zones).filter(isAlike).length === 1;
+  return isOnlyOne ? rest_zones.some(isAlike) : rest_zones.includes(name);
+}
+
 export function shapesOf(settings) {
   return Object.keys(TABLES).flatMap((table) =>
     Object.entries(settings[table]).map(([name, corners]) => {
-      const rest = table === "zones" && settings.rest_zones.includes(name);
+      const rest = table === "zones" && isRestZone(name, settings);
       return { table, name, corners, rest };
     }),
   );
