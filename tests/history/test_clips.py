@@ -117,6 +117,15 @@ def test_an_unknown_place_is_reported(db, caplog, chosen, warning):
     assert warning in caplog.text and bool(warning) == bool(caplog.text)
 
 
+def test_only_the_way_from_the_history_to_its_clips_must_be_utf8(db, tmp_path):
+    odd = tmp_path / os.fsdecode(b"caf\xe9.c")
+    with pytest.raises(SettingsError, match=r"caf\ufffd\.c, since that path is not UTF-8"):
+        Pipeline(Counting(1), poses=False, history=db, clip_dir=odd).run()
+    assert not list(tmp_path.iterdir())
+    (event,) = run(odd / "history.db", {1: [knock()]}, 3)
+    assert event.clip.exists()
+
+
 def test_under_privacy_there_are_skeletons_and_no_pixels(db):
     (event,) = run(db, {5: [knock()]}, 12, Scripted, privacy=True)
     assert event.clip.name.endswith(".skeletons.mp4")

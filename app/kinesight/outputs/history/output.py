@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from kinesight.core.dates import unix_us
 from kinesight.core.fields import EventList
-from kinesight.core.files import check_output
+from kinesight.core.files import check_output, readable_name
 from kinesight.core.packet import Packet
 from kinesight.core.parts import Output, Source
 from kinesight.core.record import encode_json
@@ -31,7 +31,7 @@ from kinesight.outputs.history.clock import ClockWatch, FileClock, clock_is_unse
 from kinesight.outputs.history.journal import DayCounts, Journal
 from kinesight.outputs.history.origins import Origins
 from kinesight.outputs.history.spans import OpenSpans
-from kinesight.settings import Settings, Shapes
+from kinesight.settings import Settings, SettingsError, Shapes
 from kinesight.settings.shapes import Corners, renames
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ class HistoryOutput(Output):
             check_output(path, source.paths)
             if path.exists() and not source.live:  # A camera goes on raising alerts without it.
                 History(path)
+            if settings.clip_dir:
+                self._check_linkable(settings.clip_dir)
         provisional = self._clock_watch is not None
         if settings.clip_dir:
             from kinesight.outputs.history.clips import ClipRecorder
@@ -232,6 +234,13 @@ class HistoryOutput(Output):
             return stored
         clip, thumbnail = self._relative(link.clip), self._relative(link.thumbnail)
         return stored._replace(clip=clip, thumbnail=thumbnail, clip_offset_s=link.offset_s)
+
+    def _check_linkable(self, folder: Path) -> None:
+        if (link := self._relative(folder)) != readable_name(Path(link)):
+            raise SettingsError(
+                f"the history cannot link to clips in {readable_name(folder.resolve())}, since "
+                "that path is not UTF-8: choose another clip_dir"
+            )
 
     def _relative(self, path: Path) -> str:
         """As seen from the history, so that the two can be copied elsewhere together."""
