@@ -2,10 +2,11 @@ import tomllib
 
 import pytest
 
+from kinesight import Pipeline
 from kinesight.core.shapes import corners_px
 from kinesight.settings import Settings, SettingsError
 from kinesight.settings.load import load_settings
-from kinesight.settings.shapes import check_untangled, renames
+from kinesight.settings.shapes import as_text, renames
 from kinesight.web.controls import live_toml
 
 TRIANGLE = ((0, 0), (10, 0), (10, 5))
@@ -87,11 +88,21 @@ def test_a_setting_below_a_table_of_shapes_is_named(key, tmp_path):
         load_settings(tmp_path / "a.toml")
 
 
-def test_a_bow_tie_cannot_be_drawn_but_still_loads():
-    zones = Settings.of(zones=["tie=0,0 1,1 1,0 0,1", "u=0,0 9,0 9,9 6,9 6,3 3,3 3,9 0,9"]).zones
-    check_untangled(zones["u"])
-    with pytest.raises(ValueError, match="crosses itself"):
-        check_untangled(zones["tie"])
+@pytest.mark.parametrize("key", ["zones", "ignore"])
+@pytest.mark.parametrize(
+    ("typed", "taken", "warns"),
+    [
+        ("0,0.5 1,0.5 0,1 1,1", "0,0.5 1,0.5 1,1 0,1", False),
+        ("0,0 5,0 9,0 0,9 5,9 9,9 0,0", "0,0 5,0 9,0 9,9 5,9 0,9", False),
+        ("1,1 1,0 0,0 0,1", None, False),
+        ("0,0 9,0 9,9 6,9 6,3 3,3 3,9 0,9", None, False),
+        ("0,0 9,9 9,0 0,9 2,4", None, True),
+    ],
+)
+def test_crossed_corners_are_put_in_order_or_else_reported(key, typed, taken, warns, caplog):
+    settings = Pipeline([], poses=False, **{key: f"a={typed}"}).settings
+    assert as_text(getattr(settings, key)["a"]) == (taken or typed)
+    assert ("'a' crosses itself" in caplog.text) == warns
 
 
 def test_a_shape_is_renamed_only_if_its_corners_stay():

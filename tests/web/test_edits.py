@@ -13,6 +13,7 @@ from tests.runtime.test_playback import ROOM, two_people
 
 TRIANGLE, OTHER = [[0, 0], [1, 0], [1, 1]], [[0, 0], [1, 1], [0, 1]]
 BOW_TIE = [[0, 0], [1, 1], [1, 0], [0, 1]]
+KNOT = [*BOW_TIE, [0.2, 0.5]]
 
 
 def edit(served, action, name, table="zones", **more):
@@ -56,7 +57,7 @@ def test_an_edit_follows_a_rest_zone_in_another_letter_case(change, rest_zones):
 
 
 def test_a_refused_edit_says_why_and_changes_nothing(serve):
-    served = serve(Counting(2), zones={"café": TRIANGLE, "old": BOW_TIE})
+    served = serve(Counting(2), zones={"café": TRIANGLE, "old": KNOT})
     before = served.pipeline.settings
     for action, name, more, status, cause in (
         ("add", "cafe\u0301 ", {"corners": OTHER}, 409, "another zone is already named “café”"),
@@ -74,7 +75,7 @@ def test_a_refused_edit_says_why_and_changes_nothing(serve):
     assert served.pipeline.settings is before
 
     assert edit(served, "delete", "old").is_success
-    assert edit(served, "restore", "old", corners=BOW_TIE).is_success
+    assert edit(served, "restore", "old", corners=KNOT).is_success
     assert served.pipeline.settings.zones == before.zones
 
 

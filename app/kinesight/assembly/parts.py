@@ -1,5 +1,6 @@
 """The parts of one run, from its settings and from what the caller brings."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeAlias
@@ -16,6 +17,7 @@ from kinesight.runtime.detector_slot import DetectorSlot
 from kinesight.runtime.modes import FILE, Mode
 from kinesight.runtime.parts import Parts
 from kinesight.settings import Settings
+from kinesight.settings.shapes import is_tangled
 from kinesight.stages.falls import AlertStore
 from kinesight_drivers.frames.frame import Pixels
 
@@ -34,6 +36,7 @@ def assemble(
     shared: Shared | None = None,
 ) -> Parts:
     """Nothing is opened or loaded yet."""
+    _warn_of_tangles(settings)
     borrowed = None if detector is None else as_detector(detector)
 
     def get_detector() -> AbstractContextManager[Detector]:
@@ -60,3 +63,10 @@ def assemble(
         RunOutputs(files, outputs, shared),
         warm_up,
     )
+
+
+def _warn_of_tangles(settings: Settings) -> None:
+    for noun, shapes in (("zone", settings.zones), ("ignored area", settings.ignore)):
+        for name in (name for name in shapes if is_tangled(shapes[name])):
+            message = "the outline of the %s %r crosses itself: list the corners in order around it"
+            logging.getLogger(__name__).warning(message, noun, name)

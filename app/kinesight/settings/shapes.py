@@ -1,8 +1,9 @@
 """Tables of named shapes, as people type them: polygons and lines."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations, count
 from typing import Annotated, Any, TypeAlias
 
@@ -41,12 +42,27 @@ def renames(before: Mapping[str, Corners], after: Mapping[str, Corners]) -> dict
     return renamed
 
 
-def check_untangled(corners: Corners) -> None:
-    """Refuse a polygon whose edges cross. It is for drawn ones: a file may hold such a zone."""
+def is_tangled(corners: Corners) -> bool:
+    """Whether two edges of a polygon cross."""
     edges = zip(corners, (*corners[1:], corners[0]), strict=True)
-    for (a, b), (c, d) in combinations(edges, 2):
-        if _turn(a, b, c) * _turn(a, b, d) < 0 and _turn(c, d, a) * _turn(c, d, b) < 0:
-            raise ValueError("the outline crosses itself: place the corners in order around it")
+    return any(
+        _turn(a, b, c) * _turn(a, b, d) < 0 and _turn(c, d, a) * _turn(c, d, b) < 0
+        for (a, b), (c, d) in combinations(edges, 2)
+    )
+
+
+def _in_order(corners: Corners) -> Corners:
+    """Untangle the corners of a convex shape. Others can be joined in several ways, so stay."""
+    distinct = list(dict.fromkeys(corners))
+    x, y = (sum(each) / len(distinct) for each in zip(*distinct, strict=True))
+    ring = sorted(distinct, key=lambda corner: math.atan2(corner[1] - y, corner[0] - x))
+    is_convex = all(_turn(ring[n - 2], ring[n - 1], ring[n]) > -1e-9 for n in range(len(ring)))
+    is_shorter = _perimeter(ring) < _perimeter(corners) - 1e-9  # Spares most the slow test.
+    return tuple(ring) if is_convex and is_shorter and is_tangled(corners) else corners
+
+
+def _perimeter(corners: Sequence[Point]) -> float:
+    return sum(map(math.dist, corners, (*corners[1:], corners[0])))
 
 
 def _turn(a: Point, b: Point, c: Point) -> float:
@@ -143,7 +159,7 @@ def _is_polygon(items: list[Any] | tuple[Any, ...]) -> bool:
 
 
 _Shape: TypeAlias = Annotated[Corners, BeforeValidator(_paired), AfterValidator(_check_reach)]
-Polygon: TypeAlias = Annotated[_Shape, AfterValidator(_check_polygon)]
+Polygon: TypeAlias = Annotated[_Shape, AfterValidator(_check_polygon), AfterValidator(_in_order)]
 Line: TypeAlias = Annotated[_Shape, AfterValidator(_check_line)]
 
 Zones: TypeAlias = Annotated[dict[str, Polygon], *_table_rules("zone", "x,y x,y x,y"), Shapes]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from kinesight.settings.shapes import Corners, check_untangled
+from kinesight.settings.shapes import Corners, is_tangled
 from kinesight.settings.zones import ZoneSettings
 
 _NOUNS = {"zones": "zone", "lines": "line", "ignore": "ignored area"}
@@ -42,8 +42,8 @@ class ShapeEdit(BaseModel):
             after = ZoneSettings.model_validate({self.table: shapes})
         except ValidationError as error:
             raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-        if self.corners and self.action in ("add", "change"):
-            check_untangled(self.corners)
+        if self.corners and self.action in ("add", "change") and is_tangled(self.corners):
+            raise ValueError("the outline crosses itself: place the corners in order around it")
         if self.table != "zones":
             return {self.table: shapes}
         return {"zones": shapes, "rest_zones": self._rest_zones(settings, after)}
