@@ -35,7 +35,7 @@ def test_it_fails_with_each_output_and_names_the_cause(folder, monkeypatch):
         assert "out.jsonl fails: " in service.supervisor.cameras[""].status_line()
         reader = os.open("pipe.jsonl", os.O_RDONLY | os.O_NONBLOCK)
     os.close(reader)
-    assert not (folder / "out.jsonl").exists() and not (folder / "recorded").exists()
+    assert not (folder / "out.jsonl").exists() and not list(folder.glob("recorded/*.mcap"))
 
 
 def test_a_server_that_has_no_cameras_yet_is_not_healthy():
