@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from kinesight import Pipeline, Reset, Stream, to_record
+from kinesight.core.poses import Poses
 from kinesight.pose import PoseDetector
-from kinesight.tracking import absence, following
+from kinesight.tracking import PersonTracker, absence, following
 from kinesight.tracking.appearance import describe_looks
+from kinesight_drivers.frames.frame import ArrayFrame
 from kinesight_drivers.frames.images import read_image
 from tests.tracking.home import Frames, covers, cut_out, held, labels, pasted, timed_frames
 
@@ -164,6 +166,43 @@ def test_after_darkness_a_fallen_man_is_kept_only_if_he_is_there(run, data, is_t
 def test_no_limb_leaps_across_a_standing_man(run):
     keypoints = np.array([packet.people[0].keypoints[:, :2] for packet in run("cases/limbs.mp4")])
     assert np.linalg.norm(np.diff(keypoints, axis=0), axis=2).max() < 60
+
+
+@pytest.mark.parametrize(("belief", "later"), [(0.65, 0), (0.9, 1)])
+def test_the_follower_alone_keeps_nothing_doubtful_that_never_moves(data, mirror, belief, later):
+    _, room = next(timed_frames(data / "home/s1_Fall_15.mp4"))
+    detector = PoseDetector()
+    poses, tracker = detector(room), PersonTracker(detector=detector)
+    detector.verify = lambda *_: belief
+    counts = [len(tracker.update(t, poses.best(0 if t else 1), rgb)) for t, rgb in held(room, 6)]
+    assert counts[:15] == [1] * 15 and counts[45:] == [later] * 15
+
+
+def test_the_follower_leaves_no_pose_on_the_empty_room(data, mirror, monkeypatch):
+    """Even if it is sure, and the furniture has the colours of the person who has gone."""
+    _, room = next(timed_frames(data / "home/s1_Fall_15.mp4"))
+    _, empty = next(timed_frames(data / "clips/one_person_enter_leave.mp4"))
+    detector, follow = PoseDetector(), PoseDetector.follow
+    visitor = cut_out(room, detector(room).keypoints[0], 300)
+    walk = [pasted(empty, visitor, x, 100) for x in range(100, 400, 20)]
+    monkeypatch.setattr(following, "look_distance", lambda *_: 0)
+    detector.follow = lambda _, anchors: follow(detector, ArrayFrame(walk[-1]), anchors)
+    results = Pipeline([empty] * 5 + walk + [empty] * 30, fps=10, detector=detector, gate=False)
+    counts = [len(packet.people) for packet in results]
+    assert counts[19] == 1 and not any(counts[-15:])
+
+
+def test_a_turned_pose_on_the_shoulders_of_somebody_known_is_nobody(data, mirror):
+    _, room = next(timed_frames(data / "home/s1_Fall_15.mp4"))
+    upright = PoseDetector()(room).best(1)
+    shoulders = upright.keypoints[0, 5:7].mean(axis=0)
+    sideways = 1.5 * (upright.keypoints - shoulders) @ np.float32([[0, 1], [-1, 0]]) + shoulders
+    scores = np.float32([[0.3] * 5 + [0.7] * 12])
+    for shift_px, count in ((0, 1), (-200, 2)):
+        turned = Poses(sideways + np.float32([shift_px, 0]), scores, np.float32([0.55]))
+        tracker = PersonTracker()
+        tracker.update(0, upright, room)
+        assert len(tracker.update(100_000, upright, room, turned=turned)) == count
 
 
 def test_a_fire_hydrant_is_nobody_unless_raw_candidates_are_asked_for(run):

@@ -71,6 +71,12 @@ def is_proven(tracks: Table) -> Flags:
     return proven
 
 
+def may_be_furniture(tracks: Table) -> Flags:
+    """Whether each was first seen upright, has long kept still, and has never been certain."""
+    is_exempt = tracks["has_travelled"] | tracks["turned"] | (tracks["belief"] >= _CERTAIN)
+    return np.asarray((tracks["age_s"] > _PROBATION_S) & ~is_exempt)
+
+
 def is_fragment(track: Record, people: Table) -> bool:
     """Whether a pose is most likely a part of one of the `people`."""
     for person in people:
@@ -97,6 +103,8 @@ def _is_within(part: Record, person: Record, are_few: bool) -> bool:
     low = np.minimum(box[:2], low - _OUTLINE_MARGIN * stature)
     high = np.maximum(box[2:], high + _OUTLINE_MARGIN * stature)
     inside = ((pose[:, :2] > low) & (pose[:, :2] < high)).all(axis=1)
+    if part["turned"] and inside[5:7].all():
+        return True  # A turned look can give someone's shoulders a body made of furniture.
     return bool(pose[inside, 2].sum() > _WITHIN * pose[:, 2].sum())
 
 

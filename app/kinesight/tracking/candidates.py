@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kinesight.tracking.births import FEW, is_proven
+from kinesight.tracking.births import FEW, is_proven, may_be_furniture
 from kinesight.tracking.tracks import Flags, Record, Table, upward
 from kinesight_drivers.frames.frame import Frame
 
@@ -43,6 +43,10 @@ def choose(tracks: Table, wanted: Flags, frame: Frame) -> list[int]:
     """The rows to follow in this frame, of those that are `wanted`."""
     wanted = wanted & (tracks["id"] > 0) & tracks["in_view"]
     wanted &= tracks["followed"] | ~tracks["in_dark"]
+    # The follower is sure of any ghost, so these must be found again by the pose model.
+    for row in np.flatnonzero(wanted & may_be_furniture(tracks)).tolist():
+        if -upward(tracks[row]).imag > UPRIGHT:
+            wanted[row] = tracks["followed"][row] = False
     # Someone who is lost in a crowd or at the side of the picture is hidden, and has not fallen.
     x, statures = tracks["centre"][:, 0], tracks["stature"]
     is_free = tracks["overlap"] < CROWDED

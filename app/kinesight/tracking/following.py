@@ -59,8 +59,10 @@ _TRESPASS = 0.25
 """The share of a pose's joints that may have left its person's box for a neighbour's."""
 _STANDING = 0.6
 """In statures: the least height of a standing person's keypoints."""
-_EMPTY, _OCCUPIED = 0.25, 0.5
+_BARE, _EMPTY, _FAINT, _OCCUPIED = 0.1, 0.25, 0.4, 0.5
 """Shares of a body that differ from the background."""
+_DISTANT = 0.35
+"""Of the picture's shorter side. The follower easily takes a smaller person's chair for them."""
 _STRANGER_LOOK, _EMPTY_LOOK = 0.8, 0.45
 """How unlike its person a pose may look: anywhere, and where only the background is."""
 _MAX_LEAP, _MAX_GROWTH = 0.6, 2.0
@@ -140,7 +142,8 @@ class Follower:
                 updates.absorb_followed(track, seen, seen["presence"] >= _SURE, self._smooth)
                 return True
         track["failed_follows"] += 1
-        track["followed"] |= not len(neighbours) or is_going_down(track)  # It goes on trying.
+        # It goes on trying, unless they are more likely behind somebody.
+        track["followed"] |= not _is_beside(track, neighbours) or is_going_down(track)
         return False
 
     def _lies_still(self, tracks: Table, row: int) -> bool:
@@ -205,6 +208,10 @@ class Follower:
         if landmarks.certainty < _PRESENT:
             return None
         seen = _sighting(landmarks, frame)[0]
+        is_distant = track["stature"] < _DISTANT * min(frame.width, frame.height)
+        least = _FAINT if is_distant and seen["presence"] < _SURE else _BARE
+        if self._background.foreground(body_points(seen)) < least:
+            return None  # Whoever walks out of sight would leave a pose on the furniture.
         return seen if self._is_same_person(track, seen, neighbours) else None
 
     def _is_same_person(self, track: Record, seen: Record, neighbours: Table) -> bool:
@@ -227,6 +234,11 @@ class Follower:
             return True  # A body that tumbles shows parts that have not been seen before.
         limit = _EMPTY_LOOK if foreground < _EMPTY else _STRANGER_LOOK
         return look_distance(track["look"], seen["look"]) < limit
+
+
+def _is_beside(track: Record, neighbours: Table) -> bool:
+    apart_px = np.hypot(*(neighbours["centre"] - track["centre"]).T)
+    return bool((apart_px < (neighbours["stature"] + track["stature"]) / 2).any())
 
 
 def _trespass(seen: Record, track: Record, neighbours: Table) -> float:
