@@ -226,6 +226,23 @@ def test_someone_who_is_lost_from_view_stays_down_until_seen_to_get_up():
     assert all(packet.extras["down"] for packet in packets[60 : 15 * 123])
 
 
+def test_the_wrong_last_pose_of_someone_who_vanishes_is_no_fall():
+    carried = [[seen(ON_FRONT)]] * 8
+    assert alerts(play(film((STAND, 2, STAND)) + carried + nobody(15))) == []
+
+
+@pytest.mark.parametrize("mistake", ["too large", "feet up"])
+def test_one_wrong_pose_does_not_lay_down_someone_who_sits(mistake):
+    frames = film((CHAIR, 12, CHAIR))
+    points = frames[0][0].keypoints[:, :2]
+    points += (points - points[5:7].mean(axis=0)) * (1.0 if mistake == "too large" else 0.6)
+    if mistake == "feet up":
+        frames[5][0].keypoints[15:, 1] = frames[5][0].keypoints[5:7, 1].mean() + 25
+    packets = play(frames)
+    assert alerts(packets) == []
+    assert packets[-1].people[0].extras["posture"] == "sitting"
+
+
 def test_a_passer_by_ends_the_alert_of_someone_unseen_only_long_afterwards():
     def passing(id_):
         return [[seen(STAND, id_=id_, shift_px=(x, 0))] for x in range(-250, 250, 5)]

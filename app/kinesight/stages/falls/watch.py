@@ -18,6 +18,8 @@ _SETTLED_S = 0.6
 """After lying this long, a person lies until their shoulders move."""
 _GLIMPSE_S = 0.25
 """A posture that is seen for less than this may be the network's mistake."""
+_CARRIED_S = 0.6
+"""The tracker shows a last pose for nearly this long, and it is often wrong if they vanished."""
 _UP_S = 1.0
 _LONG_S = 2.5
 """Someone who has lain this long is not exercising, and takes longer to count as stirring."""
@@ -83,6 +85,8 @@ class Watch:
         self._acknowledged_at: complex | None = None
         self._moments: deque[Moment] = deque()
         self._upright = _Upright(-math.inf, self.place, math.inf)
+        self._full_size_y = -math.inf
+        """The shoulders' row when the person was last upright and as large as their stature."""
         self._spell: _Spell | None = None
         self._lay_at = shoulders
         self._differing_s = self._stirring_s = self._rising_s = 0.0
@@ -145,6 +149,8 @@ class Watch:
             self.stature_px += share * (figure.stature_px - self.stature_px)
         if upright:
             self._upright = _Upright(t_s, self.place, self._floor_under(figure, posture, scale_px))
+            if figure.stature_px > _FULL_SIZE * self.stature_px:
+                self._full_size_y = figure.shoulders.imag
         self._remember(Moment(t_s, figure.centre.imag, figure.hips.imag, figure.feet_y, propped))
         self._follow_spell(interval_s, lying and not resting)
         risen = posture == "standing" or self._lift(figure) > _RISEN
@@ -163,7 +169,7 @@ class Watch:
         spell, due = self._spell, []
         if spell is None or self._stirring_s or not spell.is_settled(t_s):
             return []
-        may_fall = self._moments and "fall" not in self.raised
+        may_fall = self._moments and "fall" not in self.raised and spell.seen_s >= _CARRIED_S
         if may_fall and has_fallen(self._moments, t_s, self.stature_px):
             due.append("fall")
         # Whoever is lost from view goes on lying, unless they were only glimpsed.
@@ -190,18 +196,20 @@ class Watch:
             self.posture, self._differing_s = posture, 0.0
 
     def _scale_of(self, figure: Figure) -> float:
-        """The remembered stature, unless the person seems to have moved away from the camera."""
+        """The remembered stature, unless the person has moved away, or it was a mistake."""
         own_px = figure.stature_px
         if own_px < self.stature_px and is_upright(figure, own_px):
             moved = (figure.centre - self._upright.place) / self.stature_px
             elsewhere = moved.imag < -_STIRRED or abs(moved.real) > _ELSEWHERE
-            if elsewhere or classify(figure, own_px) == "standing":
+            has_not_sunk = figure.shoulders.imag - self._full_size_y < _STIRRED * own_px
+            if elsewhere or has_not_sunk or classify(figure, own_px) == "standing":
                 return own_px
         return self.stature_px
 
     def _floor_under(self, figure: Figure, posture: Posture | None, scale_px: float) -> float:
         """A body that tumbles towards the camera can look upright, and must not drag the floor."""
-        floor_y = figure.feet_y + (0 if figure.legs else _LEGS * scale_px)
+        lowest_y = max(figure.feet_y, figure.hips.imag)  # Feet may be raised, or misplaced.
+        floor_y = lowest_y + (0 if figure.legs else _LEGS * scale_px)
         # Whoever walks down the picture grows.
         if posture == "standing" and figure.stature_px >= self.stature_px:
             return floor_y
