@@ -96,9 +96,9 @@ def alerts_in(source, **options):
 
 
 def slowed_and_held(path, **options):
-    rate_hz, pictures = VideoFile(path).rate_hz, [f.rgb for *_, f in VideoFile(path).frames()]
-    held = [pictures[-1]] * round(12 * rate_hz / 5)
-    return [kind for kind, _ in alerts_in(pictures + held, fps=rate_hz / 5, **options)]
+    video = VideoFile(path)
+    pictures = then_held(video, 12 / 5)
+    return [kind for kind, _ in alerts_in(pictures, fps=video.rate_hz / 5, **options)]
 
 
 def home_clips():
@@ -157,6 +157,32 @@ def falls_found():
     }.items():
         rows.append({"Clips": name, **falls_row(partial(at_lower_rate, *way), takes)})
     return rows
+
+
+@table(slow=True)
+def falls_elsewhere():
+    def watch(folder):
+        for path, flip in itertools.product(sorted(folder.glob("*.mp4")), [False, True]):
+            pictures = then_held(VideoFile(path), 2)
+            yield [kind for kind, _ in alerts_in(pictures, fps=VideoFile(path).rate_hz, flip=flip)]
+
+    rows = []
+    for folder in sorted(Path(os.environ["FALL_CLIPS"]).iterdir()):
+        falls, others = list(watch(folder / "falls")), list(watch(folder / "others"))
+        rows.append(
+            {
+                "Clips": folder.name,
+                "Falls found": f"{sum(each.count('fall') == 1 for each in falls)} of {len(falls)}",
+                "Other clips with an alert": f"{sum(map(bool, others))} of {len(others)}",
+            }
+        )
+    return rows
+
+
+def then_held(video, seconds):
+    for *_, frame in video.frames():
+        yield frame.rgb
+    yield from [frame.rgb] * round(seconds * video.rate_hz)
 
 
 @table(slow=True)

@@ -1,5 +1,6 @@
 """Cameras and the service: latency, recovery from faults, stopping, and a long run."""
 
+import ctypes
 import inspect
 import json
 import subprocess
@@ -185,6 +186,18 @@ def soak():
     return json.loads(subprocess.check_output([sys.executable, "-m", __name__]))
 
 
+class _Mallinfo(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def heap_in_use():
+    """The bytes that glibc has handed out, without those that it keeps for later."""
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = _Mallinfo
+    counts = mallinfo().counts
+    return counts[4] + counts[7]  # hblkhd and uordblks
+
+
 def _soak(frames=100_000, marks=(5000, 25_000, 50_000, 75_000, 100_000)):
     pictures, process, rows, highest_id = jpegs(600), psutil.Process(), [], 0
     with webcam() as (kernel, node, folder):
@@ -217,6 +230,7 @@ def _soak(frames=100_000, marks=(5000, 25_000, 50_000, 75_000, 100_000)):
                             "Frames": f"{count:,}",
                             "Ids given": highest_id,
                             "Resident, MB": f"{process.memory_info().rss / 1e6:.1f}",
+                            "Heap in use, MB": f"{heap_in_use() / 1e6:.1f}",
                             "Peak, MB": round(int(status.split("VmHWM:")[1].split()[0]) * 1.024e-3),
                             "Descriptors": process.num_fds(),
                             "Threads": process.num_threads(),
