@@ -4,14 +4,14 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from kinesight import Pipeline
+from kinesight import Pipeline, Stage
 from kinesight.core.dates import unix_us
 from kinesight.history import History
 from kinesight.outputs.history import clock
 from kinesight.outputs.history.output import HistoryOutput
 from kinesight.settings import Settings
 from kinesight.sources.live import as_camera
-from tests.history.happenings import SQUARE, Scripted, knock
+from tests.history.happenings import SQUARE, Scripted, knock, smoke
 from tests.media import Counting, Staged, numbered, packet, write_video
 
 NOON = datetime.fromisoformat("2027-01-02 12:00+01:00")
@@ -88,3 +88,20 @@ def test_no_event_is_dated_in_the_future(db, video, monkeypatch):
     run(db, video, other, start=0.8)
     ages_s = [(NOON - event.time).total_seconds() for event in History(db).events()]
     assert ages_s == [2.4, 1.24, 1.24, 0.08]
+
+
+class Declaring(Stage):
+    """Declares the lists and fills none, as a recording does for a stage that is now off."""
+
+    fields = Scripted.fields
+
+    def __call__(self, packet):
+        pass
+
+
+@pytest.mark.parametrize("filmed_at", [None, NOON])
+def test_a_list_that_is_only_declared_replaces_nothing(db, video, filmed_at):
+    run(db, video, script={3: [smoke(id=3)]}, filmed_at=filmed_at)
+    Pipeline(video, poses=False, stages=[Declaring()], history=db, filmed_at=filmed_at).run()
+    assert [event.id for event in History(db).events()] == [3]
+    assert run(db, video, script={}, filmed_at=filmed_at) == []

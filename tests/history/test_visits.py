@@ -127,6 +127,35 @@ def test_the_newest_replay_replaces_an_equal_one(db, tmp_path, caplog, shape):
     assert caplog.messages == ["replaced 6 event(s) of an earlier run over the same part"]
 
 
+@pytest.mark.parametrize(
+    ("motion_only", "options", "extras", "left"),
+    [
+        (False, {}, {}, 0),
+        (False, {"poses": False}, {}, 6),
+        (False, {"track": False}, {}, 6),
+        (True, {}, {"movers": []}, 0),
+        (True, {"movers": False}, {}, 6),
+    ],
+)
+def test_a_replay_replaces_only_what_it_looked_for(db, motion_only, options, extras, left):
+    def play(options, extras_at, people_at):
+        settings = Settings.of(history=db, zones={"door": SQUARE}, **options)
+        staged = Staged(ZoneStage(settings), settings=settings)
+        staged.fields = staged.fields.variant(motion_only=motion_only)
+        with closing(HistoryOutput(settings, [Counting(0)])) as output:
+            for index in range(340):
+                each = packet(index, [person(n + 1) for n in people_at(index)])
+                each.extras, each.time = extras_at(index), START + timedelta(seconds=index / 25)
+                output.write(staged(each))
+        return counts(db).total()
+
+    def movers(index):
+        return {"movers": [{"id": n + 1, "box": [9, 9, 9, 9]} for n in people_at(index)]}
+
+    assert play({}, movers, people_at) == 6
+    assert play(options, lambda _: dict(extras), lambda _: []) == left
+
+
 def test_the_log_says_when_a_replay_s_own_events_are_left_out(db, caplog):
     caplog.set_level("INFO")
     replay(db, 0, 340)

@@ -153,8 +153,8 @@ class HistoryOutput(Output):
     ) -> None:
         if self._spans is None or self._spans.are_cut_by(packet):
             self._end_run(journal, is_final=True)
-            kind = self._origins.kind(packet)
-            self._spans = OpenSpans(packet, time_us, kind, self._origins.identity(packet))
+            kind, source = self._origins.kind(packet), self._origins.identity(packet)
+            self._spans = OpenSpans(packet, time_us, kind, source, self._settings)
             changes.append(RunStart(kind == "live"))
         spans = self._spans
         spans.see(packet, time_us)

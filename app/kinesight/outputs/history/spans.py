@@ -8,6 +8,7 @@ from typing import Any
 from kinesight.core.fields import EventList
 from kinesight.core.packet import Packet
 from kinesight.history.runs import Kind
+from kinesight.settings import Settings
 
 Event = dict[str, Any]
 
@@ -25,7 +26,9 @@ class _Span:
 class OpenSpans:
     """Follows the events of every list that declares a `span`, through one pass over a source."""
 
-    def __init__(self, first: Packet, time_us: int, kind: Kind, source: str) -> None:
+    def __init__(
+        self, first: Packet, time_us: int, kind: Kind, source: str, settings: Settings
+    ) -> None:
         self.run = secrets.randbits(47)
         self.source = source
         self.kind = kind
@@ -34,6 +37,7 @@ class OpenSpans:
         self.watched = [
             (of.title, place)
             for of in first.fields.event_lists
+            if _looks_for(of, first, settings)
             for place in (of.table.rows(first) if of.table else [None])
         ]
         self.has_events = False
@@ -92,6 +96,15 @@ class OpenSpans:
             event = {**span.beginning, "event": kind, length: round(length_s, 3)}
             time_us = max(self.time_us - (self._t_us - span.seen_us), span.date_us)
             yield time_us, span.of, event, time_us // 1000 - span.date_us // 1000
+
+
+def _looks_for(of: EventList, packet: Packet, settings: Settings) -> bool:
+    """Being declared is not enough: a recording declares the lists of the run that made it."""
+    if of.only_for == "people" and not (settings.poses and settings.track):
+        return False
+    if of.only_for == "motion" and "movers" not in packet.extras:
+        return False
+    return of.name in packet.extras
 
 
 def _key(of: EventList, event: Event) -> tuple[str, str | None, object]:
