@@ -117,6 +117,20 @@ def test_an_unknown_place_is_reported(db, caplog, chosen, warning):
     assert warning in caplog.text and bool(warning) == bool(caplog.text)
 
 
+def test_the_kinds_of_movers_can_be_chosen(folder, caplog):
+    scene = np.full((40, 120, 160), 200, np.uint8)
+    for number, picture in enumerate(scene):
+        picture[40:80, 3 * number : 3 * number + 30] = 60
+    options = {"poses": False, "simulate_events": True, "zones": {"all": "0,0 1,0 1,1 0,1"}}
+    moving = partial(Pipeline, list(scene), clip_dir=folder, **options)
+    with pytest.raises(SettingsError, match=r"no event called 'visit'; it has .*motion visit"):
+        moving(clip_events="visit").run()
+    moving(clip_events="all:motion visit").run()
+    assert len(list(folder.glob("*-all-enter.mp4"))) == 1 and not caplog.text
+    moving(clip_events="visit", realtime=True, end=0.1).run()  # It may be for another camera.
+    assert "no event called 'visit'" in caplog.text
+
+
 def test_only_the_way_from_the_history_to_its_clips_must_be_utf8(db, tmp_path):
     odd = tmp_path / os.fsdecode(b"caf\xe9.c")
     with pytest.raises(SettingsError, match=r"caf\ufffd\.c, since that path is not UTF-8"):

@@ -101,7 +101,7 @@ class RunOutputs:
             return []
         from kinesight.outputs.history.output import HistoryOutput
 
-        check_clip_events(settings, run.fields, live=run.source.live)
+        check_clip_events(settings, run.fields, run.sources)
         self._history = HistoryOutput(
             settings,
             run.sources,

@@ -48,7 +48,7 @@ def _check_parts(settings: Settings) -> None:
         settings = Settings.of(settings, filmed_at=None)
     try:
         with Pipeline(*settings.sources or ["picamera"], settings=settings) as pipeline:
-            check_clip_events(settings, pipeline.fields, live=pipeline.source.live)
+            check_clip_events(settings, pipeline.fields, pipeline.sources)
     except SettingsError:
         raise
     except (OSError, ValueError) as error:
