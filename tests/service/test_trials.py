@@ -1,7 +1,11 @@
 """`kinesight run` with a service's settings file."""
 
+from contextlib import nullcontext
+
 import pytest
 
+from kinesight.assembly.stores import apart_from_service, mark_stores
+from kinesight.settings import Settings, SettingsError
 from tests.media import kinesight, read_jsonl, wait_until
 from tests.service.running import Running
 
@@ -52,3 +56,15 @@ def test_without_a_service_the_file_s_output_is_replaced(folder):
     for _ in range(2):
         assert run("a.mp4").returncode == 0
         assert len(read_jsonl("r.jsonl")) == 20
+
+
+@pytest.mark.parametrize(
+    ("name", "is_refused"),
+    [("r-2.csv", True), ("r-13.mp4", True), ("r-2.jsonl", False), ("r-2027.csv", False)],
+)
+def test_the_files_in_which_a_service_went_on_are_its_own_too(folder, name, is_refused):
+    mark_stores(Settings.of(out=["r.csv", "r.mp4", "r.jsonl"]))
+    (folder / name).write_text("results")
+    refusal = pytest.raises(SettingsError, match="holds a service's results")
+    with refusal if is_refused else nullcontext():
+        assert apart_from_service(Settings.of(out=name), {"out"}, is_trial=False).out

@@ -5,6 +5,7 @@ The service puts an empty hidden file beside each. Unlike a lock, that holds whi
 
 import logging
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ from pathlib import Path
 from kinesight.settings import Settings, SettingsError
 
 _FOLDERS = ("record_dir", "clip_dir")
+_NUMBERED = re.compile(r"(.+)-(?:[2-9]|[1-9]\d{1,2})")
+"""Up to 999, so that a date in a name is not taken for such a number."""
 _log = logging.getLogger(__name__)
 
 
@@ -27,15 +30,11 @@ def apart_from_service(settings: Settings, typed: Collection[str], *, is_trial: 
     """Without the stores that are a service's, or in a trial might be, unless they were `typed`."""
     spared = []
     for key, place in _stores(settings):
-        mark = _mark(key, place)
-        is_marked = os.path.exists(mark)  # noqa: PTH110 - its folder may be closed to this user
-        if key not in typed and (is_marked or is_trial):
-            spared.append((key, place))
-        elif key == "out" and is_marked and not settings.append and place.exists():
-            raise SettingsError(
-                f"{place} holds a service's results: choose another name, or delete {mark} if no "
-                "service uses it any more"
-            )
+        if key not in typed:
+            if is_trial or _is_there(_mark(key, place)):
+                spared.append((key, place))
+        elif key == "out" and not settings.append:
+            _refuse_to_replace(place)
     if not spared:
         return settings
     _log.warning(
@@ -52,6 +51,22 @@ def _stores(settings: Settings) -> Iterator[tuple[str, Path]]:
     if settings.history_file:
         yield "history", settings.history_file
     yield from ((key, folder) for key in _FOLDERS if (folder := getattr(settings, key)))
+
+
+def _refuse_to_replace(place: Path) -> None:
+    """A service that cannot add to a file goes on as `name-2`. It can always add to JSONL."""
+    marks = [_mark("out", place)]
+    if place.suffix.lower() != ".jsonl" and (numbered := _NUMBERED.fullmatch(place.stem)):
+        marks.append(_mark("out", place.with_stem(numbered[1])))
+    if (mark := next(filter(_is_there, marks), None)) and place.exists():
+        raise SettingsError(
+            f"{place} holds a service's results: choose another name, or delete {mark} if no "
+            "service uses it any more"
+        )
+
+
+def _is_there(mark: Path) -> bool:
+    return os.path.exists(mark)  # noqa: PTH110 - its folder may be closed to this user
 
 
 def _mark(key: str, place: Path) -> Path:
