@@ -131,3 +131,14 @@ def test_clips_left_from_an_earlier_run_are_kept_and_pointed_out(caplog):
     clips("a.mp4 -o out")
     assert "2 clips of an earlier run" in caplog.text
     assert all(Path(name).exists() for name in earlier)
+
+
+def test_a_video_is_turned_as_a_run_turns_it_and_a_recording_is_not():
+    Path("a.toml").write_text("camera_rotation = 90")
+    run = Pipeline("a.mp4", poses=False, camera_rotation=90, out="a.mcap", record_frames="png")
+    expected = [packet.frame.rgb for packet in run][19]
+    for source in ("a.mp4", "a.mcap"):
+        clips(f"{source} --config a.toml --length 1 --out a.npz")
+        clip = read_clip("a.npz")
+        assert (clip.height, clip.width) == expected.shape[:2]
+        assert (clip.frames[0] == expected).all()

@@ -74,7 +74,8 @@ def _sequences(
         return {"events": EventWindows(path, settings)}
     from kinesight.clips.video import VideoFrames
 
-    return {"frames": VideoFrames(path, size=plan.frame_size, threads=settings.threads)}
+    size, rotation = plan.frame_size, settings.camera_rotation
+    return {"frames": VideoFrames(path, size=size, rotation=rotation, threads=settings.threads)}
 
 
 def _tracks(path: Path, settings: Settings, detector: "PoseDetector | None") -> dict[str, Track]:

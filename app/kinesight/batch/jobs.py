@@ -180,6 +180,7 @@ class ClipJob(Job):
     unit = "clips"
     keys = _keys_of(PoseSettings, TrackingSettings) - {"poses", "track"} | {
         *READING_KEYS,
+        "camera_rotation",
         "window_ms",
         "plugins",
     }

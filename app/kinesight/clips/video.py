@@ -12,7 +12,7 @@ import numpy as np
 from kinesight.clips.clip import VideoClip
 from kinesight.clips.sequence import ClipSource, Indices
 from kinesight.core.files import readable_name
-from kinesight_drivers.frames.frame import MAX_SIDE_PX, Frame, resize
+from kinesight_drivers.frames.frame import MAX_SIDE_PX, Frame, resize, turned
 from kinesight_drivers.frames.seek import SeekableVideo
 
 if TYPE_CHECKING:
@@ -23,7 +23,8 @@ class VideoFrames(ClipSource[VideoClip]):
     """The frames of a video or a recording, upright and in RGB. Only those needed are decoded.
 
     `size` stretches them to a width and height. One number scales the shorter side to it instead,
-    in the proportions that a player would show.
+    in the proportions that a player would show. Before that, `rotation` turns a video clockwise by
+    so many degrees. A recording already holds turned frames.
     """
 
     def __init__(
@@ -31,11 +32,15 @@ class VideoFrames(ClipSource[VideoClip]):
         path: str | os.PathLike[str],
         *,
         size: int | tuple[int, int] | None = None,
+        rotation: int = 0,
         threads: int | None = None,
     ) -> None:
+        if rotation not in (0, 90, 180, 270):
+            raise ValueError(f"rotation must be 0, 90, 180 or 270 degrees, not {rotation}")
         self.name = readable_name(Path(path))
         self._sides = [] if size is None else _checked_sides(size)
         self._video = _open(Path(path), threads)
+        self._rotation = rotation if isinstance(self._video, SeekableVideo) else 0
 
     def __len__(self) -> int:
         return len(self._video)
@@ -54,7 +59,8 @@ class VideoFrames(ClipSource[VideoClip]):
         filled: Counter[int] = Counter()
         delivered, size = 0, None
         with closing(self._video.frames(places)) as frames:
-            for index, t_us, frame in frames:
+            for index, t_us, stored in frames:
+                frame = turned(stored, self._rotation)
                 size = size or self._size_for(frame)
                 pixels = resize(frame.rgb, *size)
                 for number, slot in places[index]:
