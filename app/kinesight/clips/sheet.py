@@ -40,7 +40,7 @@ def contact_sheet(clip: Clip) -> Pixels:
         top = place // columns * cell_height + _GAP_PX
         left = place % columns * cell_width + _GAP_PX
         sheet[top : top + height, left : left + width] = paint(slot)
-        caption = f"{clip.indices[slot]}   {clip.t_us[slot] / 1e6:.3f} s"
+        caption = f"#{clip.indices[slot]} at {clip.t_us[slot] / 1e6:.3f} s"
         draw_text(sheet, caption, left, top + height + 2, (230, 230, 230), 12)
     return sheet
 
