@@ -231,6 +231,13 @@ def test_the_wrong_last_pose_of_someone_who_vanishes_is_no_fall():
     assert alerts(play(film((STAND, 2, STAND)) + carried + nobody(15))) == []
 
 
+def test_a_fall_is_told_although_the_skeleton_then_becomes_too_poor_to_measure():
+    poor = seen(ON_FRONT)
+    poor.keypoints[5:, 2] = 0.1
+    frames = film((STAND, 2, STAND)) + [[seen(ON_FRONT)]] * 8 + [[poor]] * 20
+    assert alerts(play(frames)) == [("fall", 1)]
+
+
 @pytest.mark.parametrize("mistake", ["too large", "feet up"])
 def test_one_wrong_pose_does_not_lay_down_someone_who_sits(mistake):
     frames = film((CHAIR, 12, CHAIR))

@@ -1,7 +1,7 @@
 """Everyone who is watched, kept the same through changes of id and times out of view."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from kinesight.stages.falls.postures import Figure
@@ -29,10 +29,12 @@ class Room:
     def observe(
         self,
         figures: Mapping[int, Figure],
+        tracked: Collection[int | None],
         t_s: float,
         down_s: float,
         in_rest_zone: Callable[[complex], bool],
     ) -> list[Alert]:
+        """`tracked` also has the ids of those whose skeleton is too poor to give a figure."""
         interval_s = min(max(t_s - self._t_s, 0), _MAX_INTERVAL_S)
         self._t_s = t_s
         for id_, figure in figures.items():
@@ -52,7 +54,7 @@ class Room:
                 del self.watches[lost.id]
         for watch in self.watches.values():
             if not (watch.is_lying and self._is_double(watch)):
-                due = watch.alerts(t_s, down_s)
+                due = watch.alerts(t_s, down_s, is_tracked=watch.id in tracked)
                 alerts += [{"event": kind, "id": watch.track_id} for kind in due]
         return alerts
 

@@ -123,7 +123,8 @@ class FallStage(Stage):
         alerts, self._alerts = self._alerts, []
         while self._acknowledged:
             alerts += self._room.acknowledge(self._acknowledged.pop())
-        alerts += self._room.observe(figures, packet.t_us / 1e6, settings.down_s, in_rest_zone)
+        tracked, t_s = {person.id for person in packet.people}, packet.t_us / 1e6
+        alerts += self._room.observe(figures, tracked, t_s, settings.down_s, in_rest_zone)
         for person, figure in measured:
             if person.id is None:
                 posture = figure and classify(figure, figure.stature_px)

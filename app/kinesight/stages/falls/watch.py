@@ -156,8 +156,8 @@ class Watch:
         risen = posture == "standing" or self._lift(figure) > _RISEN
         self._rising_s = self._rising_s + interval_s if resting or (risen and not lying) else 0.0
 
-    def alerts(self, t_s: float, down_s: float) -> list[str]:
-        """What is newly due, whether or not the person is in view."""
+    def alerts(self, t_s: float, down_s: float, *, is_tracked: bool) -> list[str]:
+        """What is newly due, whether or not the tracker still shows the person."""
         if self._acknowledged_at is not None:
             has_moved = abs(self.place - self._acknowledged_at) > self.stature_px
             if has_moved or self._rising_s >= _UP_S:
@@ -169,7 +169,8 @@ class Watch:
         spell, due = self._spell, []
         if spell is None or self._stirring_s or not spell.is_settled(t_s):
             return []
-        may_fall = self._moments and "fall" not in self.raised and spell.seen_s >= _CARRIED_S
+        was_seen = is_tracked or spell.seen_s >= _CARRIED_S
+        may_fall = was_seen and self._moments and "fall" not in self.raised
         if may_fall and has_fallen(self._moments, t_s, self.stature_px):
             due.append("fall")
         # Whoever is lost from view goes on lying, unless they were only glimpsed.
