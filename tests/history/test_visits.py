@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from kinesight.core.reset import Reset
-from kinesight.history import History
+from kinesight.history import History, runs
 from kinesight.outputs.history import output as output_module
 from kinesight.outputs.history.output import HistoryOutput
 from kinesight.settings import Settings
+from kinesight.sources.live import as_camera
 from kinesight.stages.zones import ZoneStage
 from tests.history.happenings import SQUARE
 from tests.media import Counting, Staged, packet, person
@@ -197,6 +198,16 @@ def test_the_next_start_ends_the_visits_that_a_crash_left_open(db, monkeypatch):
         assert counts(db, place="porch") == {"enter": 2, "leave": 2}
     for time, event, *_ in content(db)[2:]:
         assert event == "leave" and 3.6 <= (time - START).total_seconds() <= 4.6
+
+
+@pytest.mark.parametrize(("is_running", "leaves"), [(True, 0), (False, 2)])
+def test_a_looped_file_ends_no_visit_of_a_camera_that_runs(db, monkeypatch, is_running, leaves):
+    replay(db, 0, 115, live=True, closes=False)
+    monkeypatch.setattr(runs, "_exists", lambda _: is_running)
+    settings = Settings.of(history=db, loop=True)
+    with closing(HistoryOutput(settings, [as_camera(Counting(1), settings, None)])) as output:
+        output.write(packet())
+    assert counts(db) == Counter(enter=2, leave=leaves)
 
 
 def test_a_replay_that_was_killed_is_finished_by_the_next(db, tmp_path):

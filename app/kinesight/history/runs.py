@@ -65,11 +65,17 @@ def finish_run(database: sqlite3.Connection, run: RunRow, watched: Collection[Pl
         _drop_repeats(database, run, watched)
 
 
-def finish_crashed_runs(database: sqlite3.Connection, camera: str, *, is_live: bool) -> None:
-    """A camera has one live run at a time. Its pid proves nothing after a reboot."""
+def finish_crashed_runs(
+    database: sqlite3.Connection, camera: str, *, is_live: bool, is_camera: bool
+) -> None:
+    """A camera has one live run at a time. Its pid proves nothing after a reboot.
+
+    A looped file is live too, but may run beside the camera whose name it has.
+    """
     for run in _runs(database, "pid IS NOT NULL"):
-        is_replaced = is_live and (run.camera, run.kind) == (camera, "live")
-        if is_replaced or (run.kind != "live" and not _exists(run.pid or 0)):
+        is_namesake = is_live and (run.camera, run.kind) == (camera, "live")
+        is_gone = (is_namesake or run.kind != "live") and not _exists(run.pid or 0)
+        if is_gone or (is_namesake and is_camera):
             finish_run(database, run)
 
 

@@ -58,6 +58,7 @@ class RunStart(NamedTuple):
     """A run begins, and finishes those that crashed."""
 
     is_live: bool
+    is_camera: bool
 
 
 class Progress(NamedTuple):
@@ -204,7 +205,9 @@ class HistoryWriter:
             elif isinstance(change, ClockSet):
                 self._move_provisional(database, change.step_us)
             elif isinstance(change, RunStart):
-                finish_crashed_runs(database, self._camera, is_live=change.is_live)
+                finish_crashed_runs(
+                    database, self._camera, is_live=change.is_live, is_camera=change.is_camera
+                )
             elif isinstance(change, Progress):
                 self._save_progress(database, change)
             elif not self._is_of_repeated(change):

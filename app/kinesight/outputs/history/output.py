@@ -155,7 +155,7 @@ class HistoryOutput(Output):
             self._end_run(journal, is_final=True)
             kind, source = self._origins.kind(packet), self._origins.identity(packet)
             self._spans = OpenSpans(packet, time_us, kind, source, self._settings)
-            changes.append(RunStart(kind == "live"))
+            changes.append(RunStart(kind == "live", self._origins.is_camera(packet)))
         spans = self._spans
         spans.see(packet, time_us)
         changes += self._shape_changes(packet, spans)
