@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from kinesight.settings import SettingsError
-from kinesight.tracking import PersonTracker, body_boxes
-from kinesight.tracking.tracker import MAX_TRACKS
+from kinesight.tracking import PersonTracker, body_boxes, motion, updates
+from kinesight.tracking.tracker import MAX_TRACKS, pose_arrays
+from kinesight.tracking.tracks import sightings
 from tests.tracking.scene import BLUE, GREEN, Figure, error_px, nearest, paint, poses_of, times
 
 pytestmark = pytest.mark.kernels
@@ -262,3 +263,26 @@ def test_other_mistakes_are_named():
         PersonTracker().update(0.04)
     with pytest.raises(SettingsError, match="did you mean smooth"):
         PersonTracker(smoth=False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_someone_who_stands_stays_put_however_the_two_models_take_turns(seed):
+    """With no optical flow, as on plain black clothes."""
+    rng, still = np.random.default_rng(seed), np.zeros((1, 2), np.float32)
+
+    def sighting():
+        seen = sightings(*pose_arrays(poses_of([Figure(200)], 1.5, rng)), None)
+        motion.start_motion(seen)
+        return seen
+
+    tracks, row = sighting(), np.zeros(1, np.intp)
+    no_flow = still, np.zeros(1, np.float32), np.zeros((1, 17, 2), np.float32)
+    for turn in rng.choice(["none", "follower", "network"], 300, p=[0.7, 0.15, 0.15]):
+        motion.advance(tracks, 0.1, 1.0, 0.1 * tracks["velocity"], *no_flow)
+        if turn == "follower":
+            updates.absorb_followed(tracks[0], sighting()[0], False, True)
+        elif turn == "network":
+            updates.absorb(tracks, sighting(), row, row, 0.1, True)
+        track = tracks[0]
+        assert track["covariance"] ** 2 <= track["centre_variance"] * track["velocity_variance"]
+        assert np.hypot(*track["velocity"]) < 0.2 * track["stature"]

@@ -68,7 +68,10 @@ def absorb_followed(track: Record, body: Record, is_sure: bool, smooth: bool) ->
         track["edges"][edge] = body["edges"][edge] / track["stature"]
     for axis in range(2):
         track["centre"][axis] = body["centre"][axis]
-    track["centre_variance"] = (DETECTION_ERROR * track["stature"]) ** 2
+    variance = (DETECTION_ERROR * track["stature"]) ** 2
+    # Left as it was, the covariance could exceed what the variances allow, and the filter diverge.
+    track["covariance"] *= variance / max(variance, track["centre_variance"])
+    track["centre_variance"] = variance
     _take_pose(track, body, smooth)
 
 
