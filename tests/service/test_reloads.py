@@ -277,4 +277,4 @@ def test_only_the_owner_shortens_the_history_s_limit(folder, monkeypatch):
         service.reload(**A, history_days=90)
         assert limit_after(90) == 90
         service.reload(**A)
-        assert limit_after(30) == 30
+        assert limit_after(None) == 90

@@ -16,7 +16,7 @@ from kinesight.service.saved import SavedSettings
 from kinesight.service.serving import Serving
 from kinesight.service.signals import Signals
 from kinesight.settings import Settings, SettingsError
-from kinesight.settings.history import DEFAULT_DAYS, default_history
+from kinesight.settings.history import default_history
 from kinesight.settings.load import load_cameras
 from kinesight.settings.privacy import cameras_asking_for_privacy
 
@@ -53,7 +53,6 @@ class Supervisor:
         self.serving = Serving(lambda: self.cameras)
         self._config = config
         self._saved_path = saved_path
-        self._default_history = saved_path.with_name(default_history().name)
         self._signals = signals
         self._systemd = Notifier()
         self._tick_s = min(1.0, self._systemd.watchdog_us / 4e6 or 1.0)
@@ -115,21 +114,10 @@ class Supervisor:
                 sources=settings.sources or ["camera"],
                 wait_for_camera=True,
                 append=True,
-                history=settings.history or self._default_history,
-                history_days=self._history_days(name, settings),
+                history=settings.history or self._saved_path.with_name(default_history().name),
             )
             for name, settings in load_cameras(self._config).items()
         }
-
-    def _history_days(self, name: str, settings: Settings) -> int | None:
-        """Taking the key out of the file asks for the default, even if that is shorter."""
-        if settings.history_days is None and name in self.cameras:
-            before = self.cameras[name].saved.from_file
-            history = settings.history or self._default_history
-            is_same = (before.history, before.camera_name) == (history, settings.camera_name)
-            if is_same and before.history_days:
-                return DEFAULT_DAYS
-        return settings.history_days
 
     def _apply(self, settings: Mapping[str, Settings]) -> None:
         """Only the server can refuse, and then nothing has changed."""
