@@ -349,7 +349,7 @@ def test_a_bag_names_what_it_lacks(tmp_path, monkeypatch):
         (b"#!AER-DAT3.1\r\n#Format: SerializedTS\r\n#!END-HEADER\r\n", "compressed times"),
         (b"Event Stream\2\0\0\1", "Event Stream"),
         (b"MATLAB 5.0 MAT-file", "MATLAB"),
-        (gzip.compress(b"events"), "gzip"),
+        (gzip.compress(b"events", mtime=0), "gzip"),
         (pickle.dumps({"x": 1}), "pickle"),
         (b"version https://git-lfs", "git lfs pull"),
         (b"<!DOCTYPE html>", "web page"),
