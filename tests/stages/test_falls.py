@@ -189,6 +189,17 @@ def test_a_tracker_that_stays_on_the_shadow_of_someone_who_left_raises_nothing()
     assert alerts(play(leaving + shadow)) == []
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_large_pose_that_is_left_at_the_side_is_a_fall_only_if_they_stood_there(side):
+    def at_side(script):
+        return film(script, facing=0, shift_px=(side * 270, 0))
+
+    leaving = [[seen(STAND, shift_px=(side * x, 0))] for x in range(0, 271, 15)]
+    assert alerts(play(leaving + at_side((ON_FRONT, 1.2, ON_FRONT)) + nobody(15))) == []
+    assert alerts(play(leaving + at_side((STAND, 3, *FALL)))) == [("fall", 1)]
+    assert alerts(play(leaving + at_side((ON_FRONT, 14, ON_FRONT)))) == [("down", 1)]
+
+
 @pytest.mark.parametrize("name", ["s3_Fall_16.mp4", "s3_Fall_15.mp4"])
 def test_a_real_fall_is_told_once_and_in_time(data, mirror, name):
     results = Pipeline(data / "home" / name, end=4.9, falls=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from kinesight.stages.falls.postures import Figure
+from kinesight.stages.falls.postures import Figure, is_upright
 from kinesight.stages.falls.watch import Casualty, Watch
 
 Alert = dict[str, Any]
@@ -15,6 +15,8 @@ _OVERLAP_S = 1.0
 """A tracker may show the old id for this long after the new one has appeared."""
 _REACH, _SAME_BODY, _SIDE = 0.8, 0.25, 0.3
 """In statures."""
+_LEAVING = 0.15
+"""In statures a second."""
 _ABANDONED_S = 60.0
 _MAX_INTERVAL_S = 2.0
 
@@ -68,10 +70,16 @@ class Room:
     def has_walked_out(self, id_: int, figure: Figure, width: int) -> bool:
         """Whether a skeleton is only what a tracker makes of a shadow, or a heel, at the side."""
         watch = self.watches.get(id_)
-        if watch is None or watch.is_lying or not figure.is_shrunken(watch.stature_px):
+        if watch is None or watch.is_lying:
             return False
-        columns = figure.centre.real, watch.place.real
-        return min(*columns, width - max(columns)) < _SIDE * watch.stature_px
+        now, before = (
+            min(at.real, width - at.real) / watch.stature_px for at in (figure.centre, watch.place)
+        )
+        if figure.is_shrunken(watch.stature_px):
+            return min(now, before) < _SIDE
+        outwards = watch.pace if watch.place.real > width / 2 else -watch.pace
+        was_leaving = watch.posture == "standing" and outwards > _LEAVING
+        return was_leaving and max(now, before) < _SIDE and not is_upright(figure, watch.stature_px)
 
     def open_alerts(self) -> list[Alert]:
         """The first alert of each person who is down."""

@@ -20,7 +20,7 @@ _GLIMPSE_S = 0.25
 """A posture that is seen for less than this may be the network's mistake."""
 _CARRIED_S = 0.6
 """The tracker shows a last pose for nearly this long, and it is often wrong if they vanished."""
-_UP_S = 1.0
+_UP_S = _PACE_S = 1.0
 _LONG_S = 2.5
 """Someone who has lain this long is not exercising, and takes longer to count as stirring."""
 
@@ -80,6 +80,8 @@ class Watch:
         self.stature_px = stature_px
         self.posture: Posture | None = None
         """Steadied: it changes only once another has been seen for more than a glimpse."""
+        self.pace = 0.0
+        """Of late, in statures a second to the right."""
         self.raised: dict[str, float] = {}
         """When each open alert was raised."""
         self._acknowledged_at: complex | None = None
@@ -133,6 +135,8 @@ class Watch:
 
     def observe(self, figure: Figure, t_s: float, interval_s: float, resting: bool) -> None:
         """`resting` says that the trunk is in a rest zone."""
+        step = (figure.centre - self.place).real / self.stature_px
+        self.pace = self.pace * math.exp(-interval_s / _PACE_S) + step / _PACE_S
         self.seen_s, self.place = t_s, figure.centre
         scale_px = self._scale_of(figure)
         posture = classify(figure, scale_px)
